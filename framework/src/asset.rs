@@ -1,0 +1,84 @@
+//! Paths of the files that a scene names.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// The path of a model, a sound or any other file that a system uses.
+///
+/// As a field of settings, it is relative to the scene file that holds it. The loader checks that
+/// the file is there and has it loaded before clock 0; [`Task::asset`](crate::Task::asset) returns it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename = "$purlin::AssetPath")]
+pub struct AssetPath(Arc<Path>);
+
+impl AssetPath {
+    /// The name by which the settings reader knows this type.
+    pub(crate) const MARKER: &str = "$purlin::AssetPath";
+
+    /// The file at `path`, which is absolute or relative to the working directory.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        let path = path.as_ref();
+        Self(std::path::absolute(path).unwrap_or_else(|_| path.into()).into())
+    }
+
+    /// The absolute path.
+    pub fn as_path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The extension in lower case, or an empty string.
+    pub fn extension(&self) -> String {
+        self.0.extension().map(|extension| extension.to_string_lossy().to_lowercase()).unwrap_or_default()
+    }
+
+    /// Checks that the file exists under exactly this spelling, so that a scene that works on a
+    /// case-insensitive file system works on every other. `written` is the path as the user gave it.
+    pub(crate) fn check(&self, written: &str) -> Result<()> {
+        let parts: Vec<Component> = self.0.components().collect();
+        let own = Path::new(written)
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir))
+            .count();
+        let (base, rest) = parts.split_at(parts.len().saturating_sub(own));
+        let missing = || Error::new(format!("cannot find the file `{written}`")).help(format!("looked for {self}"));
+        let mut real: PathBuf = base.iter().collect();
+        let mut spelled = PathBuf::new();
+        for part in rest {
+            let name = real_name(&real, part).ok_or_else(missing)?;
+            real.push(&name);
+            spelled.push(&name);
+        }
+        if real != *self.0 {
+            let message = format!("the file `{written}` is spelled `{}`", spelled.display());
+            return Err(Error::new(message).help("upper and lower case must match, as they do on Linux"));
+        }
+        if real.exists() { Ok(()) } else { Err(missing()) }
+    }
+}
+
+/// The entry of `folder` that is called `part`, in that case or else in another.
+fn real_name(folder: &Path, part: &Component) -> Option<PathBuf> {
+    let (Component::Normal(wanted), Ok(entries)) = (part, folder.read_dir()) else {
+        return Some(part.as_os_str().into());
+    };
+    let lower = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
+    let alike = entries.flatten().map(|entry| entry.file_name()).filter(|name| lower(name) == lower(wanted));
+    alike.max_by_key(|name| name == wanted).map(PathBuf::from)
+}
+
+impl fmt::Display for AssetPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
+impl fmt::Debug for AssetPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

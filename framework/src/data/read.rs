@@ -1,0 +1,311 @@
+//! From [`Data`] to any serde type. Unknown keys and numbers that are not finite are refused, and
+//! the objects and files that the settings name are collected on the way.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::Path;
+
+use serde::de::value::{SeqDeserializer, StrDeserializer};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+
+use super::{Data, Entry, Kind};
+use crate::error::{Error, Fault, Origin};
+use crate::{AssetPath, ObjectId};
+
+/// What some settings refer to.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub objects: Vec<Reference<ObjectId>>,
+    pub files: Vec<Reference<AssetPath>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Reference<T> {
+    pub target: T,
+    /// As the user wrote it. An object given by its id has no such text.
+    pub written: String,
+    pub origin: Option<Origin>,
+}
+
+impl Data {
+    /// `owner` finishes the sentence of an error, as in "for system `physics`".
+    pub fn read<T: DeserializeOwned>(&self, owner: &dyn fmt::Display, found: &mut Found) -> Result<T, Error> {
+        let found = RefCell::new(found);
+        T::deserialize(Reader { data: self, found: &found }).map_err(|error| {
+            let Misread { mut fault, key } = *error.0;
+            fault.message = match key {
+                Some(key) => format!("bad `{key}` {owner}: {}", fault.message),
+                None => format!("{} {owner}", fault.message),
+            };
+            Error::from(fault).at(&self.origin)
+        })
+    }
+
+    /// For settings that name nothing, or whose references are known already.
+    pub fn read_plain<T: DeserializeOwned>(&self, owner: &dyn fmt::Display) -> Result<T, Error> {
+        self.read(owner, &mut Found::default())
+    }
+}
+
+#[derive(Debug)]
+struct Misread {
+    fault: Fault,
+    /// The innermost key whose value is at fault.
+    key: Option<String>,
+}
+
+#[derive(Debug)]
+struct ReadError(Box<Misread>);
+
+impl ReadError {
+    fn new(fault: Fault) -> Self {
+        Self(Box::new(Misread { fault, key: None }))
+    }
+
+    fn at(mut self, origin: &Option<Origin>) -> Self {
+        self.0.fault.origin = self.0.fault.origin.take().or_else(|| origin.clone());
+        self
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.fault.message)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+impl de::Error for ReadError {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::new(Fault::new(message.to_string()))
+    }
+
+    fn invalid_type(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::custom(format!("expected {}, found {found}", in_plain_words(&expected.to_string())))
+    }
+
+    fn invalid_value(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
+    fn invalid_length(found: usize, expected: &dyn de::Expected) -> Self {
+        Self::custom(format!("expected {}, found {found}", in_plain_words(&expected.to_string())))
+    }
+
+    fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
+        Self::new(Fault::unknown("choice", name, "", known.iter().copied()))
+    }
+
+    fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
+        Self::new(Fault::unknown("setting", name, "", known.iter().copied()))
+    }
+
+    fn missing_field(name: &'static str) -> Self {
+        Self::custom(format!("missing setting `{name}`"))
+    }
+}
+
+/// Serde names Rust's types, which the author of a scene file need not know.
+fn in_plain_words(expected: &str) -> String {
+    match expected {
+        "f32" | "f64" => "a number".into(),
+        "u8" | "u16" | "u32" | "u64" | "usize" => format!("a whole number from 0 that fits in {expected}"),
+        "i8" | "i16" | "i32" | "i64" | "isize" => format!("a whole number that fits in {expected}"),
+        _ if expected.starts_with("struct ") => "a table".into(),
+        _ => expected.replace("a sequence", "a list").replace("f32 values", "numbers").replace("f64 values", "numbers"),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a, 'f> {
+    data: &'a Data,
+    found: &'a RefCell<&'f mut Found>,
+}
+
+type Read<T> = Result<T, ReadError>;
+
+impl<'a, 'f> Reader<'a, 'f> {
+    fn inner(self, data: &'a Data) -> Self {
+        Self { data, ..self }
+    }
+
+    fn integer<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Float(value) if value.fract() == 0.0 && value.abs() < 1e15 => {
+                visitor.visit_i64(value as i64).map_err(|error: ReadError| error.at(&self.data.origin))
+            }
+            _ => de::Deserializer::deserialize_any(self, visitor),
+        }
+    }
+
+    fn refuse<T>(self, message: impl fmt::Display) -> Read<T> {
+        Err(<ReadError as de::Error>::custom(message).at(&self.data.origin))
+    }
+
+    fn check_keys(self, known: &'static [&'static str]) -> Read<()> {
+        match self.data.entries().iter().find(|entry| !known.contains(&&*entry.key)) {
+            Some(entry) => Err(<ReadError as de::Error>::unknown_field(&entry.key, known).at(&entry.origin)),
+            None => Ok(()),
+        }
+    }
+
+    fn reference<T>(self, target: T, written: &str) -> Reference<T> {
+        Reference { target, written: written.into(), origin: self.data.origin.clone() }
+    }
+
+    fn object<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let (id, name) = match &self.data.kind {
+            Kind::Text(name) => (ObjectId::named(name), &**name),
+            // Only code, which has no origin, knows ids.
+            Kind::Integer(id) if self.data.origin.is_none() => (ObjectId(*id as u64), ""),
+            _ => return self.refuse("expected the name of an object"),
+        };
+        self.found.borrow_mut().objects.push(self.reference(id, name));
+        visitor.visit_newtype_struct(id.0.into_deserializer())
+    }
+
+    fn file<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let Kind::Text(written) = &self.data.kind else { return self.refuse("expected the path of a file") };
+        let folder = self.data.origin.as_ref().and_then(|origin| origin.source.path.parent());
+        let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(written));
+        let value = visitor.visit_newtype_struct(StrDeserializer::new(&path.to_string()));
+        self.found.borrow_mut().files.push(self.reference(path, written));
+        value
+    }
+}
+
+macro_rules! as_integer {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+            self.integer(visitor)
+        }
+    )*};
+}
+
+impl<'de> de::Deserializer<'de> for Reader<'_, '_> {
+    type Error = ReadError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        let value = match &self.data.kind {
+            Kind::Nothing => visitor.visit_unit(),
+            Kind::Bool(value) => visitor.visit_bool(*value),
+            Kind::Integer(value) if *value < 0 => visitor.visit_i64(*value as i64),
+            Kind::Integer(value) => visitor.visit_u64(*value as u64),
+            Kind::Float(value) if !value.is_finite() => self.refuse(format!("expected a finite number, found {value}")),
+            Kind::Float(value) => visitor.visit_f64(*value),
+            Kind::Text(value) => visitor.visit_str(value),
+            Kind::List(items) => {
+                let mut list = SeqDeserializer::new(items.iter().map(|item| self.inner(item)));
+                visitor.visit_seq(&mut list).and_then(|value| match list.end() {
+                    Ok(()) => Ok(value),
+                    Err(_) => self.refuse(format!("expected a shorter list, found {} items", items.len())),
+                })
+            }
+            Kind::Table(entries) => visitor.visit_map(Entries { reader: self, entries }),
+        };
+        value.map_err(|error| error.at(&self.data.origin))
+    }
+
+    as_integer!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
+    as_integer!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Float(value) if value.is_finite() && !(value as f32).is_finite() => {
+                self.refuse(format!("{value:e} is too large"))
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        if self.data.is_nothing() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Nothing | Kind::Table(_) => self.check_keys(&[]).and_then(|()| visitor.visit_unit()),
+            // This is how a unit struct serialises.
+            Kind::List(ref items) if items.is_empty() => visitor.visit_unit(),
+            _ => self.refuse("expected `{}`"),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Read<V::Value> {
+        self.deserialize_unit(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Read<V::Value> {
+        match name {
+            ObjectId::MARKER => self.object(visitor),
+            AssetPath::MARKER => self.file(visitor),
+            _ => visitor.visit_newtype_struct(self).map_err(|error| error.at(&self.data.origin)),
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Nothing => visitor.visit_map(Entries { reader: self, entries: &[] }),
+            Kind::List(_) => self.refuse("expected a table, found a list"),
+            _ => self.check_keys(fields).and_then(|()| self.deserialize_any(visitor)),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        known: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        let value = match (&self.data.kind, self.data.entries()) {
+            (Kind::Text(name), _) => visitor.visit_enum(StrDeserializer::new(name)),
+            (_, entries @ [_]) => {
+                visitor.visit_enum(de::value::MapAccessDeserializer::new(Entries { reader: self, entries }))
+            }
+            _ => self.refuse(format!("expected one of \"{}\"", known.join("\", \""))),
+        };
+        value.map_err(|error| error.at(&self.data.origin))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool f64 char str string bytes byte_buf seq tuple tuple_struct map identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_, '_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+struct Entries<'a, 'f> {
+    reader: Reader<'a, 'f>,
+    entries: &'a [Entry],
+}
+
+impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
+    type Error = ReadError;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Read<Option<K::Value>> {
+        let key = |entry: &Entry| {
+            seed.deserialize(StrDeserializer::<ReadError>::new(&entry.key)).map_err(|error| error.at(&entry.origin))
+        };
+        self.entries.first().map(key).transpose()
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Read<V::Value> {
+        let Some(entry) = self.entries.split_off_first() else { return self.reader.refuse("a value has no key") };
+        seed.deserialize(self.reader.inner(&entry.value)).map_err(|mut error| {
+            error.0.key.get_or_insert_with(|| entry.key.clone());
+            error.at(&entry.value.origin)
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! From TOML text to [`Data`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Data, Entry, Kind};
+use crate::error::{Error, Origin, Result, Source};
+
+impl Data {
+    pub fn parse(source: &Arc<Source>) -> Result<Data> {
+        let place =
+            |span: Range<usize>| Some(Origin { source: source.clone(), span: span.start as u32..span.end as u32 });
+        let table = DeTable::parse(&source.text)
+            .map_err(|error| Error::new(error.message()).at(&place(error.span().unwrap_or(0..0))))?;
+        convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), &place)
+    }
+
+    /// A value as typed on a command line: TOML if it reads as TOML, and else plain text.
+    pub fn parse_loose(text: &str) -> Data {
+        let parsed = DeValue::parse(text).ok().and_then(|value| convert(value, &|_| None).ok());
+        parsed.unwrap_or_else(|| Data::text(text))
+    }
+}
+
+fn convert(value: Spanned<DeValue<'_>>, place: &impl Fn(Range<usize>) -> Option<Origin>) -> Result<Data> {
+    let origin = place(value.span());
+    let refuse = |message: &str| Error::new(message).at(&origin);
+    let kind = match value.into_inner() {
+        DeValue::Boolean(value) => Kind::Bool(value),
+        DeValue::String(text) => Kind::Text(text.into_owned()),
+        DeValue::Integer(number) => {
+            let fits = |number: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(number);
+            let number = i128::from_str_radix(number.as_str(), number.radix()).ok().filter(fits);
+            Kind::Integer(number.ok_or_else(|| refuse("this number does not fit in 64 bits"))?)
+        }
+        DeValue::Float(number) => Kind::Float(number.as_str().parse().map_err(|_| refuse("this is not a number"))?),
+        DeValue::Datetime(_) => {
+            return Err(refuse("a scene has no use for a date").help("put it in quotes to make it text"));
+        }
+        DeValue::Array(items) => Kind::List(items.into_iter().map(|item| convert(item, place)).collect::<Result<_>>()?),
+        DeValue::Table(table) => {
+            let entry = |(key, value): (Spanned<toml::de::DeString<'_>>, _)| {
+                Ok(Entry {
+                    origin: place(key.span()),
+                    key: key.into_inner().into_owned(),
+                    value: convert(value, place)?,
+                })
+            };
+            Kind::Table(table.into_iter().map(entry).collect::<Result<_>>()?)
+        }
+    };
+    Ok(Data { kind, origin })
+}

@@ -1,0 +1,302 @@
+//! Describes an engine, and starts it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::report::Totals;
+use super::stages::FIRST_SCENE;
+use super::{Engine, Listener};
+use crate::data::Data;
+use crate::environment::{Edit, Mode, Status};
+use crate::error::{Error, Faults, Result};
+use crate::loader::{HostInterest, Overrides, Scene, Workshop};
+use crate::platform::{Platform, Window};
+use crate::scheduler::Pools;
+use crate::state::{Event, Types};
+use crate::system::{Frame, Registry};
+use crate::tasks::TaskManager;
+use crate::time::{FrameRate, Time};
+
+/// How the engine's own loop runs.
+#[derive(Clone)]
+pub(super) struct Pace {
+    pub headless: bool,
+    pub fps: Option<f64>,
+    pub steady: bool,
+    #[cfg_attr(not(feature = "window"), expect(dead_code))]
+    pub title: String,
+    pub size: [u32; 2],
+}
+
+/// The options of an [`Engine`]. It comes from [`Engine::builder`].
+#[must_use]
+pub struct EngineBuilder {
+    registry: Registry,
+    scenes: Vec<(String, Scene)>,
+    overrides: Overrides,
+    left_out: Vec<String>,
+    host_hears: Vec<HostInterest>,
+    listeners: [Vec<Listener>; 2],
+    threads: Option<usize>,
+    mode: Option<Mode>,
+    record: Option<PathBuf>,
+    replay: Option<PathBuf>,
+    load: Option<PathBuf>,
+    save: Option<PathBuf>,
+    tracy: bool,
+    pub(super) clocks: Option<u64>,
+    pub(super) pace: Pace,
+    pub(super) without_display: Option<Box<dyn FnOnce(Self) -> Self>>,
+}
+
+impl EngineBuilder {
+    pub(super) fn new(registry: Registry) -> Self {
+        let (overrides, left_out, host_hears, listeners, threads, mode, record, replay, load, save, clocks) =
+            Default::default();
+        Self {
+            registry,
+            scenes: vec![(FIRST_SCENE.into(), Scene::new())],
+            pace: Pace { headless: false, fps: None, steady: false, title: "Purlin".into(), size: [1280, 720] },
+            overrides,
+            left_out,
+            host_hears,
+            listeners,
+            threads,
+            mode,
+            record,
+            replay,
+            load,
+            save,
+            clocks,
+            tracy: false,
+            without_display: None,
+        }
+    }
+
+    /// The first scene, which is called `main`.
+    pub fn scene(mut self, scene: Scene) -> Self {
+        self.scenes[0].1 = scene;
+        self
+    }
+
+    /// A scene that a [`Request`](crate::Request) can name.
+    pub fn other_scene(mut self, name: &str, scene: Scene) -> Self {
+        self.scenes.push((name.into(), scene));
+        self
+    }
+
+    /// Threads that run frame work, the main one included. The default is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Overrides the first scene's mode.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    /// Overrides every scene's seed.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.overrides.seed = Some(seed);
+        self
+    }
+
+    /// Overrides a variable or, as `SYSTEM.NAME`, a system's setting. `value` is read as TOML if it
+    /// is TOML, and else as text. It must fit the first scene, and applies to any other that it fits.
+    pub fn set(mut self, name: &str, value: &str) -> Self {
+        self.overrides.edits.push(Edit { name: name.into(), value: Data::parse_loose(value) });
+        self
+    }
+
+    /// Leaves out a registered system or module, whether or not the scene uses it.
+    pub fn without(mut self, name: &str) -> Self {
+        self.left_out.push(name.into());
+        self
+    }
+
+    /// Keeps the events of type `E` for [`Engine::take_events`].
+    pub fn receives<E: Event>(mut self) -> Self {
+        self.host_hears.push(Types::event::<E>);
+        self
+    }
+
+    /// Calls `listener` at the start of each frame. Its error ends the run.
+    pub fn on_frame_start(mut self, listener: impl FnMut(&mut Engine) -> Result<()> + Send + 'static) -> Self {
+        self.listeners[0].push(Box::new(listener));
+        self
+    }
+
+    /// Calls `listener` at the end of each frame. Its error ends the run.
+    pub fn on_frame_end(mut self, listener: impl FnMut(&mut Engine) -> Result<()> + Send + 'static) -> Self {
+        self.listeners[1].push(Box::new(listener));
+        self
+    }
+
+    /// Stops after exactly this many clocks.
+    pub fn clocks(self, clocks: u64) -> Self {
+        Self { clocks: Some(clocks), ..self }
+    }
+
+    /// Writes the journal to a file as the run goes, with hashes of the state.
+    pub fn record(self, path: impl Into<PathBuf>) -> Self {
+        Self { record: Some(path.into()), ..self }
+    }
+
+    /// Takes the journal from a recording, checks its hashes, and stops at its end.
+    pub fn replay(self, path: impl Into<PathBuf>) -> Self {
+        Self { replay: Some(path.into()), ..self }
+    }
+
+    /// Starts from a save.
+    pub fn load(self, path: impl Into<PathBuf>) -> Self {
+        Self { load: Some(path.into()), ..self }
+    }
+
+    /// Writes a save when the run finishes.
+    pub fn save(self, path: impl Into<PathBuf>) -> Self {
+        Self { save: Some(path.into()), ..self }
+    }
+
+    /// Starts Tracy's client, which listens on loopback for as long as the process runs.
+    pub fn tracy(self) -> Self {
+        Self { tracy: true, ..self }
+    }
+
+    /// Has [`run`](Self::run) open no window. It then runs one clock a frame as fast as it can,
+    /// unless [`fps`](Self::fps) is given.
+    pub fn headless(mut self) -> Self {
+        self.pace.headless = true;
+        self
+    }
+
+    /// Has [`run`](Self::run) keep real time at this many frames a second. In a window, the default
+    /// is the display's rate.
+    pub fn fps(mut self, fps: f64) -> Self {
+        self.pace.fps = Some(fps);
+        self
+    }
+
+    /// Lets the frame rate settle on a half, a third or a quarter of the cap while frames miss it.
+    pub fn steady_rate(mut self) -> Self {
+        self.pace.steady = true;
+        self
+    }
+
+    /// The window's title.
+    pub fn title(mut self, title: &str) -> Self {
+        self.pace.title = title.into();
+        self
+    }
+
+    /// The size of the window, or of the picture in a headless run. The default is 1280 × 720.
+    pub fn size(mut self, width: u32, height: u32) -> Self {
+        self.pace.size = [width, height];
+        self
+    }
+
+    /// If [`run`](Self::run) finds no display, it says so and runs headless, with the options that
+    /// `adjust` returns. Without this, a missing display is an error.
+    pub fn without_display(self, adjust: impl FnOnce(Self) -> Self + 'static) -> Self {
+        Self { without_display: Some(Box::new(adjust)), ..self }
+    }
+
+    /// Loads the first scene into a headless engine, for a host to drive.
+    ///
+    /// # Errors
+    /// With every fault in the options, the scene and its systems' start.
+    pub fn build(self) -> Result<Engine> {
+        self.start(None)
+    }
+
+    /// Reports every fault in the scenes and the files that they name. Systems start and stop, but
+    /// no task runs and no device is opened. Returns the warnings.
+    ///
+    /// # Errors
+    /// With all the faults.
+    pub fn check(self) -> Result<Vec<String>> {
+        let mut engine = self.threads(1).assemble(None, true)?;
+        let (mut faults, mut next) = (Faults::default(), 0);
+        while let Some(name) = engine.scenes.get(next).map(|(name, _)| name.clone()) {
+            faults.check(engine.load(&name).and_then(|stage| engine.free(stage)));
+            next += 1;
+        }
+        faults.finish().map(|()| engine.warnings())
+    }
+
+    pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
+        let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
+        let mut engine = self.assemble(window, false)?;
+        match &load {
+            Some(path) => engine.load_save(path)?,
+            None => {
+                let stage = engine.load(FIRST_SCENE)?;
+                engine.stack.push(stage);
+            }
+        }
+        engine.frame.status.mode = mode.unwrap_or(engine.stack[0].document.mode);
+        engine.settle_in();
+        if record.is_some() || replay.is_some() {
+            let mut fingerprint = engine.fingerprint(engine.top());
+            let start =
+                load.map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
+            fingerprint.set("start", start.as_deref().unwrap_or("the start of the scene"));
+            // The recording is read whole before another is begun, in case they are one file.
+            if let Some(path) = replay
+                && engine.journal.replay(&path, &fingerprint)?
+            {
+                engine
+                    .workshop
+                    .platform
+                    .warn(format!("{} was cut short, and plays to its last whole clock", path.display()));
+            }
+            record.map_or(Ok(()), |path| engine.journal.record(&path, &fingerprint))?;
+        }
+        Ok(engine)
+    }
+
+    fn assemble(self, window: Option<Window>, checking: bool) -> Result<Engine> {
+        let Self { registry, left_out, .. } = self;
+        registry.check_names()?;
+        let known = || registry.names().chain(registry.modules.iter().map(|module| module.name));
+        if let Some(name) = left_out.iter().find(|name| known().all(|known| known != *name)) {
+            return Err(Error::unknown("system", name, known()).context("cannot leave out"));
+        }
+        if self.tracy {
+            crate::profile::start()?;
+        }
+        let tasks = self.threads.map_or_else(TaskManager::per_core, TaskManager::new)?;
+        let status = Status {
+            paused: false,
+            speed: 1.0,
+            mode: self.mode.unwrap_or_default(),
+            threads: tasks.threads(),
+            previous_scene: None,
+            current_scene: FIRST_SCENE.into(),
+            next_scene: None,
+        };
+        let platform = Platform::new(window, checking, registry.modules.clone(), left_out.clone());
+        Ok(Engine {
+            stack: Vec::new(),
+            preload: None,
+            orphans: Vec::new(),
+            scenes: self.scenes,
+            visited: Vec::new(),
+            overrides: self.overrides,
+            workshop: Workshop { registry, platform, left_out, host_hears: self.host_hears },
+            pools: Pools::new(tasks),
+            journal: Default::default(),
+            rate: FrameRate::new(self.pace.fps.map(|fps| Time::from_secs(1.0 / fps))),
+            frame: Frame::first(self.pace.size, status),
+            alongside: Default::default(),
+            totals: Totals::new(),
+            listeners: self.listeners,
+            busy: Duration::ZERO,
+            has_loaded: false,
+            single_steps: 0,
+            clock_limit: self.clocks,
+            save_at_end: self.save,
+            exiting: false,
+            failed: false,
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! One frame.
+
+use std::time::Instant;
+
+use super::Engine;
+use crate::environment::Request;
+use crate::error::{Error, Result};
+use crate::platform::WindowEvent;
+use crate::profile;
+use crate::time::Time;
+
+impl Engine {
+    /// Runs a frame of exactly one clock, or of none while paused or once the run is over.
+    ///
+    /// # Errors
+    /// If an essential system fails, or a replay diverges.
+    pub fn step(&mut self) -> Result<()> {
+        self.guard(|engine| engine.run_frame(None))
+    }
+
+    /// Runs a frame as if `elapsed` of real time had passed since the last: as many clocks as are
+    /// due, up to a cap on catching up.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step).
+    pub fn frame(&mut self, elapsed: impl Into<Time>) -> Result<()> {
+        let elapsed = elapsed.into();
+        self.guard(|engine| engine.run_frame(Some(elapsed)))
+    }
+
+    /// Passes an event to the next frame, as if it came from the window.
+    pub fn inject(&mut self, event: WindowEvent) {
+        if let WindowEvent::Resized(size) = event {
+            self.frame.size = size;
+        }
+        self.frame.events.push(event);
+    }
+
+    pub(super) fn guard(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.failed {
+            return Err(Error::new("the engine has stopped after an error"));
+        }
+        work(self).inspect_err(|_| self.failed = true)
+    }
+
+    fn run_frame(&mut self, elapsed: Option<Time>) -> Result<()> {
+        let start = Instant::now();
+        self.has_loaded = false;
+        self.keep_time(elapsed);
+        self.tell_listeners(0)?;
+
+        self.run_before_clocks()?;
+        self.carry_out_requests()?;
+        let clocks = self.clocks_due(elapsed.is_some());
+        self.draw_and_simulate(clocks)?;
+        self.frame.blend = if elapsed.is_some() && !self.frame.status.paused { self.rate.blend() } else { 1.0 };
+        self.finish_drawing()?;
+        self.carry_out_requests()?;
+
+        self.tell_listeners(1)?;
+        self.frame.number += 1;
+        self.top_mut().frames += 1;
+        self.busy = start.elapsed();
+        self.count_frame();
+        profile::end_frame();
+        Ok(())
+    }
+
+    /// Runs the frame systems once more, so that what they show is the last clock.
+    pub(super) fn last_frame(&mut self) -> Result<()> {
+        (self.frame.is_last, self.frame.blend, self.frame.delta) = (true, 1.0, Time::ZERO);
+        self.run_before_clocks()?;
+        self.draw_and_simulate(0)?;
+        self.finish_drawing()
+    }
+
+    fn keep_time(&mut self, elapsed: Option<Time>) {
+        let frame = &mut self.frame;
+        let scheduler = &self.stack[self.stack.len() - 1].scheduler;
+        let one_clock =
+            || Time::of_clock(scheduler.clock + 1, scheduler.hz) - Time::of_clock(scheduler.clock, scheduler.hz);
+        frame.delta = elapsed.map_or_else(one_clock, |elapsed| self.rate.smooth(elapsed));
+        frame.real_time += elapsed.unwrap_or(frame.delta);
+        frame.spare = self.rate.target().map_or(Time::ZERO, |period| (period - self.busy.into()).max(Time::ZERO));
+    }
+
+    fn clocks_due(&mut self, paced: bool) -> u64 {
+        let status = &self.frame.status;
+        let due = match () {
+            () if status.paused => std::mem::take(&mut self.single_steps),
+            () if paced => self.rate.clocks_due(self.frame.delta, f64::from(self.top().scheduler.hz) * status.speed),
+            () => 1,
+        };
+        if self.exiting { 0 } else { due.min(self.clocks_left()) }
+    }
+
+    fn run_before_clocks(&mut self) -> Result<()> {
+        let top = self.stack.len() - 1;
+        self.frame_for(top);
+        let stage = &mut self.stack[top];
+        // Keys that went up while it was suspended went up in another scene.
+        if std::mem::take(&mut stage.was_suspended) {
+            self.frame.events.insert(0, WindowEvent::Focus(false));
+        }
+        stage.scheduler.run_before_clocks(&self.frame, &self.pools)
+    }
+
+    /// Draws the scenes from the bottom up. The top one's clocks run alongside its drawing.
+    fn draw_and_simulate(&mut self, clocks: u64) -> Result<()> {
+        let top = self.stack.len() - 1;
+        for at in self.lowest_drawn()..=top {
+            self.frame_for(at);
+            let (scheduler, journal, pools) = (&mut self.stack[at].scheduler, &mut self.journal, &self.pools);
+            let (mode, span) = (self.frame.status.mode, scheduler.effort.span);
+            scheduler.send_alongside(&mut self.alongside, &self.frame, &pools.frame);
+            let simulated: Result<()> = self.alongside.run(&self.frame, &pools.frame, || {
+                for _ in (0..clocks).take_while(|_| at == top) {
+                    if scheduler.requests.iter().any(Request::interrupts)
+                        || journal.has_transition()
+                        || journal.replay_has_ended()
+                    {
+                        break;
+                    }
+                    journal.run_clock(scheduler, mode, pools)?;
+                }
+                Ok(())
+            });
+            let drawn = scheduler.recall_alongside(&mut self.alongside, scheduler.effort.span - span, &pools.frame);
+            simulated.and(drawn)?;
+        }
+        Ok(())
+    }
+
+    fn finish_drawing(&mut self) -> Result<()> {
+        self.frame.events.clear();
+        self.pools.frame.run_main_tasks();
+        self.workshop.platform.end_frame()
+    }
+
+    fn lowest_drawn(&self) -> usize {
+        self.stack.len() - 1 - self.stack.iter().rev().take_while(|stage| stage.shows_below).count()
+    }
+
+    /// Fills in what the frame says about one scene.
+    fn frame_for(&mut self, at: usize) {
+        self.frame.layer = at - self.lowest_drawn();
+        self.frame.is_suspended = at + 1 < self.stack.len();
+        self.frame.number_in_scene = self.stack[at].frames;
+    }
+
+    fn tell_listeners(&mut self, which: usize) -> Result<()> {
+        let mut listeners = std::mem::take(&mut self.listeners[which]);
+        let told = listeners.iter_mut().try_for_each(|listener| listener(self));
+        self.listeners[which] = listeners;
+        told
+    }
+}
+
+impl Request {
+    /// Whether it must be carried out before another clock runs.
+    fn interrupts(&self) -> bool {
+        !matches!(
+            self,
+            Self::Resume
+                | Self::Speed(_)
+                | Self::Mode(_)
+                | Self::Threads(_)
+                | Self::Preload(_)
+                | Self::NextWhenLoaded(_)
+        )
+    }
+}

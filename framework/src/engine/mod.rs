@@ -1,0 +1,148 @@
+//! The engine: the frame loop, and everything that lives longer than a scene.
+
+mod builder;
+mod frame;
+mod host;
+mod report;
+mod run;
+mod save;
+mod stages;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use builder::EngineBuilder;
+pub use report::{Report, SystemReport};
+
+use crate::environment::Status;
+use crate::error::{Faults, Result};
+use crate::journal::Journal;
+use crate::loader::{Overrides, Scene, Workshop};
+use crate::scheduler::{Alongside, Orphan, Pools};
+use crate::system::{Frame, Registry};
+use crate::time::FrameRate;
+use report::Totals;
+use stages::{Preload, Stage};
+
+type Listener = Box<dyn FnMut(&mut Engine) -> Result<()> + Send>;
+
+/// A running scene with its threads and modules.
+///
+/// [`EngineBuilder::run`] runs the engine's own loop. Or a host takes an engine from
+/// [`EngineBuilder::build`] and drives it: it [steps](Self::step), reads and posts between clocks,
+/// and [finishes](Self::finish). Engines share nothing, so several can run in one process.
+///
+/// After an error, an engine runs no more frames. Dropping it stops all that has started, in reverse.
+pub struct Engine {
+    /// The scene on top is the current one, and the rest are suspended. Empty only once stopped.
+    stack: Vec<Stage>,
+    preload: Option<Preload>,
+    orphans: Vec<Orphan>,
+    scenes: Vec<(String, Scene)>,
+    /// The scenes whose files have named other scenes, in order.
+    visited: Vec<String>,
+    overrides: Overrides,
+    workshop: Workshop,
+    pools: Pools,
+    journal: Journal,
+    rate: FrameRate,
+    frame: Frame,
+    alongside: Alongside,
+    totals: Totals,
+    listeners: [Vec<Listener>; 2],
+    /// How long the last frame was busy, and whether it loaded a scene.
+    busy: Duration,
+    has_loaded: bool,
+    single_steps: u64,
+    clock_limit: Option<u64>,
+    save_at_end: Option<PathBuf>,
+    exiting: bool,
+    failed: bool,
+}
+
+impl Engine {
+    /// Starts describing an engine that knows these systems and modules.
+    pub fn builder(registry: Registry) -> EngineBuilder {
+        EngineBuilder::new(registry)
+    }
+
+    /// Whether the run goes on: nobody asked to exit, nothing failed, and neither the clock limit
+    /// nor the end of a replay is reached.
+    pub fn is_running(&self) -> bool {
+        !self.exiting && !self.failed && self.clocks_left() > 0
+    }
+
+    /// The runtime status.
+    pub fn status(&self) -> &Status {
+        &self.frame.status
+    }
+
+    /// The warnings given so far. They also go to `tracing`.
+    pub fn warnings(&self) -> Vec<String> {
+        self.workshop.platform.warnings.all()
+    }
+
+    /// Ends the run: writes the save if one was asked for, draws a last frame that shows the last
+    /// clock, and stops the systems and then the modules, each in reverse.
+    ///
+    /// # Errors
+    /// If any of that fails. The rest is still done.
+    pub fn finish(mut self) -> Result<Report> {
+        let mut faults = Faults::default();
+        if !self.failed {
+            if let Some(path) = self.save_at_end.take() {
+                faults.check(self.save(&path));
+            }
+            faults.check(self.last_frame());
+        }
+        let report = self.report();
+        faults.check(self.stop());
+        faults.finish().map(|()| report)
+    }
+
+    fn clocks_left(&self) -> u64 {
+        if self.journal.replay_has_ended() {
+            0
+        } else {
+            self.clock_limit.map_or(u64::MAX, |limit| limit - self.journal.clocks)
+        }
+    }
+
+    fn top(&self) -> &Stage {
+        self.stack.last().expect("a running engine has a scene")
+    }
+
+    fn top_mut(&mut self) -> &mut Stage {
+        self.stack.last_mut().expect("a running engine has a scene")
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        let mut faults = Faults::default();
+        self.preload = None;
+        while let Some(stage) = self.stack.pop() {
+            faults.check(self.free(stage));
+        }
+        for orphan in self.orphans.drain(..) {
+            faults.check(orphan.stop());
+        }
+        faults.check(self.workshop.platform.stop());
+        faults.finish()
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop() {
+            tracing::warn!("{error}");
+        }
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine")
+            .field("clocks", &self.journal.clocks)
+            .field("status", self.status())
+            .finish_non_exhaustive()
+    }
+}

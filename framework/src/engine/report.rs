@@ -1,0 +1,201 @@
+//! The report of a run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::Engine;
+use super::stages::Stage;
+use crate::data::Data;
+use crate::environment::Mode;
+use crate::scheduler::{Effort, Histogram, Percentiles, SystemStatus};
+use crate::system::Stats;
+
+/// What a run did and what it cost. It serialises as the report file, and displays as a table.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    format: u32,
+    /// The scheduler's mode at the end.
+    pub mode: Mode,
+    /// The number of threads at the end.
+    pub threads: usize,
+    /// Clocks in this run, over all its scenes.
+    pub clocks: u64,
+    /// Frames in this run, without the extra one at its end.
+    pub frames: u64,
+    /// See [`Engine::state_hash`].
+    #[serde(serialize_with = "in_hex")]
+    pub state_hash: u64,
+    /// Objects in the current scene.
+    pub object_count: usize,
+    /// Each named object's simulated values.
+    objects: BTreeMap<String, BTreeMap<&'static str, Data>>,
+    /// The time that a frame was busy: waits for tasks count, the wait for the next frame does not.
+    pub frame_ms: Percentiles,
+    /// The time of all primary tasks and distributions in a mean frame.
+    pub work_ms: f64,
+    /// The longest chain of those in a mean frame.
+    pub span_ms: f64,
+    /// Real time that the simulation did not catch up on.
+    pub dropped_ms: f64,
+    /// Each system that any scene of the run used, or that was left out.
+    pub systems: BTreeMap<&'static str, SystemReport>,
+}
+
+/// One system's part of a [`Report`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SystemReport {
+    /// How it was faring at the end.
+    pub status: SystemStatus,
+    /// How often it was issued.
+    pub updates: u64,
+    /// How often a frame had to wait for it to land, in free-step.
+    pub overruns: u64,
+    /// The time of its primary task.
+    pub ms: Percentiles,
+    /// Its own figures.
+    pub stats: Stats,
+}
+
+fn in_hex<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{hash:016x}"))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self.systems.keys().map(|name| name.len()).fold("system".len(), usize::max);
+        let times = |ms: &Percentiles| format!("{:>9.3} {:>9.3} {:>9.3}", ms.p50, ms.p99, ms.max);
+        writeln!(
+            f,
+            "{:width$}  {:7} {:>8} {:>9} {:>9} {:>9} {:>9}",
+            "system", "status", "updates", "p50 ms", "p99 ms", "max ms", "overruns"
+        )?;
+        for (name, system) in &self.systems {
+            let status = format!("{:?}", system.status).to_lowercase();
+            writeln!(
+                f,
+                "{name:width$}  {status:7} {:>8} {} {:>9}",
+                system.updates,
+                times(&system.ms),
+                system.overruns
+            )?;
+        }
+        writeln!(f, "{:width$}  {:7} {:>8} {}", "frame", "", self.frames, times(&self.frame_ms))?;
+        write!(
+            f,
+            "{} clocks in {} on {} threads, {} objects, state hash {:016x}",
+            self.clocks, self.mode, self.threads, self.object_count, self.state_hash
+        )?;
+        if self.dropped_ms >= 1.0 {
+            write!(f, "\nthe simulation fell {:.0} ms behind real time", self.dropped_ms)?;
+        }
+        Ok(())
+    }
+}
+
+struct SystemTotals {
+    report: SystemReport,
+    timing: Histogram,
+}
+
+/// Figures that outlive the scenes that they come from.
+pub(super) struct Totals {
+    frames: Histogram,
+    effort: Effort,
+    retired: BTreeMap<&'static str, SystemTotals>,
+}
+
+impl Totals {
+    pub fn new() -> Self {
+        Self { frames: Histogram::new(), effort: Effort::default(), retired: BTreeMap::new() }
+    }
+
+    /// Takes over the figures of a scene that is about to be freed.
+    pub fn retire(&mut self, stage: &mut Stage) {
+        add_stage(&mut self.retired, stage);
+        for system in &mut stage.scheduler.systems {
+            (system.updates, system.overruns, system.timing) = (0, 0, Histogram::new());
+        }
+    }
+}
+
+fn entry<'a>(
+    totals: &'a mut BTreeMap<&'static str, SystemTotals>,
+    name: &'static str,
+    status: SystemStatus,
+) -> &'a mut SystemTotals {
+    let report = SystemReport { status, updates: 0, overruns: 0, ms: Percentiles::default(), stats: Stats::default() };
+    let entry = totals.entry(name).or_insert_with(|| SystemTotals { report, timing: Histogram::new() });
+    entry.report.status = status;
+    entry
+}
+
+fn add_stage(totals: &mut BTreeMap<&'static str, SystemTotals>, stage: &Stage) {
+    for &(name, status) in &stage.absent {
+        entry(totals, name, status);
+    }
+    for system in &stage.scheduler.systems {
+        let entry = entry(totals, system.entry.name, system.status);
+        entry.timing.add(&system.timing);
+        entry.report.updates += system.updates;
+        entry.report.overruns += system.overruns;
+        entry.report.stats = system.stats();
+    }
+}
+
+impl Engine {
+    pub(super) fn count_frame(&mut self) {
+        self.totals.frames.record(self.busy);
+        for stage in &mut self.stack {
+            let Effort { work, span } = std::mem::take(&mut stage.scheduler.effort);
+            self.totals.effort.work += work;
+            self.totals.effort.span += span;
+        }
+    }
+
+    /// The report of the run so far.
+    pub fn report(&mut self) -> Report {
+        let mut systems = BTreeMap::new();
+        for (name, retired) in &self.totals.retired {
+            let entry = entry(&mut systems, name, retired.report.status);
+            entry.report = retired.report.clone();
+            entry.timing.add(&retired.timing);
+        }
+        self.stack.iter().for_each(|stage| add_stage(&mut systems, stage));
+
+        let state_hash = self.state_hash();
+        let state = &self.top().scheduler.state;
+        let (directory, columns) = (&state.store.directory, &state.store.columns);
+        let values = |slot| {
+            let simulated = columns.iter().filter(|(index, _)| !state.types[*index].is_view());
+            simulated.filter_map(|(index, column)| Some((state.types[index].name, column.to_data(slot)?))).collect()
+        };
+        let mean = |total: Duration| total.as_secs_f64() * 1e3 / self.frame.number.max(1) as f64;
+        Report {
+            format: 1,
+            mode: self.frame.status.mode,
+            threads: self.frame.status.threads,
+            clocks: self.journal.clocks,
+            frames: self.frame.number,
+            state_hash,
+            object_count: directory.object_count(),
+            objects: directory
+                .live()
+                .iter()
+                .filter_map(|slot| Some((directory.name(slot)?.to_string(), values(slot))))
+                .collect(),
+            frame_ms: self.totals.frames.percentiles(),
+            work_ms: mean(self.totals.effort.work),
+            span_ms: mean(self.totals.effort.span),
+            dropped_ms: self.rate.dropped().secs() * 1e3,
+            systems: systems
+                .into_iter()
+                .map(|(name, totals)| (name, SystemReport { ms: totals.timing.percentiles(), ..totals.report }))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Game states: the stack of scenes, their passage from load to unload, and requests.
+
+use std::sync::Arc;
+
+use super::Engine;
+use crate::environment::Request;
+use crate::error::{Error, Result};
+use crate::loader::{Document, Files, Load, Loaded, Scene};
+use crate::scheduler::{SavedScheduler, Scheduler, SystemStatus};
+
+pub(super) const FIRST_SCENE: &str = "main";
+const MAX_DEPTH: usize = 64;
+const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
+
+/// A loaded scene. Its fields are dropped in order: systems first, and then the files they used.
+pub(super) struct Stage {
+    pub scheduler: Scheduler,
+    pub files: Files,
+    pub name: String,
+    pub document: Arc<Document>,
+    pub absent: Vec<(&'static str, SystemStatus)>,
+    /// Whether the scene under it is still drawn.
+    pub shows_below: bool,
+    pub was_suspended: bool,
+    pub frames: u64,
+}
+
+pub(super) struct Preload {
+    name: String,
+    load: Load,
+    then_switch: bool,
+}
+
+impl Engine {
+    /// Carries out a request at once.
+    ///
+    /// # Errors
+    /// If it cannot be carried out: a scene has faults, a file cannot be written. The current scene
+    /// then goes on, unless it was a restart that failed.
+    pub fn request(&mut self, request: Request) -> Result<()> {
+        let status = &mut self.frame.status;
+        match request {
+            Request::Pause => status.paused = true,
+            Request::Resume => (status.paused, self.single_steps) = (false, 0),
+            Request::Step => (status.paused, self.single_steps) = (true, self.single_steps + 1),
+            Request::Speed(speed) if SPEEDS.contains(&speed) => status.speed = speed,
+            Request::Speed(speed) => return Err(Error::new(format!("a speed of {speed} is outside {SPEEDS:?}"))),
+            Request::Mode(mode) => status.mode = mode,
+            Request::Threads(threads) => {
+                self.pools.resize(threads)?;
+                status.threads = threads;
+            }
+            Request::Exit => self.exiting = true,
+            Request::Preload(name) => self.preload(name, false)?,
+            // A replay changes scene where the recording did, and overwrites nobody's save.
+            _ if self.journal.is_replaying() => {}
+            Request::NextWhenLoaded(name) => self.preload(name, true)?,
+            Request::Save(path) => self.save(&path)?,
+            transition => self.change_scene(transition)?,
+        }
+        Ok(())
+    }
+
+    /// A system's request that fails is a fault of the run, unless it is about a save file: the
+    /// player must not lose the game to a full disk.
+    pub(super) fn carry_out_requests(&mut self) -> Result<()> {
+        while let Some(stage) = self.stack.iter_mut().rfind(|stage| !stage.scheduler.requests.is_empty()) {
+            for request in std::mem::take(&mut stage.scheduler.requests) {
+                let is_about_a_file = matches!(request, Request::Save(_) | Request::Load(_));
+                match self.request(request) {
+                    Err(error) if is_about_a_file => self.workshop.platform.warn(error.to_string()),
+                    result => result?,
+                }
+            }
+            // A scene that asks for another as it starts could otherwise keep this frame for ever.
+            if self.has_loaded {
+                break;
+            }
+        }
+        self.journal.take_transitions().into_iter().try_for_each(|transition| self.change_scene(transition))?;
+        self.orphans.extract_if(.., |orphan| orphan.is_done()).try_for_each(|orphan| orphan.stop())?;
+        self.poll_preload()
+    }
+
+    fn change_scene(&mut self, transition: Request) -> Result<()> {
+        let previous = self.top().name.clone();
+        match &transition {
+            Request::Restart => self.restart()?,
+            Request::Next(name) => {
+                let next = Stage { shows_below: self.top().shows_below, ..self.load(name)? };
+                let old = std::mem::replace(self.top_mut(), next);
+                self.free(old)?;
+            }
+            Request::Cover(_) | Request::Overlay(_) if self.stack.len() == MAX_DEPTH => {
+                return Err(Error::new(format!("at most {MAX_DEPTH} scenes can lie on top of each other")));
+            }
+            Request::Cover(name) | Request::Overlay(name) => {
+                let next = Stage { shows_below: matches!(transition, Request::Overlay(_)), ..self.load(name)? };
+                self.top_mut().was_suspended = true;
+                self.stack.push(next);
+            }
+            Request::Back if self.stack.len() == 1 => {
+                return Err(Error::new(format!("there is no scene under `{previous}` to go back to")));
+            }
+            Request::Back => self.stack.pop().map_or(Ok(()), |stage| self.free(stage).map(drop))?,
+            Request::Load(path) => self.load_save(path)?,
+            other => return Err(Error::new(format!("{other:?} is no change of scene"))),
+        }
+        self.frame.status.previous_scene = Some(previous);
+        self.journal.note_transition(transition);
+        self.settle_in();
+        Ok(())
+    }
+
+    /// The time that a load took is not game time.
+    pub(super) fn settle_in(&mut self) {
+        self.frame.status.current_scene = self.top().name.clone();
+        self.rate.reset();
+        self.has_loaded = true;
+    }
+
+    /// The old systems stop before the new ones start, so the two never hold a device at once.
+    fn restart(&mut self) -> Result<()> {
+        self.guard(|engine| {
+            let top = engine.stack.len() - 1;
+            let stage = &mut engine.stack[top];
+            engine.totals.retire(stage);
+            stage.scheduler.stop(&mut engine.orphans)?;
+            let load = Load::again(stage.document.clone(), std::mem::take(&mut stage.files));
+            let (name, shows_below) = (stage.name.clone(), stage.shows_below);
+            engine.stack[top] = Stage { shows_below, ..engine.stage(&name, load, None)? };
+            Ok(())
+        })
+    }
+
+    /// Frees and unloads a scene.
+    pub(super) fn free(&mut self, mut stage: Stage) -> Result<()> {
+        self.totals.retire(&mut stage);
+        stage.scheduler.stop(&mut self.orphans)
+    }
+
+    pub(super) fn scene(&self, name: &str) -> Result<&Scene> {
+        let known = self.scenes.iter().rfind(|(known, _)| known == name).map(|(_, scene)| scene);
+        known.ok_or_else(|| Error::unknown("scene", name, self.scenes.iter().map(|(known, _)| &**known)))
+    }
+
+    pub(super) fn begin_load(&self, name: &str, background: bool) -> Result<Load> {
+        Load::begin(self.scene(name)?.clone(), self.overrides.clone(), name == FIRST_SCENE, background)
+    }
+
+    pub(super) fn load(&mut self, name: &str) -> Result<Stage> {
+        let load = match self.preload.take_if(|preload| preload.name == name) {
+            Some(preload) => preload.load,
+            None => self.begin_load(name, false)?,
+        };
+        self.frame.status.next_scene.take_if(|(next, _)| next == name);
+        self.stage(name, load, None)
+    }
+
+    /// Finishes a load, and then inits the scene or restores it from a save.
+    pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&SavedScheduler>) -> Result<Stage> {
+        let Loaded { document, mut scheduler, objects, absent, files } = load.finish(&mut self.workshop)?;
+        self.learn_scenes(name, &document);
+        // The events in the frame are for the scene that was there when they came.
+        let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
+        match saved {
+            _ if self.workshop.platform.is_checking() => {}
+            Some(saved) => scheduler.restore(saved, &frame, &self.pools.frame)?,
+            None => scheduler.init(objects, &frame, &self.pools.frame)?,
+        }
+        Ok(Stage {
+            scheduler,
+            files,
+            name: name.into(),
+            document,
+            absent,
+            shows_below: false,
+            was_suspended: false,
+            frames: 0,
+        })
+    }
+
+    pub(super) fn learn_scenes(&mut self, name: &str, document: &Document) {
+        if !document.scenes.is_empty() && !self.visited.iter().any(|visited| visited == name) {
+            self.visited.push(name.into());
+            let is_new = |(name, _): &&(String, _)| self.scene(name).is_err();
+            let new: Vec<_> =
+                document.scenes.iter().filter(is_new).map(|(name, path)| (name.clone(), Scene::file(path))).collect();
+            self.scenes.extend(new);
+        }
+    }
+
+    fn preload(&mut self, name: String, then_switch: bool) -> Result<()> {
+        match &mut self.preload {
+            Some(preload) if preload.name == name => preload.then_switch |= then_switch,
+            _ => {
+                self.preload = Some(Preload { load: self.begin_load(&name, true)?, name: name.clone(), then_switch });
+                self.frame.status.next_scene = Some((name, 0.0));
+            }
+        }
+        Ok(())
+    }
+
+    fn poll_preload(&mut self) -> Result<()> {
+        let Some(preload) = self.preload.take() else { return Ok(()) };
+        let preload = self.preload.insert(Preload { load: preload.load.poll(&mut self.workshop)?, ..preload });
+        let progress = preload.load.progress();
+        self.frame.status.next_scene.iter_mut().for_each(|(_, shown)| *shown = progress);
+        if progress == 1.0 && preload.then_switch {
+            let next = Request::Next(preload.name.clone());
+            self.change_scene(next)?;
+        }
+        Ok(())
+    }
+}

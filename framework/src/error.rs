@@ -1,0 +1,237 @@
+//! The one error type, and how it is shown.
+
+use std::any::Any;
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// One or more faults, each with its cause and, where there is one, its place in a file.
+///
+/// Any standard error converts into it with `?`. For that reason it does not implement
+/// [`std::error::Error`] itself, but it converts into a boxed one.
+#[derive(Clone)]
+pub struct Error {
+    faults: Vec<Fault>,
+    /// A module that the run can do without did not start.
+    unavailable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fault {
+    pub message: String,
+    pub origin: Option<Origin>,
+    pub help: Option<String>,
+}
+
+/// A scene file's text.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// A place in a scene file.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub source: Arc<Source>,
+    pub span: Range<u32>,
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source) && self.span == other.span
+    }
+}
+
+impl Origin {
+    pub fn line(&self) -> usize {
+        self.source.text.as_bytes()[..self.span.start as usize].iter().filter(|&&byte| byte == b'\n').count() + 1
+    }
+}
+
+impl Error {
+    /// Past this many faults, the rest are only counted.
+    const SHOWN: usize = 50;
+
+    /// An error that says what is wrong.
+    pub fn new(message: impl Into<String>) -> Self {
+        Fault::new(message).into()
+    }
+
+    /// Adds what to do about it.
+    #[must_use]
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        if let Some(last) = self.faults.last_mut() {
+            last.help = Some(help.into());
+        }
+        self
+    }
+
+    /// Puts what was being done, or to what, in front of the message.
+    #[must_use]
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        for fault in &mut self.faults {
+            fault.message = format!("{context}: {}", fault.message);
+        }
+        self
+    }
+
+    /// Places faults that have no place yet.
+    pub(crate) fn at(mut self, origin: &Option<Origin>) -> Self {
+        for fault in self.faults.iter_mut().filter(|fault| fault.origin.is_none()) {
+            fault.origin.clone_from(origin);
+        }
+        self
+    }
+
+    pub(crate) fn into_unavailable(self) -> Self {
+        Self { unavailable: true, ..self }
+    }
+
+    /// Whether the only trouble is a setting that was not given.
+    pub(crate) fn is_missing_setting(&self) -> bool {
+        self.faults.iter().all(|fault| fault.message.contains("missing setting `"))
+    }
+
+    pub(crate) fn is_unavailable(&self) -> bool {
+        self.unavailable
+    }
+
+    pub(crate) fn cycle<'a>(of: &str, names: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let path: Vec<_> = names.clone().chain(names.take(1)).map(|name| format!("`{name}`")).collect();
+        Self::new(format!("these {of} wait for each other in a cycle: {}", path.join(" → ")))
+    }
+
+    /// A name that is none of the `known` ones.
+    pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Fault::unknown(what, name, "", known).into()
+    }
+
+    pub(crate) fn cannot_write(path: &std::path::Path, error: impl Into<Error>) -> Self {
+        error.into().context(format!("cannot write {}", path.display()))
+    }
+
+    pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Self::new(format!("panicked: {}", text.unwrap_or("(no message)")))
+    }
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), origin: None, help: None }
+    }
+
+    pub fn unknown<'a>(what: &str, name: &str, place: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        let help = match nearest(name, known.iter().copied()) {
+            Some(near) => Some(format!("did you mean `{near}`?")),
+            None if known.is_empty() || known.len() > 24 => None,
+            None => Some(format!("expected one of `{}`", known.join("`, `"))),
+        };
+        Self { message: format!("unknown {what} `{name}`{place}"), origin: None, help }
+    }
+
+    fn render(&self) -> String {
+        let Some(Origin { source, span }) = &self.origin else {
+            let help = self.help.as_ref().map(|help| format!("\n  help: {help}"));
+            return format!("error: {}{}", self.message, help.unwrap_or_default());
+        };
+        let mark = AnnotationKind::Primary.span(span.start as usize..span.end as usize).label(self.help.as_deref());
+        let snippet = Snippet::source(&source.text).path(source.path.to_string_lossy()).annotation(mark);
+        Renderer::plain().render(&[Level::ERROR.primary_title(&self.message).element(snippet)])
+    }
+}
+
+/// The known name that `name` is most likely a slip for.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let lower = name.to_lowercase();
+    let scored = known.map(|known| (strsim::osa_distance(&lower, &known.to_lowercase()), known));
+    scored.filter(|&(distance, _)| distance <= (name.len() / 3).max(1)).min().map(|(_, known)| known)
+}
+
+/// Collects faults, so that all of them are reported at once.
+#[derive(Default)]
+pub(crate) struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn add(&mut self, error: Error) {
+        for fault in error.faults {
+            // A fault in a prefab would otherwise come back for each object made from it.
+            let repeats = |known: &Fault| known == &fault || (fault.origin.is_some() && known.origin == fault.origin);
+            if !self.0.iter().take(Error::SHOWN).any(repeats) {
+                self.0.push(fault);
+            }
+        }
+    }
+
+    pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.add(error)).ok()
+    }
+
+    /// Takes the faults so far as one error.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(Error { faults: std::mem::take(&mut self.0), unavailable: false }) }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self { faults: vec![fault], unavailable: false }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        let mut message = error.to_string();
+        for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+            if !message.contains(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        Self::new(message)
+    }
+}
+
+impl From<Error> for Box<dyn std::error::Error + Send + Sync> {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl From<Error> for Box<dyn std::error::Error> {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+/// The text that follows `error: `. Further faults follow with that prefix of their own.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown: Vec<String> = self.faults.iter().take(Self::SHOWN).map(Fault::render).collect();
+        let text = shown.join("\n\n");
+        f.write_str(text.strip_prefix("error: ").unwrap_or(&text))?;
+        match self.faults.len().saturating_sub(Self::SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n\nand {more} more"),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Runs a user's code, and turns a panic in it into an error.
+#[inline]
+pub(crate) fn guarded<T>(f: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(f)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}

@@ -1,0 +1,59 @@
+//! The id of a universal object.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::random;
+
+/// Identifies a universal object. It is the same in every run, final from the moment of creation,
+/// and never given to another object of the scene.
+///
+/// As a field of a system's object, it is written in a scene file as the other object's name. The
+/// loader checks the name and [links](crate::Task::link) the two.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId(pub(crate) u64);
+
+impl ObjectId {
+    /// The scene itself. It holds values that belong to no object, such as the score, and receives
+    /// events that are for every observer.
+    pub const SCENE: Self = Self(0);
+
+    /// The name by which the settings reader knows this type.
+    pub(crate) const MARKER: &str = "$purlin::ObjectId";
+
+    pub(crate) fn named(name: &str) -> Self {
+        Self(random::key_of(name))
+    }
+
+    pub(crate) fn derived(key: u64, count: u64) -> Self {
+        Self(random::derive(key, count))
+    }
+}
+
+impl fmt::Debug for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::SCENE { f.write_str("scene") } else { write!(f, "#{:016x}", self.0) }
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl Serialize for ObjectId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_newtype_struct(Self::MARKER, &self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename = "$purlin::ObjectId")]
+        struct Marked(u64);
+        Marked::deserialize(deserializer).map(|marked| Self(marked.0))
+    }
+}

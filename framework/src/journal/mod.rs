@@ -1,0 +1,159 @@
+//! The journal: all that the simulation takes from outside, clock by clock.
+//!
+//! Every clock passes through [`Journal::run_clock`], whether the run is live, recorded or
+//! replayed. Posts from outside are always applied in their stored form, so a recording holds
+//! exactly what the live run saw.
+
+mod file;
+mod hashes;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::environment::{Mode, Request};
+use crate::error::{Error, Result};
+use crate::loader::Fingerprint;
+use crate::scheduler::{Elastic, Pools, Posts, Scheduler};
+use file::{Reader, Writer};
+use hashes::{Delta, Ledger};
+
+/// What came from outside for one clock, in the order in which it is applied.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Entries {
+    /// Changes of scene since the last clock.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    transitions: Vec<Request>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    posts: Vec<Posts>,
+    /// The elastic systems that land.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    landings: Vec<String>,
+}
+
+/// One clock in a recording. A clock that failed has no hashes.
+type Record = (Entries, Option<Delta>);
+
+struct Replay {
+    reader: Reader,
+    next: Option<Record>,
+    expected: Ledger,
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    entries: Entries,
+    landed: Vec<&'static str>,
+    recording: Option<(Writer, Ledger)>,
+    replay: Option<Replay>,
+    /// Clocks so far, over all scenes.
+    pub clocks: u64,
+}
+
+impl Journal {
+    pub fn record(&mut self, path: &Path, fingerprint: &Fingerprint) -> Result<()> {
+        self.recording = Some((Writer::create(path, fingerprint)?, Ledger::default()));
+        Ok(())
+    }
+
+    /// Returns whether the recording was cut short.
+    pub fn replay(&mut self, path: &Path, now: &Fingerprint) -> Result<bool> {
+        let (mut reader, recorded): (_, Fingerprint) = Reader::open(path)?;
+        if let Some(difference) = recorded.difference(now) {
+            return Err(Error::new(format!(
+                "{} was recorded with another scene or other settings:{difference}",
+                path.display()
+            )));
+        }
+        let cut_short = reader.cut_short;
+        self.replay = Some(Replay { next: reader.next()?, reader, expected: Ledger::default() });
+        Ok(cut_short)
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.replay.is_some()
+    }
+
+    pub fn replay_has_ended(&self) -> bool {
+        self.replay.as_ref().is_some_and(|replay| replay.next.is_none())
+    }
+
+    /// Whether the replay changes scene before its next clock.
+    pub fn has_transition(&self) -> bool {
+        self.replay
+            .as_ref()
+            .and_then(|replay| replay.next.as_ref())
+            .is_some_and(|(entries, _)| !entries.transitions.is_empty())
+    }
+
+    pub fn take_transitions(&mut self) -> Vec<Request> {
+        self.replay
+            .as_mut()
+            .and_then(|replay| replay.next.as_mut())
+            .map(|(entries, _)| std::mem::take(&mut entries.transitions))
+            .unwrap_or_default()
+    }
+
+    pub fn note_transition(&mut self, transition: Request) {
+        if self.recording.is_some() {
+            self.entries.transitions.push(transition);
+        }
+    }
+
+    pub fn run_clock(&mut self, scheduler: &mut Scheduler, mode: Mode, pools: &Pools) -> Result<()> {
+        let replayed = self.replay.as_mut().and_then(|replay| replay.next.take());
+        let is_checked = self.recording.is_some() || replayed.is_some();
+        if is_checked {
+            scheduler.state.posted.get_or_insert_default().clear();
+        }
+        let mut expected = None;
+        match replayed {
+            Some((entries, hashes)) => {
+                scheduler.waiting.clear();
+                (self.entries.posts, self.entries.landings, expected) = (entries.posts, entries.landings, hashes);
+            }
+            None => self.entries.posts.append(&mut scheduler.waiting),
+        }
+        let elastic = if self.replay.is_some() {
+            Elastic::Replayed(&self.entries.landings)
+        } else {
+            Elastic::Live(&mut self.landed)
+        };
+        let mut result = self.entries.posts.iter().try_for_each(|posts| scheduler.take_in(posts, &pools.frame));
+        result = result.and_then(|()| scheduler.run_clock(mode, elastic, pools));
+        self.clocks += u64::from(result.is_ok());
+        if is_checked {
+            let written = self.write_and_check(scheduler, expected, result.is_ok(), pools);
+            result = result.and(written);
+        }
+        self.entries.posts.clear();
+        self.entries.transitions.clear();
+        self.entries.landings.clear();
+        self.landed.clear();
+        result
+    }
+
+    /// A clock that failed is written too, so that a replay runs into the same failure.
+    fn write_and_check(
+        &mut self,
+        scheduler: &mut Scheduler,
+        expected: Option<Delta>,
+        ran: bool,
+        pools: &Pools,
+    ) -> Result<()> {
+        let actual = ran.then(|| hashes::of_clock(&mut scheduler.state, &pools.frame));
+        if let Some((writer, ledger)) = &mut self.recording {
+            self.entries.landings.extend(self.landed.iter().map(|&name| name.into()));
+            writer.append(&(&self.entries, actual.as_ref().map(|actual| ledger.write(actual))))?;
+        }
+        if let Some(replay) = &mut self.replay {
+            if let (Some(expected), Some(actual)) = (expected, &actual) {
+                replay.expected.read(expected)?;
+                replay.expected.compare(actual, &scheduler.state, self.clocks - 1)?;
+            }
+            replay.next = replay.reader.next()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! Purlin is a multithreaded task-graph engine framework.
+//!
+//! A game or simulation is a set of [`System`]s. Each owns its data and runs at the same time as all
+//! the others, without locks. They share data only by posting changes ([`Value`]s and [`Event`]s),
+//! which the framework hands on between clocks. The result is the same on any number of threads.
+//!
+//! ```
+//! use purlin::prelude::*;
+//!
+//! #[derive(Clone, Serialize, Deserialize)]
+//! struct Height(f32);
+//!
+//! impl Value for Height {
+//!     const NAME: &str = "height";
+//! }
+//!
+//! /// `grow = { speed = 3.0 }` on an object in a scene file.
+//! #[derive(Serialize, Deserialize)]
+//! struct Plant {
+//!     speed: f32,
+//! }
+//!
+//! struct Grow;
+//!
+//! impl System for Grow {
+//!     const NAME: &str = "grow";
+//!     type Object = Plant;
+//!
+//!     fn start(setup: &mut Setup) -> Result<Self> {
+//!         setup.posts::<Height>();
+//!         Ok(Grow)
+//!     }
+//!
+//!     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+//!         let dt = task.delta_secs();
+//!         task.par_update(|plant: &mut Plant, height: &Height| Height(height.0 + plant.speed * dt));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let bean = ObjectDef::named("bean").set("grow.speed", 3.0).value(Height(0.0));
+//! let mut engine = Engine::builder(Registry::new().system::<Grow>()).scene(Scene::new().object(bean)).build()?;
+//! for _ in 0..60 {
+//!     engine.step()?;
+//! }
+//! let height: &Height = engine.get(engine.find("bean").unwrap()).unwrap();
+//! assert!((height.0 - 3.0).abs() < 1e-3);
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! Where to go from here:
+//!
+//! - [`System`], [`Setup`] and [`Task`] are all that a system's author needs.
+//! - [`Engine`] runs a [`Scene`], by its own loop or stepped by a host.
+//! - [`Module`] is for devices and importers, which outlive scenes.
+//! - [`TaskManager`] can be used without the rest.
+//!
+//! This crate knows no domain. Placement, physics, graphics and sound are systems like any other,
+//! bundled in `purlin-standard`.
+
+mod asset;
+mod codec;
+mod data;
+mod engine;
+mod environment;
+mod error;
+mod id;
+mod journal;
+mod loader;
+mod platform;
+mod profile;
+mod random;
+mod scheduler;
+mod state;
+mod system;
+mod tasks;
+mod time;
+mod warnings;
+
+pub use asset::AssetPath;
+pub use engine::{Engine, EngineBuilder, Report, SystemReport};
+pub use environment::{Mode, Request, Status};
+pub use error::{Error, Result};
+pub use id::ObjectId;
+pub use loader::Scene;
+pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
+pub use random::Rng;
+pub use scheduler::{Percentiles, SystemStatus};
+pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
+pub use system::{
+    AllObjects, FirstValues, Frame, Host, InLoop, Loop, ObjectDef, OwnObjects, Query, Registry, Saved, Settings, Setup,
+    Stats, Subtask, System, Task, Timing,
+};
+pub use tasks::{Node, Scope, TaskGraph, TaskManager};
+pub use time::{FrameCap, Time, Timeline, Timer};
+
+/// What nearly every system and host uses.
+pub mod prelude {
+    pub use serde::{Deserialize, Serialize};
+
+    pub use crate::{
+        AssetPath, Engine, Error, Event, FirstValues, Mode, ObjectDef, ObjectId, Registry, Request, Result, Saved,
+        Scene, Service, Settings, Setup, Stats, Subtask, System, Task, Time, Timing, Value,
+    };
+}

@@ -1,0 +1,91 @@
+//! Turns a scene's objects into the commands that create them, and checks the names that they use.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Document;
+use crate::data::{Data, Found, Kind};
+use crate::error::{Error, Faults, Origin, Result};
+use crate::state::{Command, MAX_OBJECTS};
+use crate::system::Catalog;
+use crate::{ObjectId, random};
+
+pub(super) struct Compiled {
+    pub objects: Vec<Command>,
+    pub found: Found,
+    pub faults: Faults,
+}
+
+pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faults: Faults) -> Compiled {
+    let mut compiler =
+        Compiler { catalog, names: HashMap::new(), unnamed: 0, out: Compiled { objects: Vec::new(), found, faults } };
+    for prefab in catalog.prefabs.values() {
+        catalog.check_prefab(&prefab.data, &mut compiler.out.found, &mut compiler.out.faults);
+    }
+    for object in &document.objects {
+        let added = compiler.add(object.clone()).map_err(|error| error.at(&object.origin));
+        compiler.out.faults.check(added);
+    }
+    let Compiler { names, mut out, .. } = compiler;
+    let unknown =
+        out.found.objects.iter().filter(|subject| !subject.written.is_empty() && !names.contains_key(&subject.written));
+    // Each suggestion looks at every name, and only the first few faults are shown anyway.
+    for subject in unknown.take(100) {
+        out.faults
+            .add(Error::unknown("object", &subject.written, names.keys().map(String::as_str)).at(&subject.origin));
+    }
+    out
+}
+
+struct Compiler<'a> {
+    catalog: &'a Catalog,
+    names: HashMap<String, Option<Origin>>,
+    unnamed: u64,
+    out: Compiled,
+}
+
+impl Compiler<'_> {
+    fn add(&mut self, mut object: Data) -> Result<()> {
+        let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
+        if count.unwrap_or(1) > MAX_OBJECTS - self.out.objects.len() {
+            return Err(Error::new(format!("a scene holds at most {MAX_OBJECTS} objects")));
+        }
+        let name = object
+            .get("name")
+            .and_then(|name| if let Kind::Text(text) = &name.kind { Some(text.clone()) } else { None });
+        match (name, count) {
+            (Some(name), None) => self.add_named(name, object),
+            (Some(name), Some(count)) => (0..count).try_for_each(|number| {
+                let (mut copy, name) = (object.clone(), format!("{name}-{number}"));
+                copy.slot("name").kind = Kind::Text(name.clone());
+                self.add_named(name, copy)
+            }),
+            (None, count) => {
+                let template = Arc::new(self.catalog.compile(object, &mut self.out.found)?);
+                let key = random::key_of("unnamed");
+                for _ in 0..count.unwrap_or(1) {
+                    self.unnamed += 1;
+                    self.out
+                        .objects
+                        .push(Command::Create(ObjectId::derived(key, self.unnamed), Some(template.clone())));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn add_named(&mut self, name: String, object: Data) -> Result<()> {
+        let (id, origin) = (ObjectId::named(&name), object.get("name").and_then(|name| name.origin.clone()));
+        if let Some(first) = self.names.get(&name) {
+            let place =
+                first.as_ref().map(|first| format!("the other is at {}:{}", first.source.path.display(), first.line()));
+            return Err(Error::new(format!("two objects are both called `{name}`"))
+                .help(place.unwrap_or("rename one of them".into()))
+                .at(&origin));
+        }
+        self.names.insert(name, origin);
+        let template = self.catalog.compile(object, &mut self.out.found)?;
+        self.out.objects.push(Command::Create(id, Some(Arc::new(template))));
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The files that a scene names, held from its load to its unload.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::AssetPath;
+use crate::data::Reference;
+use crate::error::{Error, Faults, Result};
+use crate::platform::{Asset, Loading, Platform};
+
+struct File {
+    named: Reference<AssetPath>,
+    loading: Result<Box<dyn Loading>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Files {
+    files: Vec<File>,
+    known: HashSet<AssetPath>,
+}
+
+impl Files {
+    /// Starts loading those that it does not hold yet. A file that is not there is a fault.
+    pub(super) fn request(&mut self, named: Vec<Reference<AssetPath>>, platform: &mut Platform, faults: &mut Faults) {
+        for named in named {
+            let path = &named.target;
+            if !self.known.insert(path.clone())
+                || faults.check(path.check(&named.written).map_err(|error| error.at(&named.origin))).is_none()
+            {
+                continue;
+            }
+            let loading = match platform.load(path) {
+                Ok(Some(loading)) => Ok(loading),
+                Ok(None) => {
+                    let error = Error::new(format!(
+                        "nothing imports `.{}` files such as `{}`",
+                        path.extension(),
+                        named.written
+                    ));
+                    faults.add(error.at(&named.origin));
+                    continue;
+                }
+                Err(error) => Err(error),
+            };
+            self.files.push(File { named, loading });
+        }
+    }
+
+    /// The share of the files that have arrived.
+    pub(super) fn progress(&self) -> f32 {
+        let ready =
+            self.files.iter().filter(|file| file.loading.as_ref().map_or(true, |loading| loading.is_ready())).count();
+        if ready == self.files.len() { 1.0 } else { ready as f32 / self.files.len() as f32 }
+    }
+
+    /// Waits for all of them, and passes each one's error to `failed`.
+    pub(super) fn wait(&self, mut failed: impl FnMut(Error)) -> HashMap<AssetPath, Result<Asset>> {
+        let wait = |file: &File| {
+            let asset = file.loading.as_ref().map_err(Error::clone).and_then(|loading| loading.wait());
+            asset.as_ref().err().into_iter().for_each(|error| failed(error.clone().at(&file.named.origin)));
+            (file.named.target.clone(), asset)
+        };
+        self.files.iter().map(wait).collect()
+    }
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        while self.files.pop().is_some() {}
+    }
+}

@@ -1,0 +1,76 @@
+//! What a scene's simulation depends on, in a form that can say where two scenes differ.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Document;
+use crate::data::Data;
+use crate::random;
+use crate::system::{Catalog, Registry, Timing};
+
+/// Objects past this many are only hashed, which keeps a recording's header small.
+const OBJECTS_IN_FULL: usize = 200;
+
+/// Settings by their dotted paths. The mode and all that concerns frame systems are left out, since
+/// the simulation does not depend on them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Fingerprint(BTreeMap<String, String>);
+
+impl Fingerprint {
+    pub fn new(document: &Document, catalog: &Catalog, registry: &Registry) -> Self {
+        let is_simulated = |key: &str| registry.find(key).is_none_or(|system| system.timing == Timing::Clock);
+        let flatten = |path: &str, table: &Data, into: &mut BTreeMap<String, String>| {
+            for entry in table.entries().iter().filter(|entry| is_simulated(&entry.key)) {
+                entry
+                    .value
+                    .flatten(&format!("{path}.{}", entry.key), &mut |path, value| drop(into.insert(path, value)));
+            }
+        };
+        let mut all = BTreeMap::new();
+        flatten("systems", &document.systems, &mut all);
+        document.variables.flatten("variables", &mut |path, value| drop(all.insert(path, value)));
+        document
+            .prefabs
+            .entries()
+            .iter()
+            .for_each(|prefab| flatten(&format!("prefabs.{}", prefab.key), &prefab.value, &mut all));
+        let mut rest = BTreeMap::new();
+        for (at, object) in document.objects.iter().enumerate() {
+            flatten(&format!("objects[{at}]"), object, if at < OBJECTS_IN_FULL { &mut all } else { &mut rest });
+        }
+        let mut this = Self(all);
+        if !rest.is_empty() {
+            let hash = rest
+                .iter()
+                .fold(0, |hash, (path, value)| random::derive(hash ^ random::key_of(path), random::key_of(value)));
+            this.set(&format!("objects[{OBJECTS_IN_FULL}..]"), format!("{hash:016x}"));
+        }
+        let systems: Vec<&str> =
+            catalog.systems.iter().map(|(system, _)| system.name).filter(|name| is_simulated(name)).collect();
+        this.set("clock systems", format!("[{}]", systems.join(", ")));
+        this.set("seed", document.seed);
+        this.set("scheduler.clock_hz", document.clock_hz);
+        this
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.0.insert(name.into(), value.to_string());
+    }
+
+    /// How `now` differs from this, a line each, or `None` if it does not.
+    pub fn difference(&self, now: &Fingerprint) -> Option<String> {
+        const SHOWN: usize = 8;
+        let paths = self.0.keys().chain(now.0.keys().filter(|path| !self.0.contains_key(*path)));
+        let show = |value: Option<&String>| value.map_or("not set".into(), String::clone);
+        let differing = paths.filter(|path| self.0.get(*path) != now.0.get(*path));
+        let mut lines: Vec<String> = differing
+            .map(|path| format!("\n  `{path}` was {} and is now {}", show(self.0.get(path)), show(now.0.get(path))))
+            .collect();
+        if lines.len() > SHOWN {
+            let more = lines.split_off(SHOWN).len();
+            lines.push(format!("\n  and {more} more"));
+        }
+        (!lines.is_empty()).then(|| lines.concat())
+    }
+}

@@ -1,0 +1,175 @@
+//! Starts modules as they are needed, stops them in reverse, and keeps their services.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use super::{Loading, Module, Window};
+use crate::error::{Error, Faults, Result, guarded};
+use crate::warnings::Warnings;
+use crate::{AssetPath, Service};
+
+trait AnyModule: Any + Send {
+    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>>;
+    fn end_frame(&mut self) -> Result<()>;
+    fn stop(&mut self) -> Result<()>;
+}
+
+impl<M: Module> AnyModule for M {
+    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
+        Module::load(self, file)
+    }
+
+    fn end_frame(&mut self) -> Result<()> {
+        Module::end_frame(self)
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        Module::stop(self)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ModuleEntry {
+    pub name: &'static str,
+    pub id: TypeId,
+    essential: bool,
+    imports: &'static [&'static str],
+    start: fn(&mut Platform) -> Result<Box<dyn AnyModule>>,
+}
+
+impl ModuleEntry {
+    pub fn of<M: Module>() -> Self {
+        let start = |platform: &mut Platform| Ok(Box::new(M::start(platform)?) as Box<dyn AnyModule>);
+        Self { name: M::NAME, id: TypeId::of::<M>(), essential: M::ESSENTIAL, imports: M::IMPORTS, start }
+    }
+}
+
+/// The platform manager, as modules and starting systems see it.
+pub struct Platform {
+    window: Option<Window>,
+    checking: bool,
+    known: Vec<ModuleEntry>,
+    left_out: Vec<String>,
+    /// In the order in which they finished starting, so each comes after those that it needs.
+    started: Vec<(ModuleEntry, Box<dyn AnyModule>)>,
+    starting: Vec<ModuleEntry>,
+    failed: Vec<(TypeId, Error)>,
+    /// Each is an `Arc` of its service.
+    services: Vec<Box<dyn Any + Send>>,
+    pub(crate) warnings: Warnings,
+}
+
+impl Platform {
+    pub(crate) fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
+        let (started, starting, failed, services, warnings) = Default::default();
+        Self { window, checking, known, left_out, started, starting, failed, services, warnings }
+    }
+
+    /// The window. A headless run has none, and should leave the sound card alone too.
+    pub fn window(&self) -> Option<&Window> {
+        self.window.as_ref()
+    }
+
+    /// Whether the scene is only being checked. No task will run, so no device is needed.
+    pub fn is_checking(&self) -> bool {
+        self.checking
+    }
+
+    /// Gives a warning, unless the same one was given before.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.warnings.warn(message.into());
+    }
+
+    /// The module `M`, started if it was not.
+    ///
+    /// # Errors
+    /// If it cannot start. Passing that error on from [`System::start`](crate::System::start)
+    /// switches the system off, if the module is not essential.
+    pub fn module<M: Module>(&mut self) -> Result<&mut M> {
+        let module: &mut dyn Any = self.start(ModuleEntry::of::<M>())?;
+        Ok(module.downcast_mut().expect("a module is found by its type"))
+    }
+
+    /// Offers a service for the life of the engine. A service that answers from the simulation is
+    /// [published](crate::Task::publish) by a system instead.
+    pub fn offer<X: Service + ?Sized>(&mut self, service: Arc<X>) {
+        self.services.push(Box::new(service));
+    }
+
+    /// A module's service. Its [provider](Service::PROVIDER) is started if nothing offers it yet.
+    ///
+    /// # Errors
+    /// If nothing offers it.
+    pub fn service<X: Service + ?Sized>(&mut self) -> Result<Arc<X>> {
+        let find =
+            |this: &Self| this.services.iter().rev().find_map(|service| service.downcast_ref::<Arc<X>>().cloned());
+        let provider = self.known.iter().find(|entry| Some(entry.name) == X::PROVIDER).copied();
+        if let (None, Some(provider)) = (find(self), provider) {
+            self.start(provider)?;
+        }
+        find(self).ok_or_else(|| Error::missing_service(X::NAME, X::PROVIDER))
+    }
+
+    fn start(&mut self, entry: ModuleEntry) -> Result<&mut dyn AnyModule> {
+        if let Some(at) = self.started.iter().position(|(known, _)| known.id == entry.id) {
+            return Ok(&mut *self.started[at].1);
+        }
+        if let Some((_, error)) = self.failed.iter().find(|(id, _)| *id == entry.id) {
+            return Err(error.clone());
+        }
+        if self.left_out.iter().any(|name| name == entry.name) {
+            return Err(Error::new(format!("module `{}` was left out", entry.name)).into_unavailable());
+        }
+        if let Some(at) = self.starting.iter().position(|known| known.id == entry.id) {
+            return Err(Error::cycle("modules", self.starting[at..].iter().map(|known| known.name)));
+        }
+        self.starting.push(entry);
+        let module = guarded(|| (entry.start)(self));
+        self.starting.pop();
+        match module {
+            Ok(module) => Ok(&mut *self.started.push_mut((entry, module)).1),
+            Err(error) => {
+                let error = if entry.essential {
+                    error.context(format!("module `{}` cannot start", entry.name))
+                } else {
+                    error.into_unavailable()
+                };
+                self.failed.push((entry.id, error.clone()));
+                Err(error)
+            }
+        }
+    }
+
+    /// Starts loading a file, if any module imports its kind.
+    pub(crate) fn load(&mut self, file: &AssetPath) -> Result<Option<Box<dyn Loading>>> {
+        let extension = file.extension();
+        let importer = self.known.iter().rev().find(|entry| entry.imports.contains(&&*extension)).copied();
+        importer.map(|entry| self.start(entry).and_then(|module| guarded(|| module.load(file)))).transpose()
+    }
+
+    pub(crate) fn end_frame(&mut self) -> Result<()> {
+        let mut modules = self.started.iter_mut();
+        modules.try_for_each(|(entry, module)| {
+            guarded(|| module.end_frame()).map_err(|error| error.context(format!("module `{}`", entry.name)))
+        })
+    }
+
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        let mut faults = Faults::default();
+        self.services.clear();
+        while let Some((entry, mut module)) = self.started.pop() {
+            faults.check(guarded(|| module.stop()).map_err(|error| error.context(format!("module `{}`", entry.name))));
+        }
+        self.window = None;
+        faults.finish()
+    }
+}
+
+impl Error {
+    pub(crate) fn missing_service(name: &str, provider: Option<&str>) -> Self {
+        Self::new(format!("nothing offers the service `{name}`")).help(match provider {
+            Some(provider) => format!("it comes from `{provider}`, which must be registered and not left out"),
+            None => "add a system or module that offers it".into(),
+        })
+    }
+}

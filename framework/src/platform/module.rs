@@ -1,0 +1,56 @@
+//! The `Module` trait.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::Platform;
+use crate::AssetPath;
+use crate::error::{Error, Result};
+
+/// A loaded file, of whichever type its importer makes.
+pub type Asset = Arc<dyn Any + Send + Sync>;
+
+/// What lives as long as the engine: a device, a cache, an importer. A plain system needs none.
+///
+/// A module starts, on the main thread, when a system or another module first asks for it or for
+/// one of its services, or when a scene names a file that it imports. Modules stop in the reverse
+/// of the order in which they finished starting.
+pub trait Module: Send + Sized + 'static {
+    /// Its name in messages, and as a service's [provider](crate::Service::PROVIDER).
+    const NAME: &'static str;
+
+    /// If an essential module cannot start, the run ends. If any other cannot, the systems that
+    /// ask for it are switched off with a warning.
+    const ESSENTIAL: bool = true;
+
+    /// The extensions, in lower case, of the files that it [loads](Self::load).
+    const IMPORTS: &'static [&'static str] = &[];
+
+    /// Opens its devices and offers its services.
+    fn start(platform: &mut Platform) -> Result<Self>;
+
+    /// Starts loading a file that a scene names. The scene holds the result until it is unloaded.
+    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
+        Err(Error::new(format!("module `{}` cannot load {file}", Self::NAME))
+            .help("a module with `IMPORTS` implements `load`"))
+    }
+
+    /// Called on the main thread at the end of each frame.
+    fn end_frame(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called once, after every system has stopped.
+    fn stop(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A file on its way into memory. Dropping it gives the file up.
+pub trait Loading: Send {
+    /// Whether [`wait`](Self::wait) would return at once.
+    fn is_ready(&self) -> bool;
+
+    /// Blocks until the file has loaded or failed to.
+    fn wait(&self) -> Result<Asset>;
+}

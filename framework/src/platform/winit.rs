@@ -1,0 +1,146 @@
+//! The window's event loop, on winit.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use winit::application::ApplicationHandler;
+use winit::dpi::PhysicalSize;
+use winit::event::{self, MouseScrollDelta};
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::keyboard::PhysicalKey;
+use winit::window::WindowId;
+
+use super::{Key, MouseButton, Window, WindowEvent};
+use crate::error::{Error, Result};
+
+/// The event loop's timers are coarse, so it hands over to the frame cap this long before a frame.
+const HANDOVER: Duration = Duration::from_millis(2);
+
+/// What runs inside the window.
+pub(crate) trait Tenant {
+    fn open(&mut self, window: Window, refresh_hz: Option<f64>) -> Result<()>;
+    fn event(&mut self, event: WindowEvent);
+    fn close(&mut self);
+    fn next_frame_due(&self) -> Option<Instant>;
+    /// Waits out the last moments before the next frame.
+    fn wait(&mut self);
+    /// Returns `false` when the run is over. The tenant has then let go of the window.
+    fn frame(&mut self) -> Result<bool>;
+}
+
+pub(crate) struct Display(EventLoop<()>);
+
+impl Display {
+    pub fn connect() -> Result<Self> {
+        EventLoop::new().map(Self).map_err(|error| {
+            // winit's message starts with the place in its own source.
+            let message = error.to_string();
+            Error::new(message.rsplit_once(": ").map_or(&*message, |(_, cause)| cause).trim_end_matches('.'))
+        })
+    }
+
+    pub fn run(self, title: &str, size: [u32; 2], tenant: &mut dyn Tenant) -> Result<()> {
+        let mut app = App { title, size, tenant, window: None, waited: false, result: Ok(()) };
+        self.0.run_app(&mut app)?;
+        app.result
+    }
+}
+
+struct App<'a> {
+    title: &'a str,
+    size: [u32; 2],
+    tenant: &'a mut dyn Tenant,
+    window: Option<Arc<winit::window::Window>>,
+    waited: bool,
+    result: Result<()>,
+}
+
+impl App<'_> {
+    fn open(&mut self, events: &ActiveEventLoop) -> Result<()> {
+        let attributes = winit::window::Window::default_attributes()
+            .with_title(self.title)
+            .with_inner_size(PhysicalSize::<u32>::from(self.size));
+        let window = Arc::new(
+            events.create_window(attributes).map_err(|error| Error::from(error).context("cannot open a window"))?,
+        );
+        let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+        self.window = Some(window.clone());
+        self.tenant.open(Window(window.clone()), millihertz.map(|rate| f64::from(rate) / 1000.0))?;
+        self.tenant.event(WindowEvent::Resized(window.inner_size().into()));
+        Ok(())
+    }
+
+    fn end(&mut self, events: &ActiveEventLoop, result: Result<()>) {
+        self.result = result;
+        events.exit();
+    }
+}
+
+impl ApplicationHandler for App<'_> {
+    fn resumed(&mut self, events: &ActiveEventLoop) {
+        if self.window.is_none()
+            && let Err(error) = self.open(events)
+        {
+            self.end(events, Err(error));
+        }
+    }
+
+    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: event::WindowEvent) {
+        match event {
+            event::WindowEvent::CloseRequested | event::WindowEvent::Destroyed => self.tenant.close(),
+            event => translate(event).into_iter().for_each(|event| self.tenant.event(event)),
+        }
+    }
+
+    /// After the wait, the loop goes round once more before the frame, so that the frame sees the
+    /// input that came in meanwhile.
+    fn about_to_wait(&mut self, events: &ActiveEventLoop) {
+        if self.window.is_none() || events.exiting() {
+            return;
+        }
+        events.set_control_flow(ControlFlow::Poll);
+        if std::mem::take(&mut self.waited) {
+            match self.tenant.frame() {
+                Ok(true) => {}
+                ended => self.end(events, ended.map(drop)),
+            }
+        } else if let Some(due) = self.tenant.next_frame_due().filter(|&due| due > Instant::now() + HANDOVER) {
+            events.set_control_flow(ControlFlow::WaitUntil(due - HANDOVER));
+        } else {
+            self.tenant.wait();
+            self.waited = true;
+        }
+    }
+}
+
+fn translate(event: event::WindowEvent) -> Option<WindowEvent> {
+    /// Touchpads scroll by pixels.
+    const PIXELS_A_NOTCH: f32 = 40.0;
+    Some(match event {
+        event::WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !event.repeat => {
+            let PhysicalKey::Code(code) = event.physical_key else { return None };
+            WindowEvent::Key(Key::from_code(code)?, event.state.is_pressed())
+        }
+        event::WindowEvent::MouseInput { state, button, .. } => {
+            let button = match button {
+                event::MouseButton::Left => MouseButton::Left,
+                event::MouseButton::Right => MouseButton::Right,
+                event::MouseButton::Middle => MouseButton::Middle,
+                event::MouseButton::Back => MouseButton::Back,
+                event::MouseButton::Forward => MouseButton::Forward,
+                event::MouseButton::Other(_) => return None,
+            };
+            WindowEvent::Button(button, state.is_pressed())
+        }
+        event::WindowEvent::CursorMoved { position, .. } => WindowEvent::Pointer(position.into()),
+        event::WindowEvent::MouseWheel { delta: MouseScrollDelta::LineDelta(_, notches), .. } => {
+            WindowEvent::Wheel(notches)
+        }
+        event::WindowEvent::MouseWheel { delta: MouseScrollDelta::PixelDelta(pixels), .. } => {
+            WindowEvent::Wheel(pixels.y as f32 / PIXELS_A_NOTCH)
+        }
+        event::WindowEvent::Focused(focused) => WindowEvent::Focus(focused),
+        event::WindowEvent::Resized(size) => WindowEvent::Resized(size.into()),
+        _ => return None,
+    })
+}

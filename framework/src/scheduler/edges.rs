@@ -1,0 +1,71 @@
+//! From what systems declare to the edges of the task graph.
+
+use super::Member;
+use crate::error::{Error, Result};
+use crate::system::{Catalog, Timing};
+use crate::tasks::Dag;
+
+/// From the system that runs first to the one that sees its posts.
+pub(crate) type Edge = (u32, u32);
+
+/// Named edges hold without fail. An edge from all that post a type is dropped where it would close
+/// a cycle that has a named edge in it. Edges join only systems of one timing.
+pub(super) fn resolve(catalog: &Catalog, members: &[Member]) -> Result<Vec<Edge>> {
+    let timing = |system: u32| catalog.systems[system as usize].0.timing;
+    let (mut named, mut by_type) = (Vec::new(), Vec::new());
+    for (member, this) in members.iter().zip(0..) {
+        let others = |names: &[String]| {
+            names.iter().filter_map(|name| catalog.system(name)).map(|other| other as u32).collect::<Vec<_>>()
+        };
+        named.extend(others(&member.declared.before).into_iter().map(|other| (this, other)));
+        named.extend(others(&member.declared.after).into_iter().map(|other| (other, this)));
+        for ((_, access), other) in catalog.systems.iter().zip(0..) {
+            let writes = |&index| access.at(index).is_some_and(|used| used.writes);
+            if other != this && member.declared.after_writers.iter().any(writes) {
+                by_type.push((other, this));
+            }
+        }
+    }
+    named.retain(|&(from, to)| timing(from) == timing(to));
+    by_type.retain(|&(from, to)| timing(from) == timing(to) && timing(to) != Timing::AlongsideClocks);
+    if let Some(&(from, to)) = named.iter().find(|&&(from, _)| timing(from) == Timing::AlongsideClocks) {
+        let [from, to] = [from, to].map(|system| catalog.names[system as usize]);
+        return Err(Error::new(format!("`{from}` and `{to}` run alongside the clocks, where there are no edges"))
+            .help("have one run before the clocks"));
+    }
+    refuse_cycles(catalog, &mut named, "remove one of the `before` or `after` edges")?;
+    by_type.retain(|&(from, to)| !reaches(&named, to, from));
+    refuse_cycles(
+        catalog,
+        &mut by_type,
+        "each runs after all that post a type; order two of them with `before` or `after`",
+    )?;
+    let mut edges = named;
+    for (from, to) in by_type {
+        if !reaches(&edges, to, from) {
+            edges.push((from, to));
+        }
+    }
+    edges.sort_unstable();
+    edges.dedup();
+    Ok(edges)
+}
+
+fn refuse_cycles(catalog: &Catalog, edges: &mut [Edge], help: &str) -> Result<()> {
+    let compiled = Dag::default().compile(catalog.systems.len(), edges, |_| 0, |_| false);
+    compiled
+        .map_err(|cycle| Error::cycle("systems", cycle.iter().map(|&system| catalog.names[system as usize])).help(help))
+}
+
+fn reaches(edges: &[Edge], from: u32, to: u32) -> bool {
+    let (mut found, mut done) = (vec![from], 0);
+    while let Some(&at) = found.get(done) {
+        for &(_, next) in edges.iter().filter(|edge| edge.0 == at) {
+            if !found.contains(&next) {
+                found.push(next);
+            }
+        }
+        done += 1;
+    }
+    found.contains(&to)
+}

@@ -1,0 +1,80 @@
+//! Percentiles of durations, in fixed memory.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+/// Buckets for each doubling, as a power of two. A percentile is within 1.6% of the true one.
+const PRECISION: u32 = 5;
+/// Enough for 18 minutes, in nanoseconds.
+const BUCKETS: usize = (41 - PRECISION as usize) << PRECISION;
+
+/// The spread of some durations, in milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Percentiles {
+    /// The median.
+    pub p50: f64,
+    /// What 99 in 100 stayed within.
+    pub p99: f64,
+    /// The longest.
+    pub max: f64,
+}
+
+pub(crate) struct Histogram {
+    counts: Box<[u32]>,
+    total: u64,
+    max: u64,
+}
+
+impl Histogram {
+    pub fn new() -> Self {
+        Self { counts: vec![0; BUCKETS].into(), total: 0, max: 0 }
+    }
+
+    #[inline]
+    pub fn record(&mut self, took: Duration) {
+        let nanos = took.as_nanos() as u64;
+        let shift = (nanos | 1).ilog2().saturating_sub(PRECISION);
+        let count = &mut self.counts[(((shift as usize) << PRECISION) + (nanos >> shift) as usize).min(BUCKETS - 1)];
+        *count = count.saturating_add(1);
+        self.total += 1;
+        self.max = self.max.max(nanos);
+    }
+
+    pub fn add(&mut self, other: &Histogram) {
+        self.counts.iter_mut().zip(&other.counts).for_each(|(count, more)| *count = count.saturating_add(*more));
+        self.total += other.total;
+        self.max = self.max.max(other.max);
+    }
+
+    pub fn percentiles(&self) -> Percentiles {
+        let at = |percent: u64| {
+            let (rank, mut seen) = ((self.total * percent).div_ceil(100), 0);
+            let bucket = self.counts.iter().position(|&count| {
+                seen += u64::from(count);
+                seen >= rank
+            });
+            let bucket = bucket.unwrap_or(BUCKETS - 1);
+            let shift = (bucket >> PRECISION).saturating_sub(1);
+            let low = ((bucket - (shift << PRECISION)) as u64) << shift;
+            (low + (1 << shift) / 2).min(self.max) as f64 / 1e6
+        };
+        Percentiles { p50: at(50), p99: at(99), max: self.max as f64 / 1e6 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_a_bucket_of_the_truth() {
+        let mut histogram = Histogram::new();
+        assert_eq!(histogram.percentiles(), Percentiles::default());
+        (1..=1000).for_each(|micros| histogram.record(Duration::from_micros(micros)));
+        let Percentiles { p50, p99, max } = histogram.percentiles();
+        assert!((p50 / 0.5 - 1.0).abs() < 0.016 && (p99 / 0.99 - 1.0).abs() < 0.016, "{p50} {p99}");
+        assert_eq!(max, 1.0);
+    }
+}

@@ -1,0 +1,107 @@
+//! The kinds of change that systems share, and the few types of them that the framework brings.
+
+use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::data::Data;
+
+/// A change of which only the latest counts, such as a position.
+///
+/// Values overwrite. What must add up, such as damage, is an [`Event`] to one owner.
+#[diagnostic::on_unimplemented(
+    note = "add `impl Value for {Self} {{ const NAME: &str = \"…\"; }}`; events use `sends`, `receives` and `send`"
+)]
+pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
+    /// Its stable name, in scene files, saves and recordings.
+    const NAME: &'static str;
+
+    /// Whether it is for the eye alone. Any system may post a view value, but only frame systems
+    /// may read it, and it is left out of the state hash.
+    const VIEW: bool = false;
+
+    /// Says what is wrong with a value that must not be committed.
+    fn validate(&self) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// The value that is the fraction `t` of the way to `next`, for frames between two clocks.
+    fn blend(&self, next: &Self, t: f32) -> Self {
+        let _ = t;
+        next.clone()
+    }
+}
+
+/// A change of which every one counts, such as an impact. Events are never merged.
+#[diagnostic::on_unimplemented(
+    note = "add `impl Event for {Self} {{ const NAME: &str = \"…\"; }}`; values use `posts`, `observes` and `post`"
+)]
+pub trait Event: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
+    /// Its stable name, in saves and recordings.
+    const NAME: &'static str;
+}
+
+/// Something that one system or module does for others, usually a trait object.
+pub trait Service: Send + Sync + 'static {
+    /// Its name in messages.
+    const NAME: &'static str;
+
+    /// The system or module that is loaded for it when nothing in the scene offers it.
+    const PROVIDER: Option<&'static str> = None;
+}
+
+/// The event that the framework addresses to each object that is created or removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Lifecycle {
+    /// The object has entered the scene.
+    Created,
+    /// The object has left it.
+    Removed,
+}
+
+impl Event for Lifecycle {
+    const NAME: &'static str = "lifecycle";
+}
+
+/// An object's `tags`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tags(BTreeSet<String>);
+
+impl Tags {
+    /// Whether `tag` is among them.
+    pub fn has(&self, tag: &str) -> bool {
+        self.0.contains(tag)
+    }
+
+    /// The tags, in alphabetical order.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+impl<S: Into<String>> FromIterator<S> for Tags {
+    fn from_iter<I: IntoIterator<Item = S>>(tags: I) -> Self {
+        Self(tags.into_iter().map(Into::into).collect())
+    }
+}
+
+impl Value for Tags {
+    const NAME: &'static str = "tags";
+}
+
+/// Those of an object's `values` whose names belong to no [`Value`] type.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlainValues(pub(crate) Data);
+
+impl PlainValues {
+    /// The value called `name`, if there is one and it reads as a `T`.
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.0.get(name)?.read_plain(&"").ok()
+    }
+}
+
+impl Value for PlainValues {
+    const NAME: &'static str = "values";
+}

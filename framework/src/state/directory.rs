@@ -1,0 +1,147 @@
+//! Which objects exist, where their data lies, and what they are called.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::slots::{self, Slot, SlotSet};
+use crate::ObjectId;
+
+/// The slot of [`ObjectId::SCENE`]. The scene is stored as an object that every system extends,
+/// which is how the scene's change controller and the objects' share one implementation.
+pub const SCENE_SLOT: Slot = 0;
+
+#[derive(Clone)]
+pub struct Directory {
+    ids: Vec<ObjectId>,
+    live: SlotSet,
+    /// Ids are hashes already.
+    index: HashTable<Slot>,
+    by_name: HashMap<Arc<str>, ObjectId>,
+    names: HashMap<Slot, Arc<str>>,
+    /// No page before this one has a free slot.
+    first_gap: usize,
+}
+
+impl Directory {
+    pub fn new() -> Self {
+        let (by_name, names) = Default::default();
+        let mut directory =
+            Self { ids: Vec::new(), live: SlotSet::new(), index: HashTable::new(), by_name, names, first_gap: 0 };
+        directory.insert_at(SCENE_SLOT, ObjectId::SCENE);
+        directory
+    }
+
+    /// The slots in use, the scene's included.
+    #[inline]
+    pub fn live(&self) -> &SlotSet {
+        &self.live
+    }
+
+    pub fn object_count(&self) -> usize {
+        self.index.len() - 1
+    }
+
+    #[inline]
+    pub fn slot(&self, id: ObjectId) -> Option<Slot> {
+        self.index.find(id.0, |&slot| self.ids[slot as usize] == id).copied()
+    }
+
+    /// As [`Self::slot`], for callers that mostly ask for the same object again or for the next.
+    #[inline]
+    pub fn slot_near(&self, id: ObjectId, last: Slot) -> Option<Slot> {
+        let is_at = |&slot: &Slot| self.ids.get(slot as usize) == Some(&id) && self.live.contains(slot);
+        [last, last + 1].into_iter().find(is_at).or_else(|| self.slot(id))
+    }
+
+    #[inline]
+    pub fn id(&self, slot: Slot) -> ObjectId {
+        self.ids[slot as usize]
+    }
+
+    pub fn find(&self, name: &str) -> Option<ObjectId> {
+        self.by_name.get(name).copied()
+    }
+
+    #[inline]
+    pub fn name(&self, slot: Slot) -> Option<&Arc<str>> {
+        if self.names.is_empty() { None } else { self.names.get(&slot) }
+    }
+
+    /// An object as a message speaks of it.
+    pub fn describe(&self, id: ObjectId) -> String {
+        match self.slot(id).and_then(|slot| self.name(slot)) {
+            Some(name) => format!("object `{name}`"),
+            None if id == ObjectId::SCENE => "the scene".into(),
+            None => format!("object {id}"),
+        }
+    }
+
+    /// Takes the lowest free slot, which keeps data dense and follows from the live slots alone, so
+    /// that a restored scene goes on as the saved one would have. Returns `None` if the id is taken.
+    #[inline]
+    pub fn insert(&mut self, id: ObjectId) -> Option<Slot> {
+        while self.live.word(self.first_gap) == u64::MAX {
+            self.first_gap += 1;
+        }
+        let slot = slots::join(self.first_gap, self.live.word(self.first_gap).trailing_ones() as usize);
+        self.insert_at(slot, id).then_some(slot)
+    }
+
+    /// `slot` must be free. Returns `false` if the id is taken.
+    #[inline]
+    pub fn insert_at(&mut self, slot: Slot, id: ObjectId) -> bool {
+        let ids = &self.ids;
+        let Entry::Vacant(entry) =
+            self.index.entry(id.0, |&slot| ids[slot as usize] == id, |&slot| ids[slot as usize].0)
+        else {
+            return false;
+        };
+        entry.insert(slot);
+        if slot as usize >= self.ids.len() {
+            self.ids.resize((slot as usize + 1).next_multiple_of(slots::PAGE), ObjectId::SCENE);
+        }
+        self.ids[slot as usize] = id;
+        self.live.insert(slot);
+        true
+    }
+
+    /// Names an object. Returns the slot of the object that loses the name to it, if there is one.
+    pub fn set_name(&mut self, slot: Slot, name: Arc<str>) -> Option<Slot> {
+        let loser = self.by_name.insert(name.clone(), self.id(slot)).and_then(|id| self.slot(id));
+        loser.and_then(|loser| self.names.remove(&loser));
+        self.names.insert(slot, name);
+        loser
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) {
+        if let Ok(entry) = self.index.find_entry(self.id(slot).0, |&found| found == slot) {
+            entry.remove();
+        }
+        if !self.names.is_empty()
+            && let Some(name) = self.names.remove(&slot)
+        {
+            self.by_name.remove(&name);
+        }
+        self.live.remove(slot);
+        self.first_gap = self.first_gap.min(slots::split(slot).0);
+    }
+
+    /// Makes the given slots what they are in `source`.
+    pub fn copy_from(&mut self, source: &Directory, slots: &SlotSet) {
+        for slot in slots.iter() {
+            if self.live.contains(slot) {
+                self.remove(slot);
+            }
+        }
+        for slot in slots.iter().filter(|&slot| source.live.contains(slot)) {
+            self.insert_at(slot, source.id(slot));
+            if let Some(name) = source.name(slot) {
+                self.set_name(slot, name.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The change types of one scene.
+
+use std::any::{Any, TypeId, type_name};
+
+use super::column::Column;
+use super::events::{AnyEvents, Events};
+use super::values::{AnyColumn, AnyPosts, Posts};
+use super::{Event, Service, TypeIndex, Value};
+use crate::data::{Data, Found};
+use crate::error::{Error, Result};
+
+pub type AnyValue = dyn Any + Send + Sync;
+
+#[derive(Clone, Copy)]
+pub struct ValueKind {
+    pub view: bool,
+    pub new_column: fn() -> Box<dyn AnyColumn>,
+    pub new_posts: fn() -> Box<dyn AnyPosts>,
+    pub read: fn(&Data, &mut Found) -> Result<Box<AnyValue>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Value(ValueKind),
+    Event(fn() -> Box<dyn AnyEvents>),
+    Service { provider: Option<&'static str> },
+}
+
+#[derive(Clone)]
+pub struct ChangeType {
+    pub name: &'static str,
+    pub id: TypeId,
+    pub kind: Kind,
+    rust_name: &'static str,
+}
+
+impl ChangeType {
+    pub fn is_view(&self) -> bool {
+        matches!(self.kind, Kind::Value(ValueKind { view: true, .. }))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Types(Vec<ChangeType>);
+
+impl Types {
+    pub fn value<T: Value>(&mut self) -> Result<TypeIndex> {
+        let kind = ValueKind {
+            view: T::VIEW,
+            new_column: || Box::new(Column::<T>::default()),
+            new_posts: || Box::new(Posts::<T>::default()),
+            read: |data, found| {
+                let value: T = data.read(&format_args!("in value `{}`", T::NAME), found)?;
+                value
+                    .validate()
+                    .map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
+                Ok(Box::new(value))
+            },
+        };
+        self.add::<T>(T::NAME, Kind::Value(kind))
+    }
+
+    pub fn event<E: Event>(&mut self) -> Result<TypeIndex> {
+        self.add::<E>(E::NAME, Kind::Event(|| Box::new(Events::<E>::default())))
+    }
+
+    pub fn service<X: Service + ?Sized>(&mut self) -> Result<TypeIndex> {
+        self.add::<X>(X::NAME, Kind::Service { provider: X::PROVIDER })
+    }
+
+    fn add<T: ?Sized + 'static>(&mut self, name: &'static str, kind: Kind) -> Result<TypeIndex> {
+        let (id, rust_name) = (TypeId::of::<T>(), type_name::<T>());
+        let Some((index, known)) = self.iter().find(|(_, known)| known.name == name || known.id == id) else {
+            self.0.push(ChangeType { name, id, kind, rust_name });
+            return Ok(self.0.len() - 1);
+        };
+        if known.id != id {
+            let message = format!("two types are both called `{name}`: `{}` and `{rust_name}`", known.rust_name);
+            Err(Error::new(message).help("give one of them another `NAME`"))
+        } else if std::mem::discriminant(&known.kind) != std::mem::discriminant(&kind) {
+            Err(Error::new(format!("`{rust_name}` is used as two kinds of change"))
+                .help("make it a value, an event or a service"))
+        } else {
+            Ok(index)
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TypeIndex, &ChangeType)> {
+        self.0.iter().enumerate()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (TypeIndex, &'static str, ValueKind)> {
+        self.iter().filter_map(|(index, known)| match known.kind {
+            Kind::Value(kind) => Some((index, known.name, kind)),
+            _ => None,
+        })
+    }
+
+    pub fn index_of(&self, id: TypeId) -> Option<TypeIndex> {
+        self.0.iter().position(|known| known.id == id)
+    }
+
+    pub fn named(&self, name: &str) -> Option<(TypeIndex, Kind)> {
+        self.iter().find(|(_, known)| known.name == name).map(|(index, known)| (index, known.kind))
+    }
+}
+
+impl std::ops::Index<TypeIndex> for Types {
+    type Output = ChangeType;
+
+    fn index(&self, index: TypeIndex) -> &ChangeType {
+        &self.0[index]
+    }
+}

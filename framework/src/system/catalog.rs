@@ -1,0 +1,244 @@
+//! What a loaded scene knows and never changes: its systems, types, prefabs and files. It turns
+//! definitions into templates, for the loader and for tasks alike.
+
+use std::any::TypeId;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use super::SystemEntry;
+use crate::AssetPath;
+use crate::data::{Data, Entry, Found, Kind as DataKind};
+use crate::error::{Error, Fault, Faults, Result, guarded, nearest};
+use crate::platform::Asset;
+use crate::state::{Access, AnyValue, Kind, PlainValues, SystemIndex, Template, TypeIndex, Types, Value};
+use crate::warnings::Warnings;
+
+/// The keys of an object that are not names of systems.
+pub(crate) const RESERVED_KEYS: [&str; 7] = ["name", "prefab", "values", "tags", "children", "count", "remove"];
+
+/// Collects the values that a system gives a new object. See
+/// [`System::first_values`](crate::System::first_values).
+pub struct FirstValues<'a> {
+    access: &'a Access,
+    values: &'a mut Vec<(TypeIndex, Box<AnyValue>)>,
+    faults: Faults,
+}
+
+impl FirstValues<'_> {
+    /// Gives the object a value of a type that the system posts. A frame system can give only view values.
+    pub fn set<T: Value>(&mut self, value: T) -> &mut Self {
+        let name = T::NAME;
+        let refusal = match (self.access.of::<T>().filter(|used| used.writes), value.validate()) {
+            (None, _) => format!("the system does not declare that it posts `{name}`"),
+            _ if self.access.is_frame_system && !T::VIEW => {
+                format!("a frame system cannot give the first `{name}`, which is no view value")
+            }
+            (_, Err(why)) => format!("bad `{name}`: {why}"),
+            (Some(used), Ok(())) => {
+                self.values.push((used.index, Box::new(value)));
+                return self;
+            }
+        };
+        self.faults.add(Error::new(refusal));
+        self
+    }
+
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.faults.finish()
+    }
+}
+
+pub(crate) struct Prefab {
+    /// With what it inherits folded in.
+    pub data: Data,
+    /// Compiled on first use without overrides.
+    pub template: OnceLock<Result<Arc<Template>>>,
+}
+
+pub(crate) struct Catalog {
+    pub types: Arc<Types>,
+    /// In the order of their names.
+    pub systems: Vec<(SystemEntry, Arc<Access>)>,
+    /// The systems' names, and last the host's.
+    pub names: Vec<&'static str>,
+    /// Systems that the run leaves out or that could not start. Their settings are skipped.
+    pub absent: Vec<&'static str>,
+    pub registered: Vec<&'static str>,
+    pub prefabs: BTreeMap<String, Prefab>,
+    /// Set once, when the scene's files have loaded.
+    pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
+    pub warnings: Warnings,
+}
+
+impl Catalog {
+    pub fn system(&self, name: &str) -> Option<SystemIndex> {
+        self.systems.iter().position(|(entry, _)| entry.name == name)
+    }
+
+    /// The system that a user's text names, or `None` for one that is absent.
+    pub fn resolve(&self, name: &str) -> Result<Option<SystemIndex>> {
+        match self.system(name) {
+            None if self.absent.contains(&name) => Ok(None),
+            None if self.registered.contains(&name) => Err(Error::new(format!("system `{name}` is not in this scene"))
+                .help(format!("name it in a prefab, or add `[systems.{name}]`"))),
+            None => Err(Error::unknown("system", name, self.registered.iter().chain(&RESERVED_KEYS).copied())),
+            found => Ok(found),
+        }
+    }
+
+    /// Resolves what prefabs inherit from each other.
+    pub fn fold_prefabs(table: &Data, faults: &mut Faults) -> BTreeMap<String, Prefab> {
+        fn fold<'a>(table: &'a Data, name: &'a str, own: &'a Data, path: &mut Vec<&'a str>) -> Result<Data> {
+            if let Some(at) = path.iter().position(|known| *known == name) {
+                return Err(Error::cycle("prefabs", path[at..].iter().copied()).at(&own.origin));
+            }
+            if let Some(entry) = own.entries().iter().find(|entry| ["name", "count"].contains(&&*entry.key)) {
+                return Err(Error::new(format!("a prefab cannot have a `{}`", entry.key))
+                    .help("put it on the object")
+                    .at(&entry.origin));
+            }
+            path.push(name);
+            inherit(own.clone(), |parent| match table.entries().iter().find(|entry| entry.key == parent) {
+                Some(entry) => fold(table, &entry.key, &entry.value, path),
+                None => Err(Error::unknown("prefab", parent, table.keys())),
+            })
+        }
+        let prefab = |entry: &Entry| {
+            // A broken prefab stands in as an empty one, so that its users add no errors of their own.
+            let data = faults.check(fold(table, &entry.key, &entry.value, &mut Vec::new())).unwrap_or_else(Data::table);
+            (entry.key.clone(), Prefab { data, template: OnceLock::new() })
+        };
+        table.entries().iter().map(prefab).collect()
+    }
+
+    /// Checks what can be checked of a prefab, which may leave required settings to its users.
+    pub fn check_prefab(&self, prefab: &Data, found: &mut Found, faults: &mut Faults) {
+        for entry in prefab.entries() {
+            let checked = match &*entry.key {
+                "values" | "tags" | "children" => self.add_entry(&mut Template::default(), entry.clone(), found),
+                system => self.resolve(system).and_then(|system| {
+                    system.map_or(Ok(()), |system| (self.systems[system].0.check)(&entry.value, found, None))
+                }),
+            };
+            faults.check(
+                checked.or_else(|error| if error.is_missing_setting() { Ok(()) } else { Err(error.at(&entry.origin)) }),
+            );
+        }
+    }
+
+    /// Compiles a definition from a task or from the journal.
+    pub fn instantiate(&self, definition: &Data) -> Result<Arc<Template>> {
+        let compile = || {
+            let template = self.compile(definition.clone(), &mut Found::default())?;
+            Ok(Arc::new(Template { definition: definition.clone(), ..template }))
+        };
+        match definition.entries() {
+            [Entry { key, value: Data { kind: DataKind::Text(name), .. }, .. }]
+                if key == "prefab" && self.prefabs.contains_key(name) =>
+            {
+                self.prefabs[name].template.get_or_init(compile).clone()
+            }
+            _ => compile(),
+        }
+    }
+
+    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
+        let merged = inherit(definition, |name| match self.prefabs.get(name) {
+            Some(prefab) => Ok(prefab.data.clone()),
+            None => Err(Error::unknown("prefab", name, self.prefabs.keys().map(String::as_str))),
+        })?;
+        let DataKind::Table(mut entries) = merged.kind else { return Ok(Template::default()) };
+        // Values given by name come last, so that they override what systems make of their settings.
+        entries.sort_by(|a, b| (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key)));
+        let (mut template, mut faults) = (Template::default(), Faults::default());
+        for entry in entries {
+            let origin = entry.origin.clone();
+            faults.check(self.add_entry(&mut template, entry, found).map_err(|error| error.at(&origin)));
+        }
+        match (faults.finish(), &template.name) {
+            (Ok(()), _) => Ok(template),
+            (Err(error), Some(name)) => Err(error.context(format!("object `{name}`"))),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    fn add_entry(&self, template: &mut Template, Entry { key, value, .. }: Entry, found: &mut Found) -> Result<()> {
+        match &*key {
+            "name" => template.name = Some(value.read_plain::<String>(&"for `name`")?.into()),
+            "tags" => self.add_value(template, "tags", &value, found)?,
+            "values" => self.add_values(template, value, found)?,
+            "count" => return Err(Error::new("only a scene's own objects can have a `count`")),
+            "children" => {
+                return Err(Error::new("the key `children` is reserved")
+                    .help("give each child `geometry = { parent = \"…\" }`"));
+            }
+            system => {
+                let Some(index) = self.resolve(system)? else { return Ok(()) };
+                let (entry, access) = &self.systems[index];
+                let known = found.objects.len();
+                let mut values = FirstValues { access, values: &mut template.values, faults: Faults::default() };
+                guarded(|| (entry.check)(&value, found, Some(&mut values)))?;
+                template.links.extend(found.objects[known..].iter().map(|subject| (index, subject.target)));
+                template.parts.push((index, value));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_values(&self, template: &mut Template, mut values: Data, found: &mut Found) -> Result<()> {
+        let DataKind::Table(entries) = &mut values.kind else { return Err(Error::new("`values` must be a table")) };
+        let typed = || self.types.values().map(|(_, name, _)| name).filter(|name| *name != PlainValues::NAME);
+        for entry in entries.extract_if(.., |entry| typed().any(|name| name == entry.key)) {
+            self.add_value(template, &entry.key, &entry.value, found)?;
+        }
+        for entry in &*entries {
+            if let Some(near) = nearest(&entry.key, typed()) {
+                self.warnings.warn(format!(
+                    "no value type is called `{}`, so it is kept as plain data; did you mean `{near}`?",
+                    entry.key
+                ));
+            }
+        }
+        if let Some(index) = self.types.index_of(TypeId::of::<PlainValues>()).filter(|_| !entries.is_empty()) {
+            // Reading it afresh refuses numbers that are not finite, and lets go of the file's text.
+            template.values.push((index, Box::new(values.read_plain::<PlainValues>(&"in `values`")?)));
+        }
+        Ok(())
+    }
+
+    fn add_value(&self, template: &mut Template, name: &str, data: &Data, found: &mut Found) -> Result<()> {
+        if let Some((index, Kind::Value(kind))) = self.types.named(name) {
+            template.values.push((index, (kind.read)(data, found)?));
+        }
+        Ok(())
+    }
+}
+
+/// Lays a definition over its prefab, less what it removes.
+fn inherit(mut own: Data, prefab: impl FnOnce(&str) -> Result<Data>) -> Result<Data> {
+    if !matches!(own.kind, DataKind::Table(_)) {
+        return Err(Error::new("an object or a prefab must be a table").at(&own.origin));
+    }
+    let mut merged = match own.take("prefab") {
+        Some(name) => prefab(&name.read_plain::<String>(&"for `prefab`")?).map_err(|error| error.at(&name.origin))?,
+        None if own.get("remove").is_none() => return Ok(own),
+        None => Data::table(),
+    };
+    if let Some(paths) = own.take("remove") {
+        for path in paths.read_plain::<Vec<String>>(&"for `remove`")? {
+            if merged.take_at(&path).is_none() {
+                let mut inherited: Vec<String> = merged.keys().map(Into::into).collect();
+                merged.flatten("", &mut |path, _| inherited.push(path[1..].into()));
+                return Err(Error::from(Fault::unknown(
+                    "inherited key",
+                    &path,
+                    " in `remove`",
+                    inherited.iter().map(String::as_str),
+                ))
+                .at(&paths.origin));
+            }
+        }
+    }
+    merged.merge(own);
+    Ok(merged)
+}

@@ -1,0 +1,390 @@
+//! Loops over objects.
+//!
+//! A loop first plans, a word at a time, which slots it will visit. A parallel loop then gives each
+//! page, or with few objects each object, a lane of its own to post into.
+
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+
+use super::task::{Objects, Sink};
+use super::{Host, Query, Subtask, System, Task, View};
+use crate::ObjectId;
+use crate::state::column::Page;
+use crate::state::slots::{self, PAGE, SlotSet};
+use crate::state::{Lane, Outbox, SCENE_SLOT, Value, cast_mut};
+
+/// Up to this many objects, each may go to a thread of its own, since they may be heavy.
+const FEW: usize = 256;
+
+/// The buffers that a system's loops reuse.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    plan: SlotSet,
+    pages: Vec<u32>,
+    lanes: Vec<Vec<Lane>>,
+}
+
+/// Marks a [`Loop`] over a system's own objects.
+pub struct OwnObjects<'t, O>(&'t mut Objects<O>);
+
+/// Marks a [`Loop`] over all objects.
+pub struct AllObjects(());
+
+/// A loop over the objects that have the values of the [`Query`] `Q`. It comes from
+/// [`Task::each`] or [`Task::all`].
+///
+/// Serial or parallel, its results are the same: ids, random numbers and the order of posts and
+/// events follow from the objects, not from the threads.
+///
+/// ```
+/// # use purlin::prelude::*;
+/// # #[derive(Clone, Serialize, Deserialize)] struct Heat(f32);
+/// # impl Value for Heat { const NAME: &str = "heat"; }
+/// # #[derive(Clone, Serialize, Deserialize)] struct Wet;
+/// # impl Value for Wet { const NAME: &str = "wet"; }
+/// # #[derive(Serialize, Deserialize)] struct Fuel { left: f32 }
+/// # struct Fire;
+/// # impl System for Fire {
+/// # const NAME: &str = "fire";
+/// # type Object = Fuel;
+/// # fn start(_: &mut Setup) -> Result<Self> { Ok(Fire) }
+/// # fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+/// task.each::<&Heat>().without::<Wet>().par_for_each(|fuel, heat, item| {
+///     fuel.left -= heat.0 * item.delta_secs();
+///     if item.rng().chance(0.01) {
+///         item.create(ObjectDef::from_prefab("spark"));
+///     }
+///     if fuel.left <= 0.0 {
+///         item.remove(item.id());
+///     }
+/// });
+/// # Ok(()) } }
+/// ```
+#[must_use = "a loop does nothing until it is run"]
+pub struct Loop<'t, 'a, Q, Over> {
+    plan: Plan<'t, 'a>,
+    over: Over,
+    query: PhantomData<fn() -> Q>,
+}
+
+type Filter<'a> = fn(&View<'a>, &mut SlotSet, &[u32]);
+
+struct Plan<'t, 'a> {
+    view: &'a View<'a>,
+    outbox: &'t mut Outbox,
+    scratch: &'t mut Scratch,
+    key: u64,
+    changed: SmallVec<[&'a SlotSet; 4]>,
+    filters: SmallVec<[Filter<'a>; 4]>,
+    turns: u32,
+    /// Whether some of the system's objects may be gone, with their slots in other hands.
+    settling: bool,
+}
+
+impl<'a, S> Task<'a, S> {
+    fn plan<'t>(&'t mut self) -> (Plan<'t, 'a>, Option<&'t mut crate::state::AnyValue>) {
+        let key = self.next_key();
+        let (Sink::Outbox(outbox), Some(scratch)) = (&mut self.sink, &mut self.scratch) else {
+            unreachable!("only a primary task loops")
+        };
+        let (changed, filters) = Default::default();
+        (
+            Plan { view: self.view, outbox, scratch, key, changed, filters, turns: 1, settling: self.settling },
+            self.objects.as_deref_mut(),
+        )
+    }
+}
+
+impl<'a, S: System> Task<'a, S> {
+    /// A loop over this system's objects that have the values of `Q`.
+    pub fn each<Q: Query>(&mut self) -> Loop<'_, 'a, Q, OwnObjects<'_, S::Object>> {
+        let (plan, objects) = self.plan();
+        Loop { plan, over: OwnObjects(cast_mut(objects.expect("a system's task has its objects"))), query: PhantomData }
+    }
+
+    /// A loop over all objects that have the values of `Q`, whichever systems extend them.
+    pub fn all<Q: Query>(&mut self) -> Loop<'_, 'a, Q, AllObjects> {
+        Loop { plan: self.plan().0, over: AllObjects(()), query: PhantomData }
+    }
+
+    /// Posts a new `T` for each of this system's objects that has one, in parallel.
+    #[track_caller]
+    pub fn par_update<T: Value>(&mut self, update: impl Fn(&mut S::Object, &T) -> T + Sync) {
+        self.each::<&T>().par_update(update);
+    }
+}
+
+impl<'a> Task<'a, Host> {
+    /// A loop over all objects that have the values of `Q`.
+    pub fn all<Q: Query>(&mut self) -> Loop<'_, 'a, Q, AllObjects> {
+        Loop { plan: self.plan().0, over: AllObjects(()), query: PhantomData }
+    }
+}
+
+impl<'a, Q: Query, Over> Loop<'_, 'a, Q, Over> {
+    /// Only objects that have a `T`.
+    pub fn with<T: Value>(mut self) -> Self {
+        self.plan.filters.push(|view, plan, pages| narrow::<T>(view, plan, pages, 0));
+        self
+    }
+
+    /// Only objects that have no `T`.
+    pub fn without<T: Value>(mut self) -> Self {
+        self.plan.filters.push(|view, plan, pages| narrow::<T>(view, plan, pages, u64::MAX));
+        self
+    }
+
+    /// Only objects whose `T` has [changed](Task::changed), or that of an earlier call of this. The
+    /// loop then costs what changed, not what exists.
+    pub fn changed<T: Value>(mut self) -> Self {
+        self.plan.changed.push(self.plan.view.changed::<T>());
+        self
+    }
+
+    /// Only every `turns`-th object, and others in each update, so that each has its turn once in
+    /// that many updates.
+    pub fn staggered(mut self, turns: u32) -> Self {
+        self.plan.turns = turns.max(1);
+        self
+    }
+}
+
+fn narrow<T: Value>(view: &View<'_>, plan: &mut SlotSet, pages: &[u32], flip: u64) {
+    if let Some(layers) = view.layers::<T>() {
+        pages
+            .iter()
+            .map(|&page| page as usize)
+            .for_each(|page| plan.set_word(page, plan.word(page) & (layers.word(page) ^ flip)));
+    }
+}
+
+impl<'a> Plan<'_, 'a> {
+    /// Works out which of the `candidates` to visit. Returns `None` if a type was not declared.
+    fn settle<Q: Query>(&mut self, candidates: &SlotSet) -> Option<Q::Source<'a>> {
+        let source = Q::source(self.view)?;
+        let Scratch { plan, pages, .. } = &mut *self.scratch;
+        plan.clear();
+        if self.changed.is_empty() {
+            candidates.words().for_each(|(page, word)| plan.set_word(page, word & Q::word(&source, page)));
+        }
+        for changed in &self.changed {
+            changed
+                .words()
+                .for_each(|(page, word)| plan.add_word(page, word & candidates.word(page) & Q::word(&source, page)));
+        }
+        plan.remove(SCENE_SLOT);
+        if self.turns > 1 || !self.filters.is_empty() {
+            plan.list_pages(pages);
+            self.filters.iter().for_each(|filter| filter(self.view, plan, pages));
+            let (turns, turn) = (self.turns as usize, (self.view.issue.number % u64::from(self.turns)) as usize);
+            for page in pages.iter().map(|&page| page as usize).take_while(|_| turns > 1) {
+                let first = (turn + turns - page * PAGE % turns) % turns;
+                plan.set_word(
+                    page,
+                    plan.word(page) & (first..PAGE).step_by(turns).fold(0, |word, bit| word | 1 << bit),
+                );
+            }
+        }
+        Some(source)
+    }
+
+    fn settle_own<Q: Query, O>(&mut self, objects: &Objects<O>) -> Option<Q::Source<'a>> {
+        let source = self.settle::<Q>(&objects.slots)?;
+        if self.settling {
+            let gone = objects.iter().filter(|(slot, (id, _))| self.view.store.directory.slot(*id) != Some(*slot));
+            gone.for_each(|(slot, _)| self.scratch.plan.remove(slot));
+        }
+        Some(source)
+    }
+
+    fn serial<P, O>(
+        self,
+        pages: &mut [P],
+        items: fn(&mut P) -> &mut [O; PAGE],
+        mut visit: impl FnMut(Piece<'_, O>, &mut Subtask<'_>),
+    ) {
+        let mut task = Subtask::new(self.view, Sink::Outbox(self.outbox), self.key);
+        for (page, word) in self.scratch.plan.words() {
+            if !task.is_cancelled() {
+                visit(Piece { page, word, first: 0, objects: items(&mut pages[page]) }, &mut task);
+            }
+        }
+    }
+
+    #[track_caller]
+    fn parallel<P: Send, O: Send>(
+        self,
+        pages: &mut [P],
+        items: fn(&mut P) -> &mut [O; PAGE],
+        visit: impl Fn(Piece<'_, O>, &mut Subtask<'_>) + Sync,
+    ) {
+        let (view, key) = (self.view, self.key);
+        let Scratch { plan, pages: list, lanes } = self.scratch;
+        plan.list_pages(list);
+        lanes.resize_with(lanes.len().max(pages.len()), Vec::new);
+        let few = list.len() <= FEW && plan.len() <= FEW;
+        let run = |piece: Piece<'_, O>, lane: &mut Lane| {
+            let mut task = Subtask::new(view, Sink::Lane(lane, (!few).then_some(piece.page)), key);
+            if !task.is_cancelled() {
+                visit(piece, &mut task);
+            }
+        };
+        let lanes_used = |page| if few { PAGE - plan.word(page).leading_zeros() as usize } else { 1 };
+        view.tasks.for_picked(list, pages, lanes, |page, objects, lanes| {
+            let (word, objects) = (plan.word(page), items(objects));
+            lanes.resize_with(lanes.len().max(lanes_used(page)), Lane::default);
+            if !few {
+                return run(Piece { page, word, first: 0, objects }, &mut lanes[0]);
+            }
+            let bits: SmallVec<[u32; PAGE]> = slots::bits(word).map(|bit| bit as u32).collect();
+            view.tasks.for_picked(&bits, objects, lanes, |bit, object, lane| {
+                run(Piece { page, word: 1 << bit, first: bit, objects: std::slice::from_mut(object) }, lane);
+            });
+        });
+        for page in list.iter().map(|&page| page as usize) {
+            lanes[page][..lanes_used(page)].iter_mut().for_each(|lane| lane.move_to(page, self.outbox));
+        }
+    }
+}
+
+/// Some slots of one page. `objects` starts at bit `first`.
+struct Piece<'p, O> {
+    page: usize,
+    word: u64,
+    first: usize,
+    objects: &'p mut [O],
+}
+
+impl<O> Piece<'_, O> {
+    #[inline]
+    fn each<'a, 's, Q: Query>(
+        self,
+        source: &Q::Source<'a>,
+        task: &mut Subtask<'s>,
+        mut f: impl FnMut(&mut O, Q::Item<'a>, &mut Subtask<'s>),
+    ) {
+        let (values, directory) = (Q::page(source, self.page), &task.view.store.directory);
+        for bit in slots::bits(self.word) {
+            if let Some(item) = Q::item(&values, bit) {
+                let slot = slots::join(self.page, bit);
+                (task.item, task.near, task.count, task.rng) = (directory.id(slot), slot, 0, None);
+                f(&mut self.objects[bit - self.first], item, task);
+            }
+        }
+    }
+
+    /// Posts what `update` returns. With a page to itself, it writes straight into that page.
+    #[inline]
+    fn update<'a, Q: Query, T: Value>(
+        self,
+        source: &Q::Source<'a>,
+        task: &mut Subtask<'_>,
+        update: impl Fn(&mut O, Q::Item<'a>) -> Option<T>,
+    ) {
+        let view = task.view;
+        let Some(index) = view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
+        let Sink::Lane(lane, Some(_)) = &mut task.sink else {
+            return self.each::<Q>(source, task, |object, item, task| {
+                update(object, item).into_iter().for_each(|value| task.post(task.item, value))
+            });
+        };
+        let (values, posts) = (Q::page(source, self.page), lane.posts_of::<T>(index));
+        let (posted, mut word, mut refusals) = (posts.page.items_mut(), self.word, Vec::new());
+        for bit in slots::bits(self.word) {
+            let value = Q::item(&values, bit).and_then(|item| update(&mut self.objects[bit], item));
+            match value.as_ref().map(Value::validate) {
+                Some(Ok(())) => posted[bit % PAGE] = value,
+                refused => {
+                    word &= !(1 << bit);
+                    let id = view.store.directory.id(slots::join(self.page, bit));
+                    refusals.extend(refused.and_then(Result::err).map(|why| view.refusal(id, T::NAME, why)));
+                }
+            }
+        }
+        posts.word |= word;
+        if !refusals.is_empty() {
+            task.orders().refusals.append(&mut refusals);
+        }
+    }
+}
+
+type Entry<O> = Option<(ObjectId, O)>;
+
+/// Adapts a closure over a system's object to one over its entry in a page.
+#[inline]
+fn present<O, R>(entry: &mut Entry<O>, f: impl FnOnce(&mut O) -> R) -> Option<R> {
+    entry.as_mut().map(|(_, object)| f(object))
+}
+
+impl<'a, Q: Query, O: Send> Loop<'_, 'a, Q, OwnObjects<'_, O>> {
+    /// Calls `f` for each object in turn, with the system's data for it and its values.
+    pub fn for_each(mut self, mut f: impl FnMut(&mut O, Q::Item<'a>, &mut Subtask<'_>)) {
+        let Some(source) = self.plan.settle_own::<Q, O>(self.over.0) else { return };
+        self.plan.serial(&mut self.over.0.pages, Page::items_mut, |piece, task| {
+            piece.each::<Q>(&source, task, |entry, item, task| {
+                present(entry, |object| f(object, item, task)).unwrap_or(())
+            });
+        });
+    }
+
+    /// As [`for_each`](Self::for_each), in parallel.
+    #[track_caller]
+    pub fn par_for_each(mut self, f: impl Fn(&mut O, Q::Item<'a>, &mut Subtask<'_>) + Sync) {
+        let Some(source) = self.plan.settle_own::<Q, O>(self.over.0) else { return };
+        self.plan.parallel(&mut self.over.0.pages, Page::items_mut, |piece, task| {
+            piece.each::<Q>(&source, task, |entry, item, task| {
+                present(entry, |object| f(object, item, task)).unwrap_or(())
+            });
+        });
+    }
+
+    /// Posts what `update` returns on each object, in parallel.
+    #[track_caller]
+    pub fn par_update<T: Value>(mut self, update: impl Fn(&mut O, Q::Item<'a>) -> T + Sync) {
+        let Some(source) = self.plan.settle_own::<Q, O>(self.over.0) else { return };
+        self.plan.parallel(&mut self.over.0.pages, Page::items_mut, |piece, task| {
+            piece.update::<Q, T>(&source, task, |entry, item| present(entry, |object| update(object, item)));
+        });
+    }
+}
+
+impl<'a, Q: Query> Loop<'_, 'a, Q, AllObjects> {
+    /// Returns the query's source, and pages of nothing to stand in for a system's objects.
+    fn settle(&mut self) -> Option<(Q::Source<'a>, Vec<[(); PAGE]>)> {
+        let source = self.plan.settle::<Q>(self.plan.view.store.directory.live())?;
+        Some((source, vec![[(); PAGE]; self.plan.scratch.plan.page_limit()]))
+    }
+
+    /// Calls `f` for each object in turn, with its values.
+    pub fn for_each(mut self, mut f: impl FnMut(Q::Item<'a>, &mut Subtask<'_>)) {
+        let Some((source, mut pages)) = self.settle() else { return };
+        self.plan.serial(
+            &mut pages,
+            |page| page,
+            |piece, task| piece.each::<Q>(&source, task, |(), item, task| f(item, task)),
+        );
+    }
+
+    /// As [`for_each`](Self::for_each), in parallel.
+    #[track_caller]
+    pub fn par_for_each(mut self, f: impl Fn(Q::Item<'a>, &mut Subtask<'_>) + Sync) {
+        let Some((source, mut pages)) = self.settle() else { return };
+        self.plan.parallel(
+            &mut pages,
+            |page| page,
+            |piece, task| piece.each::<Q>(&source, task, |(), item, task| f(item, task)),
+        );
+    }
+
+    /// Posts what `update` returns on each object, in parallel.
+    #[track_caller]
+    pub fn par_update<T: Value>(mut self, update: impl Fn(Q::Item<'a>) -> T + Sync) {
+        let Some((source, mut pages)) = self.settle() else { return };
+        self.plan.parallel(
+            &mut pages,
+            |page| page,
+            |piece, task| piece.update::<Q, T>(&source, task, |(), item| Some(update(item))),
+        );
+    }
+}

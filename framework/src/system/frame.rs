@@ -1,0 +1,56 @@
+//! What frame systems know of the frame.
+
+use crate::environment::Status;
+use crate::platform::WindowEvent;
+use crate::time::Time;
+
+/// The frame that is under way. Only frame systems see it, since none of it is deterministic.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Frame {
+    /// Frames before this one since the engine started.
+    pub number: u64,
+    /// Frames before this one since the scene started.
+    pub number_in_scene: u64,
+    /// Real time since the engine started.
+    pub real_time: Time,
+    /// Real time since the last frame, smoothed. The deltas add up to real time, less any stalls.
+    pub delta: Time,
+    /// How far the picture is from the second-last clock (0) to the last (1).
+    pub blend: f32,
+    /// What the last frame left unused of the frame cap's period. Zero with no cap.
+    pub spare: Time,
+    /// Whether this is the extra frame that ends a run and shows its last clock.
+    pub is_last: bool,
+    /// How many scenes are drawn under this one. They have been drawn already.
+    pub layer: usize,
+    /// Whether this scene is suspended under another.
+    pub is_suspended: bool,
+    /// The size of the window in pixels, or of the picture in a headless run.
+    pub size: [u32; 2],
+    /// What has happened to the window since the last frame, in order.
+    pub events: Vec<WindowEvent>,
+    /// The engine's status.
+    pub status: Status,
+}
+
+impl Frame {
+    pub(crate) fn first(size: [u32; 2], status: Status) -> Self {
+        let (number, number_in_scene, real_time, delta, spare, is_last, layer, is_suspended, events) =
+            Default::default();
+        Self {
+            number,
+            number_in_scene,
+            real_time,
+            delta,
+            blend: 1.0,
+            spare,
+            is_last,
+            layer,
+            is_suspended,
+            size,
+            events,
+            status,
+        }
+    }
+}

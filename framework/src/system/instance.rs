@@ -1,0 +1,126 @@
+//! A started system with its objects, behind a trait that hides its type from the scheduler.
+
+use std::any::Any;
+
+use serde::{Deserialize, Serialize};
+
+use super::task::Objects;
+use super::{Saved, Scratch, Settings, Stats, System, Task, Timing, View};
+use crate::data::Data;
+use crate::error::Result;
+use crate::state::slots::Slot;
+use crate::state::{Notice, Outbox, SystemIndex};
+use crate::{ObjectId, codec};
+
+/// What a task does after it has delivered its notices.
+#[derive(Clone, Copy)]
+pub(crate) enum Step<'a> {
+    Init,
+    /// Nothing: it only takes in objects that were created during others' `init`.
+    Settle,
+    Update,
+    Restore(&'a SavedSystem),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedSystem {
+    state: Saved,
+    objects: codec::Bytes,
+}
+
+pub(crate) trait AnySystem: Send {
+    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()>;
+    fn configure(&mut self, settings: &Data) -> Result<()>;
+    fn save(&self) -> Result<SavedSystem>;
+    fn stats(&self, stats: &mut Stats);
+    fn stop(&mut self) -> Result<()>;
+    fn system(&self) -> &dyn Any;
+}
+
+pub(super) struct Instance<S: System> {
+    system: S,
+    objects: Objects<S::Object>,
+    scratch: Scratch,
+}
+
+impl<S: System> Instance<S> {
+    pub fn new(system: S) -> Self {
+        Self { system, objects: Objects::default(), scratch: Scratch::default() }
+    }
+}
+
+fn add<S: System>(
+    system: &mut S,
+    id: ObjectId,
+    slot: Slot,
+    mut object: S::Object,
+    task: &mut Task<'_, S>,
+) -> Result<()> {
+    system.added(id, &mut object, task).map_err(|error| error.context(task.describe(id)))?;
+    task.own_mut().put(slot, Some((id, object)));
+    Ok(())
+}
+
+fn deliver<S: System>(system: &mut S, index: SystemIndex, notice: &Notice, task: &mut Task<'_, S>) -> Result<()> {
+    match *notice {
+        Notice::Added(id, slot, ref template) => {
+            let mut parts = template.parts.iter().filter(|(of, _)| *of == index);
+            parts.try_for_each(|(_, settings)| add(system, id, slot, settings.read_plain(&"")?, task))
+        }
+        Notice::Removed(id, slot) => {
+            task.own_mut().take(slot).map_or(Ok(()), |(_, object)| system.removed(id, object, task))
+        }
+        Notice::LinkLost { owner, subject } => system.link_lost(owner, subject, task),
+    }
+}
+
+fn restore<S: System>(system: &mut S, saved: &SavedSystem, task: &mut Task<'_, S>) -> Result<()> {
+    let objects: Vec<(Slot, ObjectId, S::Object)> = codec::decode(&saved.objects)?;
+    let objects = objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS);
+    if S::TIMING == Timing::Clock {
+        objects.for_each(|(slot, id, object)| task.own_mut().put(slot, Some((id, object))));
+        system.restore(&saved.state, task)
+    } else {
+        objects.into_iter().try_for_each(|(slot, id, object)| add(system, id, slot, object, task))?;
+        system.init(task)
+    }
+}
+
+impl<S: System> AnySystem for Instance<S> {
+    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()> {
+        let (system, index) = (&mut self.system, outbox.source);
+        let mut task = Task::<S>::primary(view, outbox, &mut self.scratch);
+        task.objects = Some(&mut self.objects);
+        task.settling = true;
+        view.mail.notices.iter().try_for_each(|notice| deliver(system, index, notice, &mut task))?;
+        task.settling = matches!(step, Step::Restore(_));
+        match step {
+            Step::Init => system.init(&mut task),
+            Step::Settle => Ok(()),
+            Step::Update => system.update(&mut task),
+            Step::Restore(saved) => restore(system, saved, &mut task),
+        }
+    }
+
+    fn configure(&mut self, settings: &Data) -> Result<()> {
+        self.system.configure(&Settings { system: S::NAME, data: settings })
+    }
+
+    fn save(&self) -> Result<SavedSystem> {
+        let objects: Vec<_> = self.objects.iter().map(|(slot, (id, object))| (slot, id, object)).collect();
+        let state = if S::TIMING == Timing::Clock { self.system.save()? } else { Saved::nothing() };
+        Ok(SavedSystem { state, objects: codec::encode(&objects)? })
+    }
+
+    fn stats(&self, stats: &mut Stats) {
+        self.system.stats(stats);
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.system.stop()
+    }
+
+    fn system(&self) -> &dyn Any {
+        &self.system
+    }
+}

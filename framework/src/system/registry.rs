@@ -1,0 +1,115 @@
+//! The systems and modules that a program has linked in.
+
+use std::any::TypeId;
+
+use super::instance::Instance;
+use super::{AnySystem, FirstValues, Setup, System, Timing};
+use crate::data::{Data, Found};
+use crate::error::{Error, Faults, Result};
+use crate::platform::{Module, ModuleEntry};
+use crate::state::{Event, PlainValues, Tags, TypeIndex, Types, Value};
+
+/// Checks one object's settings, and with `Some` collects its first values too.
+type Check = fn(&Data, &mut Found, Option<&mut FirstValues<'_>>) -> Result<()>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct SystemEntry {
+    pub name: &'static str,
+    pub timing: Timing,
+    pub essential: bool,
+    pub start: fn(&mut Setup<'_>) -> Result<Box<dyn AnySystem>>,
+    pub check: Check,
+    id: TypeId,
+}
+
+/// The systems and modules that scenes may use. An engine loads just those that its scene needs.
+#[derive(Clone, Default)]
+pub struct Registry {
+    pub(crate) systems: Vec<SystemEntry>,
+    pub(crate) modules: Vec<ModuleEntry>,
+    types: Vec<fn(&mut Types) -> Result<TypeIndex>>,
+}
+
+impl Registry {
+    /// An empty registry.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a system.
+    #[must_use]
+    pub fn system<S: System>(mut self) -> Self {
+        self.systems.retain(|known| known.id != TypeId::of::<S>());
+        self.systems.push(SystemEntry {
+            name: S::NAME,
+            timing: S::TIMING,
+            essential: S::ESSENTIAL,
+            start: |setup| Ok(Box::new(Instance::new(S::start(setup)?))),
+            check: |data, found, values| {
+                let object = data.read(&format_args!("for system `{}`", S::NAME), found)?;
+                let checked =
+                    values.map_or(Ok(()), |values| S::first_values(&object, values).and_then(|()| values.finish()));
+                checked
+                    .map_err(|error| error.context(format!("bad settings for system `{}`", S::NAME)).at(&data.origin))
+            },
+            id: TypeId::of::<S>(),
+        });
+        self
+    }
+
+    /// Adds a module, so that it is found as a service's provider or a file's importer. One that
+    /// systems ask for by type need not be added.
+    #[must_use]
+    pub fn module<M: Module>(mut self) -> Self {
+        self.modules.push(ModuleEntry::of::<M>());
+        self
+    }
+
+    /// Adds a value type that scene files and the host can use even if no system declares it.
+    #[must_use]
+    pub fn value<T: Value>(mut self) -> Self {
+        self.types.push(Types::value::<T>);
+        self
+    }
+
+    /// Adds an event type that the host can send even if no system declares it.
+    #[must_use]
+    pub fn event<E: Event>(mut self) -> Self {
+        self.types.push(Types::event::<E>);
+        self
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<SystemEntry> {
+        self.systems.iter().find(|entry| entry.name == name).copied()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.systems.iter().map(|entry| entry.name)
+    }
+
+    /// The types that every scene has.
+    pub(crate) fn types(&self) -> Result<Types> {
+        let mut types = Types::default();
+        types.value::<Tags>()?;
+        types.value::<PlainValues>()?;
+        self.types.iter().try_for_each(|add| add(&mut types).map(drop))?;
+        Ok(types)
+    }
+
+    pub(crate) fn check_names(&self) -> Result<()> {
+        let mut faults = Faults::default();
+        for (at, SystemEntry { name, .. }) in self.systems.iter().enumerate() {
+            let fault = if self.systems[..at].iter().any(|earlier| earlier.name == *name) {
+                format!("two systems are both called `{name}`")
+            } else if super::RESERVED_KEYS.contains(name) || *name == "host" {
+                format!("a system cannot be called `{name}`, which is reserved")
+            } else if name.is_empty() || name.contains(['.', '=']) {
+                format!("a system cannot be called `{name}`: a name is not empty and has no `.` or `=`")
+            } else {
+                continue;
+            };
+            faults.add(Error::new(fault).help("change its `NAME`"));
+        }
+        faults.finish()
+    }
+}

@@ -1,0 +1,229 @@
+//! What a system declares as it starts.
+
+use std::any::TypeId;
+
+use serde::de::DeserializeOwned;
+
+use crate::data::{Data, Found};
+use crate::error::{Error, Faults, Result};
+use crate::platform::Platform;
+use crate::state::{Access, Event, Reach, Service, TypeIndex, Types, Use, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Lag {
+    /// One clock less than the period.
+    #[default]
+    Longest,
+    Clocks(u32),
+    Elastic,
+}
+
+#[derive(Default)]
+pub(crate) struct Declared {
+    pub access: Access,
+    pub every: Option<u32>,
+    pub lag: Lag,
+    pub phase: Option<u32>,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    pub after_writers: Vec<TypeIndex>,
+    pub on_main: bool,
+    pub companions: Vec<String>,
+    pub took_settings: bool,
+    /// Faults in the scene or the declarations, which end the run whether or not the system is essential.
+    pub faults: Faults,
+}
+
+/// A system's settings as they stand after an edit.
+pub struct Settings<'a> {
+    pub(super) system: &'a str,
+    pub(super) data: &'a Data,
+}
+
+impl Settings<'_> {
+    /// Reads them, as [`Setup::settings`] does.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        self.data.read_plain(&format_args!("for system `{}`", self.system))
+    }
+}
+
+/// Through this a starting system reads its settings and makes its declarations.
+///
+/// Using a type that was not declared is an error that names the system and the type. Cadence,
+/// edges and priority are defaults, which the scene file may override or add to.
+pub struct Setup<'a> {
+    pub(crate) declared: &'a mut Declared,
+    pub(crate) types: &'a mut Types,
+    pub(crate) platform: &'a mut Platform,
+    pub(crate) settings: &'a Data,
+    pub(crate) found: &'a mut Found,
+}
+
+impl Setup<'_> {
+    /// Its table under `[systems]`, as a `T`. Unknown keys are refused.
+    ///
+    /// # Errors
+    /// If the table does not read as a `T`.
+    pub fn settings<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.declared.took_settings = true;
+        let settings = self.settings.read(&format_args!("for system `{}`", self.declared.access.name), self.found);
+        settings.inspect_err(|error| self.declared.faults.add(error.clone()))
+    }
+
+    /// The platform manager, for modules and their services.
+    pub fn platform(&mut self) -> &mut Platform {
+        self.platform
+    }
+
+    /// It reads values of type `T`.
+    pub fn reads<T: Value>(&mut self) -> &mut Self {
+        self.value::<T>(true, |_| ())
+    }
+
+    /// It posts values of type `T`, and reads them.
+    pub fn posts<T: Value>(&mut self) -> &mut Self {
+        self.value::<T>(!T::VIEW || self.declared.access.is_frame_system, |used| used.writes = true)
+    }
+
+    /// It reads `T`, and hears when that changes on the scene or on an object that it extends or
+    /// links to. It never hears of its own posts.
+    pub fn observes<T: Value>(&mut self) -> &mut Self {
+        self.value::<T>(true, |used| used.hears = used.hears.max(Some(Reach::Own)))
+    }
+
+    /// As [`observes`](Self::observes), on every object.
+    pub fn observes_all<T: Value>(&mut self) -> &mut Self {
+        self.value::<T>(true, |used| used.hears = Some(Reach::All))
+    }
+
+    /// A frame system observes `T` and reads it [blended](super::Task::blended) between clocks. An
+    /// object that is between two values counts as changed in every frame.
+    pub fn interpolates<T: Value>(&mut self) -> &mut Self {
+        if !self.declared.access.is_frame_system {
+            self.refuse(format!("interpolates `{}`, which only a frame system can", T::NAME));
+        }
+        self.observes::<T>().value::<T>(true, |used| used.blends = true)
+    }
+
+    /// It sends events of type `E`.
+    pub fn sends<E: Event>(&mut self) -> &mut Self {
+        self.declare::<E>(Types::event::<E>, |used| used.writes = true)
+    }
+
+    /// It receives the events of type `E` that others address to the scene or to an object that it
+    /// extends or links to.
+    pub fn receives<E: Event>(&mut self) -> &mut Self {
+        self.declare::<E>(Types::event::<E>, |used| used.hears = used.hears.max(Some(Reach::Own)))
+    }
+
+    /// As [`receives`](Self::receives), whatever they are addressed to.
+    pub fn receives_all<E: Event>(&mut self) -> &mut Self {
+        self.declare::<E>(Types::event::<E>, |used| used.hears = Some(Reach::All))
+    }
+
+    /// It [publishes](super::Task::publish) snapshots of the service `X`.
+    pub fn offers<X: Service + ?Sized>(&mut self) -> &mut Self {
+        self.declare::<X>(Types::service::<X>, |used| used.writes = true)
+    }
+
+    /// It [calls](super::Task::service) the service `X`, which some system must offer.
+    pub fn needs<X: Service + ?Sized>(&mut self) -> &mut Self {
+        self.declare::<X>(Types::service::<X>, |used| used.reads = true)
+    }
+
+    /// Loads another system along with this one, unless the run leaves it out.
+    pub fn brings(&mut self, system: &str) -> &mut Self {
+        self.declared.companions.push(system.into());
+        self
+    }
+
+    /// It runs before `system`, which then sees its posts in the same clock. The edge vanishes if
+    /// that system is not in the scene.
+    pub fn before(&mut self, system: &str) -> &mut Self {
+        self.declared.before.push(system.into());
+        self
+    }
+
+    /// It runs after `system`, and sees that one's posts in the same clock.
+    pub fn after(&mut self, system: &str) -> &mut Self {
+        self.declared.after.push(system.into());
+        self
+    }
+
+    /// It runs after all that post `T`, except where a named edge says otherwise.
+    pub fn after_posters<T: Value>(&mut self) -> &mut Self {
+        let index = self.declared.faults.check(self.types.value::<T>());
+        self.declared.after_writers.extend(index);
+        self
+    }
+
+    /// It runs after all that send `E`, except where a named edge says otherwise.
+    pub fn after_senders<E: Event>(&mut self) -> &mut Self {
+        let index = self.declared.faults.check(self.types.event::<E>());
+        self.declared.after_writers.extend(index);
+        self
+    }
+
+    /// Of two posts to one value of one object, that of the higher priority wins. The default is 0.
+    pub fn priority(&mut self, priority: i32) -> &mut Self {
+        self.declared.access.priority = priority;
+        self
+    }
+
+    /// It is issued every so many clocks. The default is 1.
+    pub fn every(&mut self, clocks: u32) -> &mut Self {
+        self.declared.every = Some(clocks);
+        self
+    }
+
+    /// Its changes land this many clocks after its issue, in both modes. The lag is less than the
+    /// period, and by default one less.
+    pub fn lag(&mut self, clocks: u32) -> &mut Self {
+        self.declared.lag = Lag::Clocks(clocks);
+        self
+    }
+
+    /// It has no fixed lag. Free-step never waits for it: it lands on the first clock after it ends.
+    pub fn elastic(&mut self) -> &mut Self {
+        self.declared.lag = Lag::Elastic;
+        self
+    }
+
+    /// It is issued on the clocks that leave this remainder when divided by its period. By default
+    /// the scheduler spreads slow systems over the clocks.
+    pub fn phase(&mut self, phase: u32) -> &mut Self {
+        self.declared.phase = Some(phase);
+        self
+    }
+
+    /// Its primary task runs on the main thread, and so never in the background.
+    pub fn on_main_thread(&mut self) -> &mut Self {
+        self.declared.on_main = true;
+        self
+    }
+
+    fn value<T: Value>(&mut self, reads: bool, change: impl FnOnce(&mut Use)) -> &mut Self {
+        if reads && T::VIEW && !self.declared.access.is_frame_system {
+            self.refuse(format!("reads the view value `{}`, which only a frame system can", T::NAME));
+        }
+        self.declare::<T>(Types::value::<T>, |used| {
+            used.reads |= reads;
+            change(used);
+        })
+    }
+
+    fn declare<T: ?Sized + 'static>(
+        &mut self,
+        register: fn(&mut Types) -> Result<TypeIndex>,
+        change: impl FnOnce(&mut Use),
+    ) -> &mut Self {
+        if let Some(index) = self.declared.faults.check(register(self.types)) {
+            change(self.declared.access.declare(TypeId::of::<T>(), index));
+        }
+        self
+    }
+
+    fn refuse(&mut self, what: String) {
+        self.declared.faults.add(Error::new(format!("system `{}` {what}", self.declared.access.name)));
+    }
+}

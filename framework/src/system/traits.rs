@@ -1,0 +1,171 @@
+//! The `System` trait, and the small types in its signatures.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{FirstValues, Settings, Setup, Task};
+use crate::error::{Error, Result};
+use crate::{ObjectId, codec};
+
+/// A part of a game or simulation that owns its data and runs at the same time as all the others.
+///
+/// A value of this type is one *system scene*: it lives as long as its scene, and a restart builds
+/// it anew. Only [`start`](Self::start) and [`update`](Self::update) are required. The crate's
+/// front page has an example.
+///
+/// Before each update, the hooks for added and removed objects and lost links are called, in the
+/// order in which those things happened.
+pub trait System: Send + Sized + 'static {
+    /// Its key in scene files, and its name in messages and profiles.
+    const NAME: &'static str;
+
+    /// Whether it runs by the clock or by the frame.
+    const TIMING: Timing = Timing::Clock;
+
+    /// An essential system's error or panic ends the run. Any other is switched off with a warning.
+    const ESSENTIAL: bool = true;
+
+    /// Its data for one object, made from that object's settings. Use `()` if there is none.
+    type Object: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// Reads its settings and declares what it posts, observes and needs. Runs on the main thread.
+    fn start(setup: &mut Setup<'_>) -> Result<Self>;
+
+    /// The primary task.
+    fn update(&mut self, task: &mut Task<'_, Self>) -> Result<()>;
+
+    /// Checks an object's settings, and gives the values that the object has from the moment it
+    /// is extended. It runs when a scene or a definition is read, so its errors name file and line.
+    fn first_values(object: &Self::Object, values: &mut FirstValues<'_>) -> Result<()> {
+        let _ = (object, values);
+        Ok(())
+    }
+
+    /// Runs once before clock 0, after the scene's own objects were added. What it posts and
+    /// creates is there at clock 0.
+    fn init(&mut self, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = task;
+        Ok(())
+    }
+
+    /// The system has begun to extend an object.
+    fn added(&mut self, id: ObjectId, object: &mut Self::Object, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (id, object, task);
+        Ok(())
+    }
+
+    /// An object was removed or unextended. This is not called when the whole scene ends.
+    fn removed(&mut self, id: ObjectId, object: Self::Object, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (id, object, task);
+        Ok(())
+    }
+
+    /// The subject of one of `id`'s [links](Task::link) is gone.
+    fn link_lost(&mut self, id: ObjectId, subject: ObjectId, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (id, subject, task);
+        Ok(())
+    }
+
+    /// Its settings were [edited](Task::set). An error refuses the edit, with a warning.
+    fn configure(&mut self, settings: &Settings<'_>) -> Result<()> {
+        let _ = settings;
+        Err(Error::new("its settings cannot change while it runs"))
+    }
+
+    /// Saves its private state. Its objects are saved for it, and so are edits of its settings.
+    ///
+    /// A clock system with fields must implement this to be saved; one whose fields all come from
+    /// its settings returns [`Saved::nothing`]. Frame systems are not asked: after a load they
+    /// start anew, and their objects are added again.
+    fn save(&self) -> Result<Saved> {
+        if size_of::<Self>() == 0 {
+            return Ok(Saved::nothing());
+        }
+        Err(Error::new("it has state of its own and no `save`").help("implement `System::save` and `System::restore`"))
+    }
+
+    /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.
+    /// Objects and values are back already. A provider publishes its services again here.
+    fn restore(&mut self, saved: &Saved, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (saved, task);
+        Ok(())
+    }
+
+    /// Adds its own figures to the report.
+    fn stats(&self, stats: &mut Stats) {
+        let _ = stats;
+    }
+
+    /// Called once, on the main thread, when its scene is freed.
+    fn stop(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// When a system runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Timing {
+    /// A *clock system*, part of the simulation.
+    Clock,
+    /// A *frame system* that runs before the frame's clocks, as input does. Those clocks see what
+    /// it posts, through the journal.
+    BeforeClocks,
+    /// A *frame system* that runs at the same time as the frame's clocks, as graphics does, on a
+    /// copy of the state from before them.
+    AlongsideClocks,
+}
+
+/// A system's private state in a save.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Saved(codec::Bytes);
+
+impl Saved {
+    /// Stores `state`.
+    pub fn new<T: Serialize + ?Sized>(state: &T) -> Result<Self> {
+        codec::encode(state).map(Self)
+    }
+
+    /// For a system that has nothing to store.
+    pub fn nothing() -> Self {
+        Self(codec::Bytes::new())
+    }
+
+    /// Reads back what [`new`](Self::new) stored.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        codec::decode(&self.0)
+    }
+}
+
+/// A system's own figures in the report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Stats(BTreeMap<&'static str, Figure>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+enum Figure {
+    Count(u64),
+    Measure(f64),
+}
+
+impl Stats {
+    /// Sets a whole number.
+    pub fn count(&mut self, name: &'static str, count: u64) {
+        self.0.insert(name, Figure::Count(count));
+    }
+
+    /// Sets a real number.
+    pub fn measure(&mut self, name: &'static str, measure: f64) {
+        self.0.insert(name, Figure::Measure(measure));
+    }
+
+    /// Reads a figure.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.0.get(name).map(|figure| match *figure {
+            Figure::Count(count) => count as f64,
+            Figure::Measure(measure) => measure,
+        })
+    }
+}

@@ -1,0 +1,220 @@
+//! Parallel loops that choose their own grain.
+//!
+//! A loop's range is cut into one stripe for each thread. A thread claims chunks from its own
+//! stripe first, so that repeated loops find their data in the same core's cache, and then from the
+//! others. Chunks shrink as a stripe runs out, within bounds set by what an item cost last time.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use smallvec::SmallVec;
+
+use super::TaskManager;
+use super::cost::Site;
+use super::disjoint::Disjoint;
+use super::pool::Local;
+use super::region::{Payload, Region};
+
+/// A loop cheaper than this is over before another core could fetch its share.
+const INLINE_NANOS: f32 = 1_200.0;
+/// A loop cheaper than this is over before a sleeping thread could wake.
+const WAKE_NANOS: f32 = 30_000.0;
+const MIN_CHUNK_NANOS: f32 = 300.0;
+const MAX_CHUNK_NANOS: f32 = 15_000.0;
+const MAX_STRIPES: usize = 16;
+/// The most partial results of a reduction.
+const MAX_GROUPS: usize = 256;
+
+type Body<'a> = dyn Fn(Range<usize>) + Sync + 'a;
+
+#[repr(align(64))]
+struct Stripe {
+    next: AtomicUsize,
+    end: usize,
+}
+
+struct Loop<'a> {
+    body: &'a Body<'a>,
+    stripes: &'a [Stripe],
+    min_chunk: usize,
+    max_chunk: usize,
+    wakes: bool,
+}
+
+impl Loop<'_> {
+    /// Offers a job that stands for `helpers` threads, and holds a credit for each.
+    fn invite(&self, region: &Region, local: &Local, helpers: usize) {
+        let job = region.job(Payload::number(helpers));
+        match helpers {
+            0 => {}
+            _ if self.wakes => local.offer(job),
+            _ => local.deque.push(job),
+        }
+    }
+
+    fn help(&self, region: &Region, local: &Local, helpers: usize) -> usize {
+        if helpers > 1 {
+            if self.stripes.iter().all(|stripe| stripe.next.load(Ordering::Relaxed) >= stripe.end) {
+                return helpers;
+            }
+            self.invite(region, local, helpers / 2);
+            self.invite(region, local, (helpers - 1) / 2);
+        }
+        self.claim_and_run(region, local);
+        1
+    }
+
+    /// Returns how many items this thread ran.
+    fn claim_and_run(&self, region: &Region, local: &Local) -> usize {
+        let (before, after) = self.stripes.split_at(local.index % self.stripes.len());
+        let mut ran = 0;
+        region.catch(|| {
+            for stripe in after.iter().chain(before) {
+                let mut next = stripe.next.load(Ordering::Relaxed);
+                while next < stripe.end && !region.has_failed() {
+                    let left = stripe.end - next;
+                    let size = (left / 3).clamp(self.min_chunk, self.max_chunk).min(left);
+                    match stripe.next.compare_exchange_weak(next, next + size, Ordering::Relaxed, Ordering::Relaxed) {
+                        Ok(_) => {
+                            (self.body)(next..next + size);
+                            ran += size;
+                            next += size;
+                        }
+                        Err(now) => next = now,
+                    }
+                }
+            }
+        });
+        ran
+    }
+}
+
+/// Calls `body` on ranges that cover `0..len` and do not overlap.
+fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
+    let known = local.costs.nanos_per_item(site);
+    // A loop that was never measured counts as worth sharing.
+    let per_item = known.unwrap_or(MAX_CHUNK_NANOS).max(0.01);
+    let total = per_item * len as f32;
+    let start = Instant::now();
+    if total < INLINE_NANOS {
+        body(0..len);
+        local.costs.record(site, len, start.elapsed());
+        return;
+    }
+
+    let pool = &*local.pool;
+    let min_chunk = ((MIN_CHUNK_NANOS / per_item) as usize).max(1);
+    let threads = pool.threads.min(len.div_ceil(min_chunk)).min((total / INLINE_NANOS) as usize + 1);
+    let count = threads.min(MAX_STRIPES);
+    let bound = |stripe: usize| len / count * stripe + stripe.min(len % count);
+    let stripes: SmallVec<[Stripe; MAX_STRIPES]> =
+        (0..count).map(|stripe| Stripe { next: AtomicUsize::new(bound(stripe)), end: bound(stripe + 1) }).collect();
+    let shared = Loop {
+        body,
+        stripes: &stripes,
+        min_chunk,
+        max_chunk: ((MAX_CHUNK_NANOS / per_item) as usize).max(len / threads / 256).max(min_chunk),
+        wakes: total >= WAKE_NANOS,
+    };
+    let work = |region: &Region, payload: Payload, local: &Local| shared.help(region, local, payload.number);
+    local.fork(threads - 1, &work, |region| {
+        shared.invite(region, local, threads - 1);
+        let ran = shared.claim_and_run(region, local);
+        let end = Instant::now();
+        if ran > 0 {
+            local.costs.record(site, ran, end - start);
+        }
+        if ran == len && !shared.wakes && pool.sleep.sleepers() > 0 && local.costs.extends_streak(start, end) {
+            pool.warm_up();
+        }
+        0
+    });
+}
+
+impl TaskManager {
+    #[inline]
+    fn for_ranges(&self, site: Site, len: usize, body: impl Fn(Range<usize>) + Sync) {
+        match len {
+            0 => {}
+            _ if len == 1 || self.threads() == 1 => body(0..len),
+            _ => self.with_seat(|local| run(local, site, len, &body)),
+        }
+    }
+
+    /// Calls `f` for each index in `range`, in parallel.
+    #[track_caller]
+    pub fn for_range<F: Fn(usize) + Sync>(&self, range: Range<usize>, f: F) {
+        self.for_ranges(Site::of::<F>(), range.len(), |part| part.for_each(|index| f(range.start + index)));
+    }
+
+    /// Calls `f` with each item and its index, in parallel.
+    ///
+    /// There is no grain size to choose. The loop measures itself, runs on the calling thread alone
+    /// when it is cheap, and otherwise splits so that uneven items even out.
+    ///
+    /// ```
+    /// let mut squares = vec![0; 1000];
+    /// purlin::TaskManager::new(2)?.for_each(&mut squares, |index, square| *square = index * index);
+    /// assert_eq!(squares[12], 144);
+    /// # Ok::<(), purlin::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn for_each<T: Send, F: Fn(usize, &mut T) + Sync>(&self, items: &mut [T], f: F) {
+        self.for_chunks(items, |start, chunk| chunk.iter_mut().zip(start..).for_each(|(item, index)| f(index, item)));
+    }
+
+    /// Calls `f` with runs of items and the index of each run's first, in parallel.
+    ///
+    /// Where the runs are cut differs from call to call, so a result must not depend on it.
+    #[track_caller]
+    pub fn for_chunks<T: Send, F: Fn(usize, &mut [T]) + Sync>(&self, items: &mut [T], f: F) {
+        let len = items.len();
+        let items = Disjoint::new(items);
+        // SAFETY: a loop's ranges do not overlap.
+        self.for_ranges(Site::of::<F>(), len, |range| f(range.start, unsafe { items.part(range) }));
+    }
+
+    /// Maps each item, in parallel, and keeps the order.
+    #[track_caller]
+    pub fn map<T: Sync, U: Send>(&self, items: &[T], f: impl Fn(&T) -> U + Sync) -> Vec<U> {
+        let mut results: Vec<Option<U>> = items.iter().map(|_| None).collect();
+        self.for_each(&mut results, |index, result| *result = Some(f(&items[index])));
+        results.into_iter().map(|result| result.expect("the loop visits every item")).collect()
+    }
+
+    /// Maps each item and combines the results in order. Returns `None` for no items.
+    ///
+    /// The grouping depends on the number of items alone, so a sum of floats has the same bits on
+    /// any number of threads.
+    #[track_caller]
+    pub fn reduce<T: Sync, U: Send>(
+        &self,
+        items: &[T],
+        map: impl Fn(&T) -> U + Sync,
+        combine: impl Fn(U, U) -> U + Sync,
+    ) -> Option<U> {
+        let size = items.len().div_ceil(MAX_GROUPS).max(1);
+        let mut groups: SmallVec<[(&[T], Option<U>); MAX_GROUPS]> =
+            items.chunks(size).map(|group| (group, None)).collect();
+        self.for_each(&mut groups, |_, (group, result)| *result = group.iter().map(&map).reduce(&combine));
+        groups.drain(..).filter_map(|(_, result)| result).reduce(&combine)
+    }
+
+    /// Calls `f` with the items at each of the rising `indices` of two slices, in parallel.
+    #[track_caller]
+    pub(crate) fn for_picked<A: Send, B: Send, F>(&self, indices: &[u32], a: &mut [A], b: &mut [B], f: F)
+    where
+        F: Fn(usize, &mut A, &mut B) + Sync,
+    {
+        let (a, b) = (Disjoint::new(a), Disjoint::new(b));
+        assert!(indices.is_sorted_by(|one, next| one < next));
+        self.for_ranges(Site::of::<F>(), indices.len(), |range| {
+            for index in indices[range].iter().map(|&index| index as usize) {
+                // SAFETY: the indices differ, and each is in one range.
+                let (a, b) = unsafe { (a.item(index), b.item(index)) };
+                f(index, a, b);
+            }
+        });
+    }
+}

@@ -1,0 +1,181 @@
+//! Scopes: any number of tasks that borrow from the caller.
+//!
+//! Tasks are written into an arena and offered in batches, one credit a batch. The first few are
+//! offered one by one; later batches grow with the number spawned so far, so that at most a
+//! sixteenth of a thread's tasks is ever held back, and only until the spawning closure returns.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use bumpalo::Bump;
+use crossbeam_utils::CachePadded;
+
+use super::TaskManager;
+use super::pool::Local;
+use super::region::{Payload, Region};
+
+const MAX_BATCH: usize = 512;
+
+/// One arena for each seat, kept from scope to scope.
+pub(super) struct Arenas(Box<[CachePadded<Bump>]>);
+
+// SAFETY: an arena is reached only through `of`, by the one thread that has that seat.
+unsafe impl Sync for Arenas {}
+
+impl Arenas {
+    fn of(&self, local: &Local) -> &Bump {
+        &self.0[local.index]
+    }
+}
+
+/// A closure in an arena, and the function that moves it out and runs it.
+#[derive(Clone, Copy)]
+struct Spawned {
+    closure: *mut (),
+    run: unsafe fn(*mut (), &Spawner<'_>),
+}
+
+/// One thread's open batch.
+struct Spawner<'a> {
+    local: &'a Local,
+    region: &'a Region,
+    arena: &'a Bump,
+    batch: Cell<*mut Spawned>,
+    len: Cell<usize>,
+    capacity: Cell<usize>,
+    offered: Cell<usize>,
+}
+
+/// Spawns tasks that may borrow anything that outlives `'env`. See [`TaskManager::scope`].
+pub struct Scope<'scope, 'env> {
+    spawner: &'scope Spawner<'scope>,
+    /// Invariant, so that `'env` cannot shrink to let in a shorter borrow.
+    env: PhantomData<&'env mut &'env ()>,
+}
+
+impl<'env> Scope<'_, 'env> {
+    /// Adds a task, which may spawn more through the scope that it is given.
+    #[inline]
+    pub fn spawn<F: FnOnce(&Scope<'_, 'env>) + Send + 'env>(&self, task: F) {
+        /// # Safety
+        /// `closure` points to an `F` that nothing else will use or drop.
+        unsafe fn run<'env, F: FnOnce(&Scope<'_, 'env>)>(closure: *mut (), spawner: &Spawner<'_>) {
+            // SAFETY: by the caller's word.
+            let task = unsafe { closure.cast::<F>().read() };
+            if !spawner.region.has_failed() {
+                task(&Scope { spawner, env: PhantomData });
+            }
+        }
+        let closure = ptr::from_mut(self.spawner.arena.alloc(task)).cast();
+        self.spawner.push(Spawned { closure, run: run::<F> });
+    }
+}
+
+impl<'a> Spawner<'a> {
+    fn new(local: &'a Local, region: &'a Region, arenas: &'a Arenas) -> Self {
+        let (len, capacity, offered) = Default::default();
+        Self { local, region, arena: arenas.of(local), batch: Cell::new(ptr::null_mut()), len, capacity, offered }
+    }
+
+    #[inline]
+    fn push(&self, task: Spawned) {
+        let len = self.len.get();
+        if len == 0 {
+            self.open();
+        }
+        // SAFETY: the batch has room for `capacity` tasks, and is offered when it has that many.
+        unsafe { self.batch.get().add(len).write(task) };
+        self.len.set(len + 1);
+        if len + 1 == self.capacity.get() {
+            self.flush();
+        }
+    }
+
+    fn open(&self) {
+        let capacity = (self.offered.get() / 16).clamp(1, MAX_BATCH);
+        let batch = self.arena.alloc_slice_fill_copy(capacity, MaybeUninit::<Spawned>::uninit());
+        self.batch.set(batch.as_mut_ptr().cast());
+        self.capacity.set(capacity);
+    }
+
+    #[inline]
+    fn flush(&self) {
+        let len = self.len.take();
+        if len > 0 {
+            self.offered.set(self.offered.get() + len);
+            self.offer(self.batch.get(), len);
+        }
+    }
+
+    fn offer(&self, first: *const Spawned, len: usize) {
+        self.region.add_credits(1);
+        self.local.offer(self.region.job(Payload { number: len, pointer: first.cast() }));
+    }
+
+    /// Runs a batch, and gives half of what is left away whenever the deque runs empty.
+    fn run(&self, payload: Payload) {
+        // SAFETY: `offer` made the payload from tasks in an arena that outlives the region.
+        let mut tasks = unsafe { std::slice::from_raw_parts(payload.pointer.cast::<Spawned>(), payload.number) };
+        while let [task, rest @ ..] = tasks {
+            tasks = rest;
+            if !tasks.is_empty() && self.local.deque.is_empty() {
+                let given;
+                (tasks, given) = tasks.split_at(tasks.len() / 2);
+                self.offer(given.as_ptr(), given.len());
+            }
+            // SAFETY: each task is in one batch, and is taken from it once.
+            self.region.catch(|| unsafe { (task.run)(task.closure, self) });
+            self.flush();
+        }
+    }
+}
+
+impl TaskManager {
+    /// Runs `body`, and returns once it and every task that it spawned have ended.
+    ///
+    /// A task may not start before the closure that spawned it has returned, so that closure must
+    /// not wait for it. After a panic, tasks that have not started are dropped.
+    ///
+    /// ```
+    /// let mut rows = vec![vec![3, 1, 2], vec![9, 8]];
+    /// purlin::TaskManager::new(2)?.scope(|scope| {
+    ///     for row in &mut rows {
+    ///         scope.spawn(|_| row.sort());
+    ///     }
+    /// });
+    /// assert_eq!(rows, [vec![1, 2, 3], vec![8, 9]]);
+    /// # Ok::<(), purlin::Error>(())
+    /// ```
+    ///
+    /// A task cannot borrow what ends before the scope does:
+    ///
+    /// ```compile_fail,E0373
+    /// purlin::TaskManager::new(2).unwrap().scope(|scope| {
+    ///     let short_lived = 1;
+    ///     scope.spawn(|_| println!("{short_lived}"));
+    /// });
+    /// ```
+    pub fn scope<'env, R>(&self, body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
+        self.with_seat(|local| {
+            let spare = local.spare_arenas.borrow_mut().pop();
+            let mut arenas =
+                spare.unwrap_or_else(|| Arenas(local.pool.seats.iter().map(|_| CachePadded::default()).collect()));
+            let mut result = None;
+            let work = |region: &Region, payload: Payload, local: &Local| {
+                Spawner::new(local, region, &arenas).run(payload);
+                1
+            };
+            local.fork(1, &work, |region| {
+                let spawner = Spawner::new(local, region, &arenas);
+                region.catch(|| result = Some(body(&Scope { spawner: &spawner, env: PhantomData })));
+                spawner.flush();
+                1
+            });
+            arenas.0.iter_mut().for_each(|arena| arena.reset());
+            local.spare_arenas.borrow_mut().push(arenas);
+            result.expect("a scope that did not panic ran its body")
+        })
+    }
+}

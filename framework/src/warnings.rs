@@ -1,0 +1,28 @@
+//! An engine's warnings. Each is given once, through `tracing`, and kept for the host to read.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+#[derive(Clone, Default)]
+pub(crate) struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    /// Past this many, a fault that repeats with ever new words would only bury the first ones.
+    const KEPT: usize = 200;
+
+    pub fn warn(&self, message: String) {
+        let mut given = self.0.lock();
+        if given.len() < Self::KEPT && !given.contains(&message) {
+            tracing::warn!("{message}");
+            given.push(message);
+            if given.len() == Self::KEPT {
+                tracing::warn!("further warnings are left out");
+            }
+        }
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        self.0.lock().clone()
+    }
+}
