@@ -1,1 +1,12 @@
-//! .
+//! Crowds and routes: the `flocking` and `routing` systems, and the importer of grid maps.
+
+mod crowd;
+mod flocking;
+mod map;
+mod routing;
+mod search;
+
+pub use crowd::{Boid, Crowd, FlockRules};
+pub use flocking::{Agent, Flocking};
+pub use map::{GridMap, Maps};
+pub use routing::{Routing, Trip};

@@ -1,1 +1,146 @@
-//! .
+//! Rigid bodies, on rapier.
+//!
+//! The `physics` system posts the [`Position`], [`Orientation`] and [`Velocity`] of bodies that are
+//! awake, and sends [`Impact`] and [`JointBroken`]. Another system's post of one of those values
+//! wins, and the body follows it.
+//!
+//! rapier works in `f32`, so bodies are kept relative to an origin that follows them. The step runs
+//! serially, as one task beside the other systems.
+
+mod body;
+mod impacts;
+mod world;
+
+use purlin::prelude::*;
+use purlin_interfaces::glam::Vec3;
+use purlin_interfaces::{Gravity, Impact, Impulse, JointBroken, Orientation, Position, Scale, Teleport, Velocity};
+
+pub use body::Body;
+use world::World;
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct PhysicsSettings {
+    gravity: Vec3,
+    substeps: std::num::NonZeroU8,
+    impact_speed: f32,
+    origin: Option<ObjectId>,
+}
+
+impl Default for PhysicsSettings {
+    fn default() -> Self {
+        Self {
+            gravity: Vec3::new(0.0, -9.81, 0.0),
+            substeps: std::num::NonZeroU8::MIN.saturating_add(3),
+            impact_speed: 0.5,
+            origin: None,
+        }
+    }
+}
+
+/// The `physics` system.
+pub struct Physics {
+    settings: PhysicsSettings,
+    /// Whether the scene's [`Gravity`] has yet to be set from the settings.
+    gravity_is_new: bool,
+    world: World,
+    /// Objects that get their bodies in the next update, when all of them have their places.
+    pending: Vec<ObjectId>,
+}
+
+impl System for Physics {
+    const NAME: &str = "physics";
+    type Object = Body;
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().posts::<Gravity>().reads::<Scale>();
+        setup.observes::<Position>().observes::<Orientation>().observes::<Velocity>().observes::<Gravity>();
+        setup.receives::<Impulse>().receives::<Teleport>().after_senders::<Impulse>().after_senders::<Teleport>();
+        setup.sends::<Impact>().sends::<JointBroken>().priority(-100).brings("geometry");
+        Ok(Self { settings: setup.settings()?, gravity_is_new: true, world: World::default(), pending: Vec::new() })
+    }
+
+    fn first_values(body: &Body, values: &mut FirstValues) -> Result<()> {
+        body.check()?;
+        if let Some(velocity) = body.first_velocity() {
+            values.set(Velocity(velocity));
+        }
+        Ok(())
+    }
+
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        let old = std::mem::replace(&mut self.settings, settings.read()?);
+        self.gravity_is_new |= old.gravity != self.settings.gravity;
+        Ok(())
+    }
+
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.follow_gravity(task);
+        Ok(())
+    }
+
+    fn added(&mut self, id: ObjectId, _: &mut Body, _: &mut Task<Self>) -> Result<()> {
+        self.pending.push(id);
+        Ok(())
+    }
+
+    fn removed(&mut self, id: ObjectId, _: Body, _: &mut Task<Self>) -> Result<()> {
+        self.world.remove(id);
+        Ok(())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.follow_gravity(task);
+        self.take_orders(task);
+        self.world.add(&self.pending, task);
+        self.pending.clear();
+        for (id, impulse) in task.events::<Impulse>().filter(|(_, impulse)| impulse.0.is_finite()) {
+            self.world.change(id, |body, _| body.apply_impulse(impulse.0, true));
+        }
+        self.world.step(task.delta_secs(), self.settings.substeps.get().into(), self.settings.impact_speed);
+        // After the step, so that the body is exactly where geometry says it is.
+        for (id, teleport) in task.events::<Teleport>() {
+            self.world.teleport(id, teleport);
+        }
+        self.world.report(task);
+        self.world.follow(self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0));
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(&(&self.world, &self.pending, self.gravity_is_new))
+    }
+
+    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
+        (self.world, self.pending, self.gravity_is_new) = saved.read()?;
+        Ok(())
+    }
+
+    fn stats(&self, stats: &mut Stats) {
+        self.world.stats(stats);
+    }
+}
+
+impl Physics {
+    fn follow_gravity(&mut self, task: &mut Task<Self>) {
+        if std::mem::take(&mut self.gravity_is_new) {
+            task.post(ObjectId::SCENE, Gravity(self.settings.gravity));
+            self.world.set_gravity(self.settings.gravity);
+        } else if let Some((_, gravity)) = task.changed::<Gravity>().find(|(id, _)| *id == ObjectId::SCENE) {
+            self.world.set_gravity(gravity.0);
+        }
+    }
+
+    /// Makes bodies follow what other systems have posted.
+    fn take_orders(&mut self, task: &Task<Self>) {
+        for (id, position) in task.changed::<Position>() {
+            self.world.change(id, |body, origin| body.set_translation((position.0 - origin).as_vec3(), true));
+        }
+        for (id, orientation) in task.changed::<Orientation>() {
+            self.world.change(id, |body, _| body.set_rotation(orientation.0.normalize(), true));
+        }
+        for (id, velocity) in task.changed::<Velocity>() {
+            self.world.change(id, |body, _| body.set_linvel(velocity.0, true));
+        }
+    }
+}

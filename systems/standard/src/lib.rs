@@ -1,1 +1,43 @@
-//! .
+//! Purlin's standard systems as one bundle, with a feature for each, and the run flags that the
+//! `purlin` command and the samples share.
+//!
+//! A game's `main` is two lines:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     let registry = purlin_standard::registry(); // and `.system::<Yours>()`
+//!     purlin_standard::App::new("my_game", registry, purlin::Scene::file("scene.toml")).main()
+//! }
+//! ```
+
+mod app;
+mod flags;
+mod messages;
+
+pub use app::App;
+use purlin::Registry;
+
+/// The standard systems and modules that this build has, and the value types that they share.
+pub fn registry() -> Registry {
+    let registry = purlin_interfaces::register(Registry::new())
+        .system::<purlin_geometry::Geometry>()
+        .module::<purlin_streamer::Streamer>();
+    #[cfg(feature = "ai")]
+    let registry = registry.system::<purlin_ai::Flocking>().system::<purlin_ai::Routing>().module::<purlin_ai::Maps>();
+    #[cfg(feature = "audio")]
+    let registry = registry.system::<purlin_audio::Audio>().module::<purlin_audio::Sounds>();
+    #[cfg(feature = "graphics")]
+    let registry = registry.system::<purlin_graphics::Graphics>();
+    #[cfg(feature = "input")]
+    let registry = registry.system::<purlin_input::Input>().system::<purlin_input::Camera>();
+    #[cfg(feature = "models")]
+    let registry = registry.module::<purlin_models::Models>();
+    #[cfg(feature = "physics")]
+    let registry = registry.system::<purlin_physics::Physics>();
+    registry
+}
+
+/// The README's code is compiled and run with the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

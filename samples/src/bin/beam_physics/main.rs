@@ -1,0 +1,19 @@
+//! A tower and a bridge of wooden beams, and balls to throw at them.
+
+mod carpenter;
+mod thrower;
+
+use purlin_standard::App;
+
+const KEYS: &str = "\
+left click   throw a ball        P   pause          R     restart
+right drag   orbit               N   single step    Esc   quit
+wheel        zoom                S   slow motion    M     lock-step or free-step";
+
+fn main() -> std::process::ExitCode {
+    let registry = purlin_standard::registry()
+        .system::<carpenter::Carpenter>()
+        .system::<thrower::Thrower>()
+        .system::<samples::Controls>();
+    App::new("beam_physics", registry, samples::scene("beam_physics.toml")).greeting(KEYS).main()
+}

@@ -1,0 +1,82 @@
+//! Keys that steer the engine, and a line that shows its status.
+
+use purlin::Key;
+use purlin::prelude::*;
+use purlin_interfaces::{KeyInput, Overlay, Widget};
+
+const SLOW_MOTION: f64 = 0.2;
+/// How often the status line is brought up to date, and over how long its slowest frame is taken.
+const REFRESH: Time = Time::from_millis(500);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ControlSettings {
+    /// The scene that Esc opens. With none, Esc quits.
+    menu: Option<String>,
+    hint: String,
+}
+
+/// The `controls` system. It is a frame system, so that it works while the clocks are paused.
+#[derive(Default)]
+pub struct Controls {
+    settings: ControlSettings,
+    last_frame: Time,
+    shown_at: Time,
+    slowest: Time,
+    shown: (Time, String),
+}
+
+impl System for Controls {
+    const NAME: &str = "controls";
+    const TIMING: Timing = Timing::BeforeClocks;
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.receives::<KeyInput>().posts::<Overlay>().brings("input").after("input");
+        Ok(Self { settings: setup.settings()?, ..Self::default() })
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let frame = task.frame()?;
+        let status = &frame.status;
+        for (_, input) in task.events::<KeyInput>().filter(|(_, input)| input.pressed) {
+            task.request(match input.key {
+                Key::P if status.paused => Request::Resume,
+                Key::P => Request::Pause,
+                Key::N => Request::Step,
+                Key::S => Request::Speed(if status.speed == 1.0 { SLOW_MOTION } else { 1.0 }),
+                Key::M => Request::Mode(if status.mode == Mode::LockStep { Mode::FreeStep } else { Mode::LockStep }),
+                Key::R => Request::Restart,
+                Key::Escape => self.settings.menu.clone().map_or(Request::Exit, Request::Overlay),
+                _ => continue,
+            });
+        }
+
+        let gap = frame.real_time - std::mem::replace(&mut self.last_frame, frame.real_time);
+        self.slowest = self.slowest.max(if frame.number_in_scene == 0 { frame.delta } else { gap });
+        if frame.real_time - self.shown_at >= REFRESH {
+            (self.shown_at, self.shown.0) = (frame.real_time, std::mem::take(&mut self.slowest));
+        }
+        let pace = if status.paused {
+            ", paused"
+        } else if status.speed == 1.0 {
+            ""
+        } else {
+            ", slow motion"
+        };
+        let line = format!("{}{pace}, slowest frame {:.0} ms", status.mode, self.shown.0.secs() * 1e3);
+        if line != self.shown.1 {
+            let text = |text: &str, side: f32| Widget::text(text, 14.0).at([side, 1.0], [12.0 - 24.0 * side, -5.0]);
+            task.post(
+                ObjectId::SCENE,
+                Overlay(vec![
+                    Widget::panel(1e4, 30.0).at([0.0, 1.0], [0.0, 0.0]),
+                    text(&self.settings.hint, 0.0),
+                    text(&line, 1.0),
+                ]),
+            );
+            self.shown.1 = line;
+        }
+        Ok(())
+    }
+}

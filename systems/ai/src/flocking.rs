@@ -1,0 +1,81 @@
+//! The `flocking` system.
+
+use purlin::prelude::*;
+use purlin_interfaces::glam::{DVec3, Quat, Vec2, Vec3, Vec3Swizzles};
+use purlin_interfaces::{Directions, Orientation, Position, Velocity};
+
+use crate::{Boid, Crowd};
+
+/// An object's `flocking` table.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    /// The object whose [`Directions`] it follows, and whose blocked cells it keeps out of.
+    follow: Option<ObjectId>,
+    predator: bool,
+}
+
+/// The `flocking` system. Its agents keep together on the ground plane, flee predators and follow
+/// routes. It posts their [`Position`], [`Orientation`] and [`Velocity`].
+pub struct Flocking {
+    crowd: Crowd,
+    predators: Vec<Vec2>,
+}
+
+fn boid(position: &Position, velocity: Option<&Velocity>) -> Boid {
+    Boid { position: position.0.xz().as_vec2(), velocity: velocity.map_or(Vec2::ZERO, |velocity| velocity.0.xz()) }
+}
+
+impl System for Flocking {
+    const NAME: &str = "flocking";
+    type Object = Agent;
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().reads::<Directions>();
+        Ok(Self { crowd: Crowd::new(setup.settings()?)?, predators: Vec::new() })
+    }
+
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        self.crowd = Crowd::new(settings.read()?)?;
+        Ok(())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        task.each::<(&Position, Option<&Velocity>)>().for_each(|agent, (position, velocity), _| {
+            match boid(position, velocity) {
+                boid if agent.predator => self.predators.push(boid.position),
+                boid => self.crowd.add(boid),
+            }
+        });
+        self.crowd.sort(self.predators.drain(..));
+
+        let (crowd, seconds) = (&self.crowd, task.delta_secs());
+        task.each::<(&Position, Option<&Velocity>)>().par_for_each(|agent, (position, velocity), item| {
+            let directions = agent.follow.and_then(|leader| item.get::<Directions>(leader));
+            let way = directions.and_then(|directions| directions.at(position.0));
+            let (boid, wish) = (boid(position, velocity), way.unwrap_or_default().xz());
+            let Vec2 { x, y: z } =
+                if agent.predator { crowd.hunt(boid, wish, seconds) } else { crowd.steer(boid, wish, seconds) };
+
+            // At a wall it slides along, or else turns back. One that is inside a wall may leave it.
+            let after = |velocity: Vec3| position.0 + DVec3::from(velocity * seconds);
+            let is_free = |&velocity: &Vec3| {
+                way.is_none() || directions.is_some_and(|directions| directions.at(after(velocity)).is_some())
+            };
+            let free = [Vec3::new(x, 0.0, z), Vec3::X * x, Vec3::Z * z].into_iter().find(is_free);
+            let velocity = free.unwrap_or(Vec3::new(-x, 0.0, -z) / 2.0);
+            item.post(item.id(), Position(free.map_or(position.0, after)));
+            item.post(item.id(), Velocity(velocity));
+            if let Some(heading) = velocity.xz().try_normalize() {
+                // The half-angle form of the turn from −Z to the heading, which needs no sine.
+                let turn = Vec2::new(-heading.x, 1.0 - heading.y).try_normalize().unwrap_or(Vec2::X);
+                item.post(item.id(), Orientation(Quat::from_xyzw(0.0, turn.x, 0.0, turn.y)));
+            }
+        });
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Ok(Saved::nothing())
+    }
+}

@@ -1,0 +1,197 @@
+//! rapier's world, with the objects that its bodies stand for and the origin that they are kept about.
+
+use std::collections::HashMap;
+
+use purlin::prelude::*;
+use purlin_interfaces::glam::{DVec3, Quat, Vec3};
+use purlin_interfaces::{Impact, JointBroken, Orientation, Position, Scale, Teleport, Velocity};
+use rapier3d::prelude::{ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
+
+use crate::Physics;
+use crate::impacts::{Collector, Hit};
+
+/// The origin moves when the bodies are this far from it, where `f32` still resolves 0.06 mm. It
+/// moves in whole multiples of this, which `f32` subtracts all but exactly.
+const REACH: f64 = 512.0;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct World {
+    rapier: PhysicsWorld,
+    origin: DVec3,
+    /// Only looked into, never walked, so its order does not matter.
+    bodies: HashMap<ObjectId, RigidBodyHandle>,
+    /// By the index of a body's handle.
+    owners: Vec<ObjectId>,
+    breakable: Vec<(ImpulseJointHandle, f32)>,
+    /// The bodies that the last report found awake.
+    awake: Vec<RigidBodyHandle>,
+    impacts: u64,
+    joints_broken: u64,
+    #[serde(skip)]
+    hits: Vec<Hit>,
+}
+
+impl World {
+    fn owner(&self, body: RigidBodyHandle) -> ObjectId {
+        self.owners[body.into_raw_parts().0 as usize]
+    }
+
+    fn in_world(&self, local: Vec3) -> DVec3 {
+        self.origin + local.as_dvec3()
+    }
+
+    pub fn set_gravity(&mut self, gravity: Vec3) {
+        if std::mem::replace(&mut self.rapier.gravity, gravity) != gravity {
+            self.rapier.wake_up_all(true);
+        }
+    }
+
+    /// Makes the bodies of new objects, and then their joints, which may lead to each other.
+    pub fn add(&mut self, objects: &[ObjectId], task: &Task<Physics>) {
+        let position = |id| task.get::<Position>(id).map_or(DVec3::ZERO, |position| position.0);
+        let settings = objects.iter().filter_map(|&id| Some((id, task.object(id)?)));
+        if self.bodies.is_empty() && !objects.is_empty() {
+            let first_to_move = settings.clone().find(|(_, body)| body.first_velocity().is_some());
+            self.follow(Some(position(first_to_move.map_or(objects[0], |(id, _)| id))));
+        }
+        let mut added = Vec::new();
+        for (id, body) in settings {
+            if self.bodies.contains_key(&id) {
+                continue;
+            }
+            let orientation =
+                task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
+            let velocity =
+                body.first_velocity().and(task.get::<Velocity>(id)).map_or(Vec3::ZERO, |velocity| velocity.0);
+            let rigid = body
+                .rigid_body()
+                .pose(Pose::from_parts((position(id) - self.origin).as_vec3(), orientation))
+                .linvel(velocity);
+            let (handle, _) = self
+                .rapier
+                .insert(rigid, body.collider(task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task));
+            let index = handle.into_raw_parts().0 as usize;
+            self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
+            self.owners[index] = id;
+            self.bodies.insert(id, handle);
+            added.extend(body.joints.iter().map(|joint| (id, handle, joint)));
+        }
+        for (id, own, joint) in added {
+            let Some(&other) = self.bodies.get(&joint.to).filter(|&&other| other != own) else {
+                task.warn(format!(
+                    "{} has a joint to {}, which is no other body",
+                    task.describe(id),
+                    task.describe(joint.to)
+                ));
+                continue;
+            };
+            let built = joint.build(self.rapier.bodies[own].position(), self.rapier.bodies[other].position());
+            let handle = self.rapier.insert_impulse_joint(own, other, built);
+            self.breakable.extend(joint.break_force.map(|force| (handle, force)));
+        }
+    }
+
+    pub fn remove(&mut self, id: ObjectId) {
+        self.bodies.remove(&id).and_then(|handle| self.rapier.remove_body(handle));
+    }
+
+    /// Calls `change` with the object's body, if it has one, and the origin.
+    pub fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut RigidBody, DVec3)) {
+        if let Some(body) = self.bodies.get(&id).and_then(|&handle| self.rapier.bodies.get_mut(handle)) {
+            change(body, self.origin);
+        }
+    }
+
+    pub fn teleport(&mut self, id: ObjectId, teleport: &Teleport) {
+        if !teleport.position.is_finite() {
+            return;
+        }
+        self.change(id, |body, origin| {
+            body.set_translation((teleport.position - origin).as_vec3(), true);
+            body.set_linvel(Vec3::ZERO, true);
+            body.set_angvel(Vec3::ZERO, true);
+        });
+    }
+
+    pub fn step(&mut self, seconds: f32, substeps: usize, impact_speed: f32) {
+        let parameters = &mut self.rapier.integration_parameters;
+        (parameters.dt, parameters.num_solver_iterations) = (seconds, substeps);
+        self.rapier.step_with_events(&(), &Collector { least_speed: impact_speed, hits: (&mut self.hits).into() });
+    }
+
+    /// Posts what the step did. A sleeping body posts nothing, once it has posted that it is still.
+    pub fn report(&mut self, task: &mut Task<Physics>) {
+        let mut awake = std::mem::take(&mut self.awake);
+        awake.retain(|&handle| self.rapier.bodies.get(handle).is_some_and(RigidBody::is_sleeping));
+        let fallen_asleep = awake.len();
+        awake.extend(self.rapier.active_bodies().filter(|(_, body)| body.is_dynamic()).map(|(handle, _)| handle));
+        for &handle in &awake {
+            let (id, body) = (self.owner(handle), &self.rapier.bodies[handle]);
+            task.post(id, Position(self.in_world(body.translation())));
+            task.post(id, Orientation(*body.rotation()));
+            task.post(id, Velocity(body.linvel()));
+        }
+        awake.drain(..fallen_asleep);
+        self.awake = awake;
+
+        for Hit { bodies, point, speed } in &self.hits {
+            let ([first, second], point) = (bodies.map(|body| self.owner(body)), self.in_world(*point));
+            task.send(first, Impact::new(second, point, *speed));
+            task.send(second, Impact::new(first, point, *speed));
+        }
+        self.impacts += self.hits.drain(..).count() as u64;
+        self.break_joints(task);
+    }
+
+    fn break_joints(&mut self, task: &mut Task<Physics>) {
+        // rapier keeps a joint's impulse for one substep.
+        let parameters = &self.rapier.integration_parameters;
+        let to_force = parameters.num_solver_iterations as f32 / parameters.dt;
+        let mut breakable = std::mem::take(&mut self.breakable);
+        breakable.retain(|&(handle, strength)| {
+            let Some(joint) = self.rapier.impulse_joints.get(handle) else { return false };
+            if Vec3::new(joint.impulses[0], joint.impulses[1], joint.impulses[2]).length() * to_force <= strength {
+                return true;
+            }
+            let point =
+                self.in_world(self.rapier.bodies[joint.body1()].position().transform_point(joint.data.local_anchor1()));
+            task.send(self.owner(joint.body1()), JointBroken::new(self.owner(joint.body2()), point));
+            self.rapier.remove_impulse_joint(handle);
+            self.joints_broken += 1;
+            false
+        });
+        self.breakable = breakable;
+    }
+
+    /// Keeps the origin near `focus` or, with none, near the bodies that are awake. It goes by their
+    /// median, so that one body that falls off the world does not take the origin along.
+    pub fn follow(&mut self, focus: Option<DVec3>) {
+        let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
+        if offset.abs().max_element() > REACH {
+            let shift = (offset / REACH).round() * REACH;
+            self.origin += shift;
+            for (_, body) in self.rapier.bodies.iter_mut() {
+                body.set_translation((body.translation().as_dvec3() - shift).as_vec3(), false);
+            }
+        }
+    }
+
+    /// The middle of the awake bodies on the ground plane, if most of them are out of reach.
+    fn far_median(&self) -> Option<DVec3> {
+        let places = self
+            .awake
+            .iter()
+            .filter_map(|&handle| self.rapier.bodies.get(handle))
+            .map(|body| body.translation().as_dvec3().with_y(0.0));
+        let mut far: Vec<DVec3> = places.filter(|place| place.abs().max_element() > REACH).collect();
+        far.sort_unstable_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
+        (2 * far.len() > self.awake.len()).then(|| far[far.len() / 2])
+    }
+
+    pub fn stats(&self, stats: &mut Stats) {
+        stats.count("bodies", self.bodies.len() as u64);
+        stats.count("awake", self.awake.len() as u64);
+        stats.count("impacts", self.impacts);
+        stats.count("joints_broken", self.joints_broken);
+    }
+}
