@@ -45,6 +45,7 @@ impl Engine {
 
     fn run_frame(&mut self, elapsed: Option<Time>) -> Result<()> {
         let start = Instant::now();
+        self.pools.frame.set_in_frame(true);
         self.has_loaded = false;
         self.keep_time(elapsed);
         self.tell_listeners(0)?;
@@ -62,6 +63,7 @@ impl Engine {
         self.top_mut().frames += 1;
         self.busy = start.elapsed();
         self.count_frame();
+        self.pools.frame.set_in_frame(false);
         profile::end_frame();
         Ok(())
     }

@@ -118,6 +118,7 @@ impl Engine {
 
     fn stop(&mut self) -> Result<()> {
         let mut faults = Faults::default();
+        self.pools.frame.set_in_frame(false);
         self.preload = None;
         while let Some(stage) = self.stack.pop() {
             faults.check(self.free(stage));

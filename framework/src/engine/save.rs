@@ -45,7 +45,7 @@ impl Engine {
     pub(super) fn save(&mut self, path: &Path) -> Result<()> {
         let mut stack = Vec::new();
         for at in 0..self.stack.len() {
-            let scheduler = self.stack[at].scheduler.save()?;
+            let scheduler = self.stack[at].scheduler.save(&self.pools.frame)?;
             let stage = &self.stack[at];
             let Document { seed, clock_hz, .. } = *stage.document;
             stack.push(SavedStage {

@@ -213,7 +213,7 @@ impl Scheduled {
     pub(super) fn act(&mut self, observer: &mut Observer, own: &mut Outbox, shared: &Shared<'_>) {
         if self.action == Action::Land {
             self.overruns += u64::from(self.progress.landing != Some(Landing::WhenDone) && self.is_busy());
-            self.recall(observer, own);
+            self.recall(observer, own, &shared.pools.frame);
             (self.progress.landing, observer.flight.aloft) = (None, false);
         } else if observer.saw.is_empty() {
             self.start(observer, own, &[], shared);
@@ -295,10 +295,10 @@ impl Scheduled {
     }
 
     /// Waits for its task in flight, and drops the posts that have been overtaken so far.
-    pub(super) fn recall(&mut self, observer: &mut Observer, own: &mut Outbox) {
+    pub(super) fn recall(&mut self, observer: &mut Observer, own: &mut Outbox, tasks: &TaskManager) {
         if let (None, Some(driver)) = (&self.runner, &self.driver) {
             let _zone = crate::profile::zone("wait for landing");
-            let (runner, outbox) = driver.wait();
+            let (runner, outbox) = tasks.await_background(|| driver.wait());
             self.timing.record(runner.took);
             (self.runner, *own) = (Some(runner), outbox);
         }

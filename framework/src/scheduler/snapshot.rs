@@ -40,13 +40,16 @@ struct SavedScheduled {
 
 impl Scheduler {
     /// Waits for the tasks in flight. They still land when they would have.
-    pub fn save(&mut self) -> Result<SavedScheduler> {
+    pub fn save(&mut self, tasks: &TaskManager) -> Result<SavedScheduler> {
         let (mut systems, mut faults) = (Vec::new(), Faults::default());
         for index in 0..self.systems.len() {
             let name = self.catalog.names[index];
-            systems.extend(faults.check(
-                self.save_system(index).map_err(|error| error.context(format!("system `{name}` cannot be saved"))),
-            ));
+            systems.extend(
+                faults.check(
+                    self.save_system(index, tasks)
+                        .map_err(|error| error.context(format!("system `{name}` cannot be saved"))),
+                ),
+            );
         }
         faults.finish()?;
         let (variables, waiting) = ((*self.variables).clone(), self.waiting.clone());
@@ -60,9 +63,9 @@ impl Scheduler {
         })
     }
 
-    fn save_system(&mut self, index: SystemIndex) -> Result<SavedScheduled> {
+    fn save_system(&mut self, index: SystemIndex, tasks: &TaskManager) -> Result<SavedScheduled> {
         let (system, outbox) = (&mut self.systems[index], self.outboxes[index].get_mut());
-        system.recall(&mut self.state.observers[index], outbox);
+        system.recall(&mut self.state.observers[index], outbox, tasks);
         let runner = system.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
         let is_running = system.status == SystemStatus::Running;
         Ok(SavedScheduled {

@@ -53,9 +53,13 @@ impl Loop<'_> {
         }
     }
 
+    fn has_work(&self) -> bool {
+        self.stripes.iter().any(|stripe| stripe.next.load(Ordering::Relaxed) < stripe.end)
+    }
+
     fn help(&self, region: &Region, local: &Local, helpers: usize) -> usize {
         if helpers > 1 {
-            if self.stripes.iter().all(|stripe| stripe.next.load(Ordering::Relaxed) >= stripe.end) {
+            if !self.has_work() {
                 return helpers;
             }
             self.invite(region, local, helpers / 2);
@@ -80,6 +84,7 @@ impl Loop<'_> {
                             (self.body)(next..next + size);
                             ran += size;
                             next += size;
+                            local.make_way(|| self.has_work());
                         }
                         Err(now) => next = now,
                     }

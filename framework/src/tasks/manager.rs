@@ -30,7 +30,7 @@ type MainTasks = Mutex<Vec<Box<dyn FnOnce() + Send>>>;
 /// thread runs only work that descends from what it waits for, so a task may hold a lock around a
 /// parallel loop. Idle threads sleep.
 pub struct TaskManager {
-    pool: Arc<Pool>,
+    pub(super) pool: Arc<Pool>,
     callers: Box<[Mutex<Local>]>,
     workers: Vec<JoinHandle<()>>,
     main_tasks: Arc<MainTasks>,
@@ -42,7 +42,7 @@ impl TaskManager {
     /// # Errors
     /// If `threads` is not between 1 and 1024, or the operating system refuses a thread.
     pub fn new(threads: usize) -> Result<Self> {
-        Self::start(threads, "worker", Priority::Normal, Arc::default())
+        Self::start(threads, "worker", Priority::Normal, Arc::default(), None)
     }
 
     /// A pool of one thread for each core, the caller included.
@@ -53,16 +53,22 @@ impl TaskManager {
         Self::new(cores().min(MAX_THREADS))
     }
 
-    /// A pool of the same size on other threads. Its main-thread tasks join this one's.
+    /// A background pool of the same size, which makes way for this one. Its main-thread tasks join this one's.
     pub(crate) fn sibling(&self, name: &str, priority: Priority) -> Result<Self> {
-        Self::start(self.threads(), name, priority, self.main_tasks.clone())
+        Self::start(self.threads(), name, priority, self.main_tasks.clone(), Some(self.pool.clone()))
     }
 
-    fn start(threads: usize, name: &str, priority: Priority, main_tasks: Arc<MainTasks>) -> Result<Self> {
+    fn start(
+        threads: usize,
+        name: &str,
+        priority: Priority,
+        main_tasks: Arc<MainTasks>,
+        yields_to: Option<Arc<Pool>>,
+    ) -> Result<Self> {
         if !(1..=MAX_THREADS).contains(&threads) {
             return Err(Error::new(format!("cannot run on {threads} threads: choose 1 to {MAX_THREADS}")));
         }
-        let (pool, mut locals) = Pool::with_seats(threads, EXTRA_CALLERS);
+        let (pool, mut locals) = Pool::with_seats(threads, EXTRA_CALLERS, yields_to);
         locals[0].register();
         let workers: Vec<Local> = locals.drain(1..threads).collect();
         let callers = locals.into_iter().map(Mutex::new).collect();
@@ -73,8 +79,11 @@ impl TaskManager {
                 .workers
                 .push(thread.map_err(|error| Error::from(error).context(format!("cannot start {threads} threads")))?);
         }
-        // Start-up ends here, not in the middle of somebody's first frames.
-        manager.on_each_thread(|_| ());
+        // Start-up ends here, not in the middle of somebody's first frames. Nobody may wait for a
+        // thread of lowered priority, though.
+        if priority == Priority::Normal {
+            manager.on_each_thread(|_| ());
+        }
         Ok(manager)
     }
 
@@ -90,7 +99,7 @@ impl TaskManager {
     /// As for [`new`](Self::new). The pool then stays as it was.
     pub fn resize(&mut self, threads: usize) -> Result<()> {
         if threads != self.threads() {
-            *self = Self::start(threads, "worker", Priority::Normal, self.main_tasks.clone())?;
+            *self = Self::start(threads, "worker", Priority::Normal, self.main_tasks.clone(), None)?;
         }
         Ok(())
     }
@@ -140,7 +149,7 @@ impl TaskManager {
                     local.enter(f)
                 }
                 // With every seat taken the cores are busy anyway, so this caller works alone.
-                None => Pool::with_seats(1, 0).1[0].enter(f),
+                None => Pool::with_seats(1, 0, None).1[0].enter(f),
             },
         })
     }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod cost;
+mod courtesy;
 mod dag;
 mod disjoint;
 mod graph;

@@ -13,6 +13,7 @@ use crossbeam_utils::sync::Parker;
 use parking_lot::Mutex;
 
 use super::cost::Costs;
+use super::courtesy::Demand;
 use super::region::{Job, RegionRef};
 use super::scope::Arenas;
 use super::sleep::{Bed, Patience, Sleep, Sleeper};
@@ -68,6 +69,9 @@ pub(super) struct Pool {
     pub threads: usize,
     pub crowded: bool,
     pub sleep: Sleep,
+    pub demand: CachePadded<Demand>,
+    /// For a background pool, the frame's.
+    pub yields_to: Option<Arc<Pool>>,
     stopping: AtomicBool,
 }
 
@@ -85,7 +89,7 @@ pub(super) struct Local {
 
 impl Pool {
     /// Makes a pool's seats, and returns the private half of each.
-    pub fn with_seats(threads: usize, extra_callers: usize) -> (Arc<Pool>, Vec<Local>) {
+    pub fn with_seats(threads: usize, extra_callers: usize, yields_to: Option<Arc<Pool>>) -> (Arc<Pool>, Vec<Local>) {
         let halves: Vec<_> = (0..threads + extra_callers).map(|_| (Worker::new_lifo(), Parker::new())).collect();
         let seat = |(deque, parker): &(Worker<Job>, Parker)| {
             CachePadded::new(Seat {
@@ -103,6 +107,8 @@ impl Pool {
             threads,
             crowded: threads > super::cores(),
             sleep: Sleep::default(),
+            demand: CachePadded::default(),
+            yields_to,
             stopping: AtomicBool::new(false),
         });
         let local = |(index, (deque, parker))| Local {

@@ -132,7 +132,7 @@ mod tests {
         let clocks: Vec<u64> =
             noisy_display(59.94, 10_000).into_iter().map(|elapsed| frame(&mut rate, elapsed, 60.0)).collect();
         assert!(!clocks[20..].contains(&0));
-        assert!((10_009..=10_011).contains(&clocks.iter().sum()));
+        assert!((10_009..=10_011).contains(&clocks.iter().sum::<u64>()));
     }
 
     #[test]

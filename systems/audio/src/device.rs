@@ -218,3 +218,21 @@ impl Output {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sound::Sound;
+
+    #[test]
+    fn d3_sound_goes_on_for_three_seconds_without_a_frame() {
+        let mixer = Arc::<Mutex<Mixer>>::default();
+        let output = Output { mixer: Some(mixer.clone()), tape: None, scene: 1, time: None };
+        let mut voice = Voice::new(Arc::new(Sound { frames: vec![[0.25, -0.5]; 100], rate: 8000 }), 1.0, 1.0);
+        voice.attach(ObjectId::SCENE, None, true);
+        output.play(voice, &Ears { viewpoint: None, volume: 1.0 });
+        let feed = Feed { mixer, block: [[0.0; 2]; BLOCK], at: 0 };
+        let pulled: Vec<f32> = feed.take(3 * 2 * RATE as usize).collect();
+        assert!(pulled.chunks(2).all(|frame| (frame[0] - 0.25).abs() + (frame[1] + 0.5).abs() < 1e-6));
+    }
+}

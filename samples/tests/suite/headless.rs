@@ -1,0 +1,158 @@
+//! The samples without a window.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Stdio;
+
+use crate::sample::*;
+
+const SMALL_FLOCK: &str = "--set agents=1500 --set squads=4";
+
+#[test]
+fn beam_physics_has_one_hash_for_any_threads_and_frame_rate_and_another_for_another_seed() {
+    let report = Folder::new().simulate(BEAMS, "--clocks 600 --threads 1");
+    let stats = &report["systems"]["physics"]["stats"];
+    assert!(
+        stats["joints_broken"].as_u64() > Some(0) && report["systems"]["audio"]["stats"]["played"].as_u64() > Some(100),
+        "{stats}"
+    );
+    std::thread::scope(|runs| {
+        for (flags, same) in [
+            ("--threads 2", true),
+            ("--threads 8", true),
+            ("--fps 30", true),
+            ("--fps 144", true),
+            ("--without audio", true),
+            ("--seed 2", false),
+        ] {
+            let hash = &report["state_hash"];
+            runs.spawn(move || {
+                assert_eq!(Folder::new().hash(BEAMS, &format!("--clocks 600 {flags}")) == *hash, same, "{flags}")
+            });
+        }
+    });
+}
+
+#[test]
+fn the_bridge_and_the_tower_stand_until_something_hits_them() {
+    let report = Folder::new().simulate(BEAMS, "--clocks 300 --set thrower.script=[] --set beams=700");
+    assert_eq!(
+        (&report["systems"]["physics"]["stats"]["joints_broken"], &report["object_count"]),
+        (&0.into(), &705.into())
+    );
+    assert!(report["objects"]["cargo"]["position"][1].as_f64() > Some(3.0));
+}
+
+#[test]
+fn flock_has_one_hash_in_both_modes_on_any_threads_under_load() {
+    let hash = &Folder::new().hash(FLOCK, &format!("{SMALL_FLOCK} --clocks 120 --threads 1"));
+    // The six runs are each other's load.
+    std::thread::scope(|runs| {
+        for (mode, threads) in
+            ["lock-step", "free-step"].into_iter().flat_map(|mode| [1, 2, 8].map(|threads| (mode, threads)))
+        {
+            runs.spawn(move || {
+                assert_eq!(
+                    Folder::new().hash(FLOCK, &format!("{SMALL_FLOCK} --clocks 120 --mode {mode} --threads {threads}")),
+                    *hash
+                )
+            });
+        }
+    });
+}
+
+#[test]
+fn a_save_and_a_new_process_give_the_hash_of_an_unbroken_run() {
+    // Clock 305 has `routing` in flight, and clock 380 the tower in mid-fall.
+    for (sample, flags, other_clock) in
+        [(BEAMS, String::new(), 380), (FLOCK, format!("{SMALL_FLOCK} --mode free-step"), 305)]
+    {
+        let folder = Folder::new();
+        let whole = folder.hash(sample, &format!("{flags} --clocks 600"));
+        for clock in [300, other_clock] {
+            folder.simulate(sample, &format!("{flags} --clocks {clock} --save game.save"));
+            assert_eq!(
+                folder.hash(sample, &format!("{flags} --clocks {} --load game.save", 600 - clock)),
+                whole,
+                "{sample} at {clock}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_killed_run_leaves_a_recording_that_plays() {
+    let folder = Folder::new();
+    let running = Running(folder.command(BEAMS, "--headless --without graphics --record run").spawn().unwrap());
+    wait_until("the recording grows", || (folder.size_of("run") > 8000).then_some(()));
+    drop(running);
+    assert!(folder.simulate(BEAMS, "--replay run")["clocks"].as_u64() > Some(20));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_display_a_sample_says_so_and_runs_ten_seconds_offscreen() {
+    let folder = Folder::new();
+    let output = folder.command(BEAMS, "").stdout(Stdio::piped()).output().unwrap();
+    let (printed, messages) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    assert!(
+        output.status.success()
+            && messages.contains("no display")
+            && messages.contains("left click")
+            && printed.contains("physics"),
+        "{messages}"
+    );
+    assert_eq!(folder.report()["clocks"], 600);
+    if messages.contains("no GPU adapter") {
+        assert!(messages.contains("install") && folder.report()["systems"]["graphics"]["status"] == "off");
+    } else {
+        assert!(printed.contains("beam_physics.png") && folder.size_of("beam_physics.png") > 20_000, "{printed}");
+    }
+}
+
+#[test]
+fn tracy_gets_a_zone_for_each_system_and_for_distribution() {
+    const PROTOCOL: u32 = 76;
+    let (folder, address) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let _running = Running(
+        folder
+            .command(BEAMS, "--headless --without graphics --fps 60 --tracy")
+            .env("TRACY_PORT", address.port().to_string())
+            .spawn()
+            .unwrap(),
+    );
+    let mut viewer = wait_until("Tracy listens", || TcpStream::connect(address).ok());
+    viewer.write_all(&[&b"TracyPrf"[..], &PROTOCOL.to_le_bytes()].concat()).unwrap();
+    viewer.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    // The stream is LZ4, in which text stands as it is the first time that it occurs.
+    let mut bytes = Vec::new();
+    wait_until("the zones have come", || {
+        viewer.try_clone().unwrap().take(512).read_to_end(&mut bytes).unwrap();
+        ["carpenter", "geometry", "distribution"]
+            .iter()
+            .all(|zone| String::from_utf8_lossy(&bytes).contains(zone))
+            .then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs real data and a GPU adapter"]
+fn real_data_model_is_dropped_on_the_beams_with_its_texture() {
+    let (folder, data) =
+        (Folder::new(), std::env::var("PURLIN_TEST_DATA").expect("set PURLIN_TEST_DATA to the folder of real data"));
+    let model = format!("model={data}/gltf/WaterBottle/WaterBottle.gltf");
+    assert!(
+        folder
+            .command(BEAMS, "--headless --clocks 85 --screenshot shot.png")
+            .args(["--set", &model])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let height = folder.report()["objects"]["model"]["position"][1].as_f64().unwrap();
+    assert!((5.0..7.5).contains(&height), "the bottle is 5 m tall and stands on the bridge, not at {height} m");
+    let picture = image::open(folder.0.path().join("shot.png")).unwrap().into_rgb8();
+    let is_the_caps_dark_red =
+        |pixel: &&image::Rgb<u8>| (50..110).contains(&pixel[0]) && pixel[1] < 35 && pixel[2] < 35;
+    assert!(picture.pixels().filter(is_the_caps_dark_red).count() > 100);
+}

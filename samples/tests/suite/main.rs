@@ -1,0 +1,9 @@
+//! The samples, run as programs.
+//!
+//! Ignored tests need Xvfb and xdotool, a GPU adapter (a software one will do), or the folder of
+//! real data that `PURLIN_TEST_DATA` names. `.ci/run` runs them.
+
+mod headless;
+mod sample;
+#[cfg(target_os = "linux")]
+mod window;

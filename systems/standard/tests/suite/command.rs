@@ -1,0 +1,89 @@
+//! The `purlin` command.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::*;
+
+/// Returns the exit status and standard error.
+fn purlin(folder: &Path, arguments: &str) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_purlin"));
+    // No backend of that name is built in, so it is as if the machine had no GPU and no display.
+    command
+        .current_dir(folder)
+        .args(arguments.split(' '))
+        .env("WGPU_BACKEND", "webgpu")
+        .env_remove("DISPLAY")
+        .env_remove("WAYLAND_DISPLAY");
+    let output = command.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn a_run_writes_the_report_and_goes_on_without_a_gpu() {
+    let folder = example_scene();
+    let (status, messages) = purlin(
+        folder.path(),
+        "run scene.toml --headless --clocks 300 --threads 3 --report out.json --verify-determinism",
+    );
+    assert_eq!(status, 0, "{messages}");
+    assert_says(messages, &["system `graphics` is switched off", "install", "deterministic: 300 clocks"]);
+    let report: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("out.json")).unwrap()).unwrap();
+    let expected = serde_json::json!([1, "lock-step", 3, 300, 300, 3, [1.0, 1.0, 1.0], "off", "running", 300]);
+    let paths = [
+        "/format",
+        "/mode",
+        "/threads",
+        "/clocks",
+        "/frames",
+        "/object_count",
+        "/objects/lamp/scale",
+        "/systems/graphics/status",
+        "/systems/physics/status",
+        "/systems/physics/updates",
+    ];
+    assert_eq!(serde_json::json!(paths.map(|path| report.pointer(path))), expected);
+    assert!(
+        (report["objects"]["lamp"]["position"][1].as_f64().unwrap() - 1.1).abs() < 0.01
+            && report["state_hash"].as_str().unwrap().len() == 16
+    );
+    assert!(
+        report["frame_ms"]["p99"].as_f64() >= report["frame_ms"]["p50"].as_f64()
+            && report["work_ms"].as_f64() >= report["span_ms"].as_f64()
+    );
+}
+
+#[test]
+fn the_exit_status_tells_faults_from_wrong_usage() {
+    let folder = example_scene();
+    for (arguments, status, message) in [
+        ("check scene.toml", 0, "no faults"),
+        ("check none.toml", 1, "cannot read none.toml"),
+        ("run scene.toml --headless --set physics.gravty=1", 1, "did you mean `gravity`"),
+        ("run scene.toml --headless --clocks 1 --screenshot a.png", 1, "graphics system is not running"),
+        ("run scene.toml --headless --report none/a.json", 1, "its folder does not exist"),
+        ("run scene.toml --headless --replay scene.toml", 1, "not a Purlin recording"),
+        ("run scene.toml --threads 0", 2, "--threads"),
+        ("run scene.toml --mode fast", 2, "lock-step or free-step"),
+        ("frobnicate", 2, "Usage"),
+    ] {
+        let (found, messages) = purlin(folder.path(), arguments);
+        assert_eq!(found, status, "{arguments}: {messages}");
+        assert_says(messages, &[message]);
+    }
+}
+
+#[test]
+fn broken_files_fail_a_check_and_a_run_goes_on_without_them() {
+    let folder = example_scene();
+    for name in ["lamp.glb", "hum.wav"] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, &std::fs::read(&path).unwrap()[..30]).unwrap();
+    }
+    for (arguments, expected) in [("check scene.toml", 1), ("run scene.toml --headless --clocks 5", 0)] {
+        let (status, messages) = purlin(folder.path(), arguments);
+        assert_eq!(status, expected);
+        assert_says(messages, &["lamp.glb", "hum.wav", "cannot load"]);
+    }
+}
