@@ -23,7 +23,6 @@ pub(super) struct Pace {
     pub headless: bool,
     pub fps: Option<f64>,
     pub steady: bool,
-    #[cfg_attr(not(feature = "window"), expect(dead_code))]
     pub title: String,
     pub size: [u32; 2],
 }

@@ -66,6 +66,7 @@ impl FrameCap {
         self.period * self.steady.as_ref().map_or(1, |steady| steady.skipped + 1)
     }
 
+    #[cfg(feature = "window")]
     pub(crate) fn due(&self) -> Instant {
         self.due
     }

@@ -1,7 +1,7 @@
 //! The arithmetic of flocking, on a spatial grid. It knows nothing of the engine.
 
 use purlin::prelude::*;
-use purlin_interfaces::glam::{UVec2, Vec2};
+use purlin_interfaces::glam::{Quat, UVec2, Vec2};
 
 /// The most neighbours that an agent heeds in each of three rows of cells, which bounds its cost in
 /// a crush.
@@ -41,6 +41,17 @@ pub struct Boid {
     pub position: Vec2,
     /// How it moves.
     pub velocity: Vec2,
+}
+
+impl Boid {
+    /// The turn about Y that points −Z along `velocity`, or `None` for no velocity.
+    #[inline]
+    pub fn facing(velocity: Vec2) -> Option<Quat> {
+        // The half-angle form, which needs no sine.
+        let speed = Some(velocity.length()).filter(|&speed| speed > 0.0)?;
+        let turn = Vec2::new(-velocity.x, speed - velocity.y).try_normalize().unwrap_or(Vec2::X);
+        Some(Quat::from_xyzw(0.0, turn.x, 0.0, turn.y))
+    }
 }
 
 /// Agents sorted into a grid, so that each finds its neighbours at a cost that does not grow with

@@ -1,7 +1,7 @@
 //! The `flocking` system.
 
 use purlin::prelude::*;
-use purlin_interfaces::glam::{DVec3, Quat, Vec2, Vec3, Vec3Swizzles};
+use purlin_interfaces::glam::{DVec3, Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Directions, Orientation, Position, Velocity};
 
 use crate::{Boid, Crowd};
@@ -66,10 +66,8 @@ impl System for Flocking {
             let velocity = free.unwrap_or(Vec3::new(-x, 0.0, -z) / 2.0);
             item.post(item.id(), Position(free.map_or(position.0, after)));
             item.post(item.id(), Velocity(velocity));
-            if let Some(heading) = velocity.xz().try_normalize() {
-                // The half-angle form of the turn from −Z to the heading, which needs no sine.
-                let turn = Vec2::new(-heading.x, 1.0 - heading.y).try_normalize().unwrap_or(Vec2::X);
-                item.post(item.id(), Orientation(Quat::from_xyzw(0.0, turn.x, 0.0, turn.y)));
+            if let Some(facing) = Boid::facing(velocity.xz()) {
+                item.post(item.id(), Orientation(facing));
             }
         });
         Ok(())

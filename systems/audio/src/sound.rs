@@ -18,7 +18,8 @@ fn decode(bytes: Vec<u8>) -> Result<Sound> {
         .with_byte_len(bytes.len() as u64)
         .with_seekable(true)
         .with_data(Cursor::new(bytes))
-        .build()?;
+        .build()
+        .map_err(|error| Error::from(error).context("it is no whole wav, ogg, flac or mp3 file"))?;
     let (channels, rate) = (usize::from(decoder.channels().get()), decoder.sample_rate().get());
     let samples: Vec<f32> = decoder.map(|sample| if sample.is_finite() { sample } else { 0.0 }).collect();
     let frames: Vec<[f32; 2]> = samples.chunks_exact(channels).map(|frame| [frame[0], frame[1 % channels]]).collect();

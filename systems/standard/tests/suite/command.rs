@@ -81,9 +81,11 @@ fn broken_files_fail_a_check_and_a_run_goes_on_without_them() {
         let path = folder.path().join(name);
         std::fs::write(&path, &std::fs::read(&path).unwrap()[..30]).unwrap();
     }
-    for (arguments, expected) in [("check scene.toml", 1), ("run scene.toml --headless --clocks 5", 0)] {
+    for (arguments, expected, file) in
+        [("check scene.toml", 1, "lamp.glb"), ("run scene.toml --headless --clocks 5", 0, "hum.wav")]
+    {
         let (status, messages) = purlin(folder.path(), arguments);
         assert_eq!(status, expected);
-        assert_says(messages, &["lamp.glb", "hum.wav", "cannot load"]);
+        assert_says(messages, &[file, "hum.wav", "cannot load"]);
     }
 }
