@@ -89,7 +89,7 @@ pub type Part = [u64; 2];
 /// About 100 ns of work, so that a pass over all transforms is about 1 ms.
 #[inline]
 pub fn rework(part: Part) -> Part {
-    [mix(part[0], 48), part[1] + 1]
+    [mix(part[0], 80), part[1] + 1]
 }
 
 pub fn first_part(index: usize) -> Part {

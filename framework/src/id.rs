@@ -1,6 +1,8 @@
 //! The id of a universal object.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -55,5 +57,31 @@ impl<'de> Deserialize<'de> for ObjectId {
         #[serde(rename = "$purlin::ObjectId")]
         struct Marked(u64);
         Marked::deserialize(deserializer).map(|marked| Self(marked.0))
+    }
+}
+
+/// A map from objects that spends no time on hashing, since ids are hashes already.
+///
+/// Look into it, but do not let the order of a walk over it reach the simulation: that order is
+/// another after a save is loaded.
+pub type IdMap<V> = HashMap<ObjectId, V, BuildHasherDefault<IdHasher>>;
+
+/// The hasher of an [`IdMap`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
+    }
+
+    #[inline]
+    fn write_u64(&mut self, id: u64) {
+        self.0 = self.0.rotate_left(5) ^ id;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
     }
 }

@@ -81,7 +81,7 @@ pub use asset::AssetPath;
 pub use engine::{Engine, EngineBuilder, Report, SystemReport};
 pub use environment::{Mode, Request, Status};
 pub use error::{Error, Result};
-pub use id::ObjectId;
+pub use id::{IdHasher, IdMap, ObjectId};
 pub use loader::Scene;
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
 pub use random::Rng;

@@ -12,7 +12,6 @@ impl Value for Payload {
 
 struct Writer {
     changes: Changes,
-    ids: Vec<ObjectId>,
 }
 
 impl System for Writer {
@@ -20,14 +19,13 @@ impl System for Writer {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        Ok(Self { changes: setup.posts::<Payload>().settings()?, ids: Vec::new() })
+        Ok(Self { changes: setup.posts::<Payload>().settings()? })
     }
 
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
         for index in 0..self.changes.count {
             let id = task.create(ObjectDef::new());
             task.post(id, Payload::new(index));
-            self.ids.push(id);
         }
         Ok(())
     }
@@ -36,11 +34,10 @@ impl System for Writer {
         match self.changes.stride {
             0 => {}
             stride @ ..=10 => task.all::<&Payload>().staggered(stride as u32).par_update(|payload| payload.advanced()),
-            _ => {
-                for id in self.changes.due(task.clock() as usize).map(|index| self.ids[index]) {
-                    task.get::<Payload>(id).into_iter().for_each(|payload| task.post(id, payload.advanced()));
-                }
-            }
+            stride => task
+                .all::<&Payload>()
+                .staggered(stride as u32)
+                .for_each(|payload, item| item.post(item.id(), payload.advanced())),
         }
         Ok(())
     }

@@ -125,6 +125,7 @@ fn churn(mut app: App) {
 }
 
 pub fn run(Order { workload, implementation, threads }: &Order) {
+    // The thread that runs a schedule only waits, so it does not count.
     bevy_tasks::ComputeTaskPool::get_or_init(|| super::pools::bevy_pool(*threads));
     let mut app = App { world: World::new(), schedule: Schedule::default() };
     match &**implementation {

@@ -50,7 +50,8 @@ impl Pool for Rayon {
     }
 
     fn chunks<T: Send>(&self, items: &mut [T], grain: usize, kernel: impl Fn(&mut [T]) + Send + Sync) {
-        items.par_chunks_mut(grain).for_each(kernel);
+        // Without the limit it stops splitting early, and the grain size has no say.
+        items.par_chunks_mut(grain).with_max_len(1).for_each(kernel);
     }
 
     fn graph<'a>(&'a self, nodes: &'a Nodes) -> impl FnMut() + 'a {
@@ -127,9 +128,8 @@ impl Pool for bevy_tasks::TaskPool {
     }
 }
 
-/// The thread that opens a scope works too, so the pool has one less.
-pub fn bevy_pool(threads: usize) -> bevy_tasks::TaskPool {
-    bevy_tasks::TaskPoolBuilder::new().num_threads(threads - 1).build()
+pub fn bevy_pool(workers: usize) -> bevy_tasks::TaskPool {
+    bevy_tasks::TaskPoolBuilder::new().num_threads(workers).build()
 }
 
 pub fn run(Order { workload, implementation, threads }: &Order) -> purlin::Result<()> {
@@ -142,7 +142,8 @@ pub fn run(Order { workload, implementation, threads }: &Order) -> purlin::Resul
             let config = chili::Config { thread_count: std::num::NonZero::new(*threads), ..Default::default() };
             crate::pools::run(&Chili(chili::ThreadPool::with_config(config)), workload);
         }
-        _ => crate::pools::run(&bevy_pool(*threads), workload),
+        // The thread that opens a scope works too.
+        _ => crate::pools::run(&bevy_pool(threads - 1), workload),
     }
     Ok(())
 }

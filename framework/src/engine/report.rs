@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
@@ -10,7 +9,7 @@ use super::Engine;
 use super::stages::Stage;
 use crate::data::Data;
 use crate::environment::Mode;
-use crate::scheduler::{Effort, Histogram, Percentiles, SystemStatus};
+use crate::scheduler::{Effort, Histogram, Nanos, Percentiles, SystemStatus, nanos};
 use crate::system::Stats;
 
 /// What a run did and what it cost. It serialises as the report file, and displays as a table.
@@ -149,7 +148,7 @@ fn add_stage(totals: &mut BTreeMap<&'static str, SystemTotals>, stage: &Stage) {
 
 impl Engine {
     pub(super) fn count_frame(&mut self) {
-        self.totals.frames.record(self.busy);
+        self.totals.frames.record(nanos(self.busy));
         for stage in &mut self.stack {
             let Effort { work, span } = std::mem::take(&mut stage.scheduler.effort);
             self.totals.effort.work += work;
@@ -174,7 +173,7 @@ impl Engine {
             let simulated = columns.iter().filter(|(index, _)| !state.types[*index].is_view());
             simulated.filter_map(|(index, column)| Some((state.types[index].name, column.to_data(slot)?))).collect()
         };
-        let mean = |total: Duration| total.as_secs_f64() * 1e3 / self.frame.number.max(1) as f64;
+        let mean = |total: Nanos| total as f64 / 1e6 / self.frame.number.max(1) as f64;
         Report {
             format: 1,
             mode: self.frame.status.mode,

@@ -64,7 +64,7 @@ impl Driver {
             for ((mut runner, mut outbox), tasks) in orders {
                 let start = Instant::now();
                 runner.run(Step::Update, None, None, &tasks, &mut outbox);
-                runner.took = start.elapsed();
+                runner.took = super::nanos(start.elapsed());
                 if done.send((runner, outbox)).is_err() {
                     return;
                 }

@@ -63,7 +63,7 @@ impl Scheduler {
         let result = self.run_group(&mut group, pools, None).and_then(|()| {
             let start = Instant::now();
             self.land(&group.landing, Phase::Clock, &pools.frame)?;
-            let took = start.elapsed();
+            let took = super::nanos(start.elapsed());
             self.effort.work += took;
             self.effort.span += took;
             self.clock += 1;

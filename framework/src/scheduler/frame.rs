@@ -1,13 +1,13 @@
 //! Frame systems: those that run before a frame's clocks, and those that run alongside them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
 use super::group::WORTH_SHARING;
 use super::runner::{Moment, Runner};
 use super::scheduled::Action;
-use super::{Pools, Scheduler, SystemStatus};
+use super::{Nanos, Pools, Scheduler, SystemStatus};
 use crate::error::Result;
 use crate::state::{Outbox, SystemIndex};
 use crate::system::{Frame, Step};
@@ -23,7 +23,7 @@ impl Away {
     fn run(&mut self, frame: &Frame, tasks: &TaskManager) {
         let start = Instant::now();
         self.runner.run(Step::Update, None, Some(frame), tasks, &mut self.outbox);
-        self.runner.took = start.elapsed();
+        self.runner.took = super::nanos(start.elapsed());
     }
 }
 
@@ -32,7 +32,7 @@ impl Away {
 pub(crate) struct Alongside {
     systems: Vec<Away>,
     /// What those that may run on any thread are expected to cost.
-    cost: Duration,
+    cost: Nanos,
 }
 
 impl Alongside {
@@ -81,8 +81,8 @@ impl Scheduler {
 
     /// Issues the alongside systems, each with a copy of the state as it stands.
     pub fn send_alongside(&mut self, away: &mut Alongside, frame: &Frame, tasks: &TaskManager) {
-        let moment = Moment { clock: self.clock, hz: self.hz, variables: &self.variables };
-        away.cost = Duration::ZERO;
+        let moment = Moment::new(self.clock, self.hz, &self.variables);
+        away.cost = 0;
         for &index in &self.alongside {
             let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
             if system.status == SystemStatus::Running {
@@ -91,19 +91,19 @@ impl Scheduler {
                 let runner = system.depart(observer, &self.state.store, tasks);
                 let (outbox, on_main) = (std::mem::take(self.outboxes[index].get_mut()), system.on_main);
                 away.systems.extend(runner.map(|runner| Away { runner, outbox, on_main }));
-                away.cost += if on_main { Duration::ZERO } else { system.cost };
+                away.cost += if on_main { 0 } else { system.cost };
             }
         }
         away.systems.sort_unstable_by_key(|system| !system.on_main);
     }
 
     /// Takes them back and lands their posts. `clocks` is the span of what ran meanwhile.
-    pub fn recall_alongside(&mut self, away: &mut Alongside, clocks: Duration, tasks: &TaskManager) -> Result<()> {
+    pub fn recall_alongside(&mut self, away: &mut Alongside, clocks: Nanos, tasks: &TaskManager) -> Result<()> {
         if away.systems.is_empty() {
             return Ok(());
         }
         let mut sources = SmallVec::<[SystemIndex; 16]>::new();
-        let mut longest = Duration::ZERO;
+        let mut longest = 0;
         for Away { runner, mut outbox, .. } in away.systems.drain(..) {
             let index = outbox.source;
             let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);

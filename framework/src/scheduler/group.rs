@@ -1,19 +1,19 @@
 //! Runs the systems of one timing as a task graph.
 
 use std::cmp::Reverse;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::edges::Edge;
 use super::runner::Moment;
 use super::scheduled::{Action, Shared};
-use super::{Effort, Pools, Scheduled, Scheduler};
+use super::{Effort, Nanos, Pools, Scheduled, Scheduler};
 use crate::error::Result;
 use crate::state::{Observer, Outbox, SystemIndex};
 use crate::system::{Frame, Timing};
 use crate::tasks::Dag;
 
 /// Waking a thread costs about this much, so less work than this is not shared.
-pub(super) const WORTH_SHARING: Duration = Duration::from_micros(25);
+pub(super) const WORTH_SHARING: Nanos = 25_000;
 /// Runs after which the graph is compiled again, so that "longest path first" follows the costs.
 const REPLAN: u32 = 256;
 
@@ -30,7 +30,7 @@ pub(super) struct Group {
     bound: Vec<Edge>,
     dag: Dag,
     /// For each system, the length of the longest chain that ends with it.
-    finish: Vec<Duration>,
+    finish: Vec<Nanos>,
 }
 
 impl Group {
@@ -39,7 +39,7 @@ impl Group {
         Self {
             members: (0..systems.len()).filter(|&system| is_member(system)).collect(),
             edges: edges.iter().copied().filter(|edge| is_member(edge.0 as usize)).collect(),
-            finish: vec![Duration::ZERO; systems.len()],
+            finish: vec![0; systems.len()],
             ..Self::default()
         }
     }
@@ -72,7 +72,7 @@ impl Group {
         let binds = |&&(from, to): &&Edge| action(from as usize).lands() && action(to as usize).issues();
         self.bound.clear();
         self.bound.extend(self.edges.iter().filter(binds).map(|&(from, to)| (node(from), node(to))));
-        let cost = |node: usize| systems[active[node]].cost.as_nanos() as u64;
+        let cost = |node: usize| systems[active[node]].cost;
         let compiled = self.dag.compile(active.len(), &mut self.bound, cost, |node| systems[active[node]].on_main);
         compiled.expect("cycles are refused at the start");
 
@@ -95,9 +95,9 @@ impl Group {
     }
 
     fn is_worth_sharing(&self, systems: &[Scheduled]) -> bool {
-        let costs = self.active.iter().map(|&system| systems[system].cost.as_nanos() as u64);
+        let costs = self.active.iter().map(|&system| systems[system].cost);
         let (total, dearest) = costs.fold((0, 0), |(total, dearest), cost| (total + cost, cost.max(dearest)));
-        Duration::from_nanos(total - dearest) > WORTH_SHARING
+        total - dearest > WORTH_SHARING
     }
 
     fn effort(&mut self, systems: &[Scheduled], observers: &[Observer]) -> Effort {
@@ -117,8 +117,7 @@ impl Scheduler {
     pub(super) fn run_group(&mut self, group: &mut Group, pools: &Pools, frame: Option<&Frame>) -> Result<()> {
         let (systems, observers) = (&mut self.systems[..], &mut self.state.observers[..]);
         group.plan(systems, observers);
-        let (store, moment) =
-            (&self.state.store, Moment { clock: self.clock, hz: self.hz, variables: &self.variables });
+        let (store, moment) = (&self.state.store, Moment::new(self.clock, self.hz, &self.variables));
         if pools.frame.threads() > 1 && group.is_worth_sharing(systems) {
             let shared = Shared { store, outboxes: &self.outboxes, pools, moment, frame };
             group.dag.run_picked(&pools.frame, &group.active, systems, observers, |system, observer| {

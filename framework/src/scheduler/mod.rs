@@ -17,7 +17,6 @@ mod timing;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::RwLock;
 
@@ -30,12 +29,12 @@ pub(crate) use runner::Started;
 pub(crate) use scheduled::Scheduled;
 pub use scheduled::SystemStatus;
 pub(crate) use snapshot::SavedScheduler;
-pub(crate) use timing::Histogram;
 pub use timing::Percentiles;
+pub(crate) use timing::{Histogram, Nanos, nanos};
 
 use crate::data::Data;
 use crate::environment::Request;
-use crate::error::{Faults, Result};
+use crate::error::{Error, Faults, Result};
 use crate::state::{Access, Command, Observer, Outbox, Phase, State, SystemIndex};
 use crate::system::{Catalog, Context, Declared, Frame, Step, Timing};
 use crate::tasks::TaskManager;
@@ -57,8 +56,8 @@ pub(crate) struct Member {
 /// The work of a stretch of the frame, and its longest chain.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Effort {
-    pub work: Duration,
-    pub span: Duration,
+    pub work: Nanos,
+    pub span: Nanos,
 }
 
 pub(crate) struct Scheduler {
@@ -177,7 +176,7 @@ impl Scheduler {
         frame: Option<&Frame>,
         tasks: &TaskManager,
     ) -> Result<()> {
-        let moment = Moment { clock: self.clock, hz: self.hz, variables: &self.variables };
+        let moment = Moment::new(self.clock, self.hz, &self.variables);
         let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
         let Some(runner) = system.stamp(moment, crate::Time::ZERO).filter(|_| observer.active) else { return Ok(()) };
         if !matches!(step, Step::Restore(_)) {
@@ -191,8 +190,15 @@ impl Scheduler {
     /// Acts on the outcome of a system's last task.
     #[inline]
     fn check(&mut self, index: SystemIndex) -> Result<()> {
+        match self.systems[index].runner.as_mut().and_then(|runner| runner.error.take()) {
+            Some(error) => self.fail(index, error),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, index: SystemIndex, error: Error) -> Result<()> {
         let system = &mut self.systems[index];
-        let Some(error) = system.runner.as_mut().and_then(|runner| runner.error.take()) else { return Ok(()) };
         system.status = SystemStatus::Failed;
         self.state.observers[index].switch_off();
         if system.entry.essential {

@@ -1,8 +1,8 @@
 //! A system with all that its task needs, in one box that can move to another thread.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
+use super::Nanos;
 use crate::data::Data;
 use crate::environment::Edit;
 use crate::error::{Error, Result, guarded};
@@ -10,6 +10,7 @@ use crate::profile;
 use crate::state::{Mail, Outbox, Replica, Store};
 use crate::system::{AnySystem, Context, Frame, Issue, Step, View};
 use crate::tasks::TaskManager;
+use crate::time::Time;
 
 /// A system that has started. It is stopped exactly once, at the latest when this is dropped.
 pub(crate) struct Started {
@@ -45,7 +46,14 @@ impl Drop for Started {
 pub(super) struct Moment<'a> {
     pub clock: u64,
     pub hz: u32,
+    pub time: Time,
     pub variables: &'a Arc<Data>,
+}
+
+impl<'a> Moment<'a> {
+    pub fn new(clock: u64, hz: u32, variables: &'a Arc<Data>) -> Self {
+        Self { clock, hz, time: Time::of_clock(clock, hz), variables }
+    }
 }
 
 pub(crate) struct Runner {
@@ -61,7 +69,7 @@ pub(crate) struct Runner {
     /// Its last task's failure. It takes effect when that task lands, so in both modes alike.
     pub(super) error: Option<Error>,
     /// How long its last task took on another thread.
-    pub(super) took: Duration,
+    pub(super) took: Nanos,
 }
 
 impl Runner {
@@ -72,7 +80,7 @@ impl Runner {
 
     /// Runs a task on the committed store and an overlay or, with `None`, on the private copy. A
     /// task that fails leaves nothing in its outbox.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(
         &mut self,
         step: Step<'_>,
@@ -99,8 +107,10 @@ impl Runner {
         };
         let result = guarded(|| self.system.instance.run(step, &view, outbox));
         // A misuse is the cause of whatever else went wrong after it.
-        if let Some(error) = view.fault.into_inner().or(result.err()) {
-            self.error = Some(error.context(format!("system `{}` at clock {}", self.system.name, self.issue.clock)));
+        if result.is_err() || view.fault.get().is_some() {
+            let error = view.fault.into_inner().or(result.err());
+            self.error = error
+                .map(|error| error.context(format!("system `{}` at clock {}", self.system.name, self.issue.clock)));
             outbox.clear();
         }
         self.mail.clear();

@@ -1,7 +1,7 @@
 //! One system as the scheduler sees it, and what it does with it in a clock.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::background::Driver;
 use super::runner::{Moment, Runner};
-use super::{Cadence, Histogram, Pools};
+use super::{Cadence, Histogram, Nanos, Pools, nanos};
 use crate::environment::Edit;
 use crate::error::Result;
 use crate::random;
@@ -90,8 +90,8 @@ pub(crate) struct Scheduled {
     pub(super) progress: Progress,
     pub(super) action: Action,
     /// What its last action cost a frame thread, and a slowly falling maximum of that.
-    pub(super) took: Duration,
-    pub(super) cost: Duration,
+    pub(super) took: Nanos,
+    pub(super) cost: Nanos,
     /// For a frame system: the objects that were between two values in its last frame.
     blending: ByType<SlotSet>,
     key: u64,
@@ -109,7 +109,7 @@ pub(super) struct Progress {
 
 impl Scheduled {
     /// A system counts as dear until it has proved cheap, so that it runs alongside the others.
-    const UNMEASURED: Duration = Duration::from_micros(200);
+    const UNMEASURED: Nanos = 200_000;
 
     pub(super) fn new(
         index: SystemIndex,
@@ -135,7 +135,7 @@ impl Scheduled {
             edits: Vec::new(),
             progress: Progress::default(),
             action: Action::Skip,
-            took: Duration::ZERO,
+            took: 0,
             cost: Self::UNMEASURED,
             blending: ByType::default(),
             key: random::key_of(entry.name),
@@ -151,11 +151,11 @@ impl Scheduled {
     }
 
     /// Fixes the time, key and variables of its next task.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stamp(&mut self, moment: Moment<'_>, delta: Time) -> Option<&mut Runner> {
         let runner = self.runner.as_deref_mut()?;
         let issue = &mut runner.issue;
-        (issue.clock, issue.time, issue.delta) = (moment.clock, Time::of_clock(moment.clock, moment.hz), delta);
+        (issue.clock, issue.time, issue.delta) = (moment.clock, moment.time, delta);
         (issue.number, issue.key) = (self.progress.updates, random::derive(self.key, self.progress.tasks));
         if !Arc::ptr_eq(&issue.variables, moment.variables) {
             issue.variables = moment.variables.clone();
@@ -165,7 +165,7 @@ impl Scheduled {
     }
 
     /// Hands the system its mail and its edits, for an update.
-    #[inline]
+    #[inline(always)]
     pub(super) fn issue(&mut self, observer: &mut Observer, store: &Store, moment: Moment<'_>, frame: Option<&Frame>) {
         let delta = frame.map_or_else(|| self.game_time_since_issue(moment), |frame| frame.delta);
         if frame.is_some() {
@@ -186,10 +186,10 @@ impl Scheduled {
     }
 
     #[inline]
-    fn game_time_since_issue(&self, Moment { clock, hz, .. }: Moment<'_>) -> Time {
+    fn game_time_since_issue(&self, Moment { time, hz, .. }: Moment<'_>) -> Time {
         match (self.progress.last_issue, &self.runner) {
-            (Some(last), Some(runner)) if runner.issue.clock == last => Time::of_clock(clock, hz) - runner.issue.time,
-            (Some(last), _) => Time::of_clock(clock, hz) - Time::of_clock(last, hz),
+            (Some(last), Some(runner)) if runner.issue.clock == last => time - runner.issue.time,
+            (Some(last), _) => time - Time::of_clock(last, hz),
             (None, _) => Time::of_clock(self.cadence.every(), hz),
         }
     }
@@ -209,7 +209,7 @@ impl Scheduled {
     }
 
     /// Carries out this clock's action. `own` is its outbox.
-    #[inline]
+    #[inline(always)]
     pub(super) fn act(&mut self, observer: &mut Observer, own: &mut Outbox, shared: &Shared<'_>) {
         if self.action == Action::Land {
             self.overruns += u64::from(self.progress.landing != Some(Landing::WhenDone) && self.is_busy());
@@ -218,17 +218,22 @@ impl Scheduled {
         } else if observer.saw.is_empty() {
             self.start(observer, own, &[], shared);
         } else {
-            let guards: SmallVec<[_; 16]> = observer.saw.iter().map(|&source| shared.outboxes[source].read()).collect();
-            let overlay: SmallVec<[&Outbox; 16]> =
-                guards.iter().map(|outbox| &**outbox).filter(|outbox| outbox.touched).collect();
-            let mut by_name = overlay.clone();
-            by_name.sort_unstable_by_key(|outbox| outbox.source);
-            by_name.iter().for_each(|outbox| observer.see_through_edge(outbox, &shared.store.directory));
-            self.start(observer, own, &overlay, shared);
+            self.start_after_others(observer, own, shared);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn start_after_others(&mut self, observer: &mut Observer, own: &mut Outbox, shared: &Shared<'_>) {
+        let guards: SmallVec<[_; 16]> = observer.saw.iter().map(|&source| shared.outboxes[source].read()).collect();
+        let overlay: SmallVec<[&Outbox; 16]> =
+            guards.iter().map(|outbox| &**outbox).filter(|outbox| outbox.touched).collect();
+        let mut by_name = overlay.clone();
+        by_name.sort_unstable_by_key(|outbox| outbox.source);
+        by_name.iter().for_each(|outbox| observer.see_through_edge(outbox, &shared.store.directory));
+        self.start(observer, own, &overlay, shared);
+    }
+
+    #[inline(always)]
     fn start(&mut self, observer: &mut Observer, own: &mut Outbox, overlay: &[&Outbox], shared: &Shared<'_>) {
         self.issue(observer, shared.store, shared.moment, shared.frame);
         observer.flight.aloft = self.action != Action::Run;
@@ -249,6 +254,7 @@ impl Scheduled {
         }
     }
 
+    #[inline(never)]
     fn launch(
         &mut self,
         observer: &mut Observer,
@@ -309,14 +315,13 @@ impl Scheduled {
     #[inline]
     pub(super) fn measure(&mut self, start: Instant) -> Instant {
         let now = Instant::now();
-        self.note(now - start);
+        self.note(nanos(now - start));
         now
     }
 
     #[inline]
-    pub(super) fn note(&mut self, took: Duration) {
-        let cost = self.cost.as_nanos() as u64;
-        (self.took, self.cost) = (took, took.max(Duration::from_nanos(cost - cost / 8)));
+    pub(super) fn note(&mut self, took: Nanos) {
+        (self.took, self.cost) = (took, took.max(self.cost - self.cost / 8));
         if matches!(self.action, Action::Run | Action::Hold) {
             self.timing.record(took);
         }

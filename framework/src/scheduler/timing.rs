@@ -4,6 +4,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+/// A duration as a plain number, since the scheduler does sums with several for each task.
+pub(crate) type Nanos = u64;
+
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos() as Nanos
+}
+
 /// Buckets for each doubling, as a power of two. A percentile is within 1.6% of the true one.
 const PRECISION: u32 = 5;
 /// Enough for 18 minutes, in nanoseconds.
@@ -33,8 +41,7 @@ impl Histogram {
     }
 
     #[inline]
-    pub fn record(&mut self, took: Duration) {
-        let nanos = took.as_nanos() as u64;
+    pub fn record(&mut self, nanos: Nanos) {
         let shift = (nanos | 1).ilog2().saturating_sub(PRECISION);
         let count = &mut self.counts[(((shift as usize) << PRECISION) + (nanos >> shift) as usize).min(BUCKETS - 1)];
         *count = count.saturating_add(1);
@@ -72,7 +79,7 @@ mod tests {
     fn percentiles_are_within_a_bucket_of_the_truth() {
         let mut histogram = Histogram::new();
         assert_eq!(histogram.percentiles(), Percentiles::default());
-        (1..=1000).for_each(|micros| histogram.record(Duration::from_micros(micros)));
+        (1..=1000).for_each(|micros| histogram.record(micros * 1000));
         let Percentiles { p50, p99, max } = histogram.percentiles();
         assert!((p50 / 0.5 - 1.0).abs() < 0.016 && (p99 / 0.99 - 1.0).abs() < 0.016, "{p50} {p99}");
         assert_eq!(max, 1.0);

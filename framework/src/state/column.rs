@@ -92,7 +92,7 @@ impl<T> Column<T> {
         &mut self.pages[page]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, slot: Slot, item: Option<T>) {
         let (page, bit) = slots::split(slot);
         self.page_mut(page).items_mut()[bit] = item;

@@ -52,8 +52,14 @@ impl Directory {
     /// As [`Self::slot`], for callers that mostly ask for the same object again or for the next.
     #[inline]
     pub fn slot_near(&self, id: ObjectId, last: Slot) -> Option<Slot> {
-        let is_at = |&slot: &Slot| self.ids.get(slot as usize) == Some(&id) && self.live.contains(slot);
-        [last, last + 1].into_iter().find(is_at).or_else(|| self.slot(id))
+        // A free slot holds the scene's id, which no other object has.
+        let is_at = |slot: Slot| self.ids.get(slot as usize) == Some(&id);
+        match id {
+            ObjectId::SCENE => Some(SCENE_SLOT),
+            _ if is_at(last) => Some(last),
+            _ if is_at(last + 1) => Some(last + 1),
+            _ => self.slot(id),
+        }
     }
 
     #[inline]
@@ -91,7 +97,7 @@ impl Directory {
     }
 
     /// `slot` must be free. Returns `false` if the id is taken.
-    #[inline]
+    #[inline(always)]
     pub fn insert_at(&mut self, slot: Slot, id: ObjectId) -> bool {
         let ids = &self.ids;
         let Entry::Vacant(entry) =
@@ -116,27 +122,35 @@ impl Directory {
         loser
     }
 
-    #[inline]
-    pub fn remove(&mut self, slot: Slot) {
-        if let Ok(entry) = self.index.find_entry(self.id(slot).0, |&found| found == slot) {
-            entry.remove();
+    /// Frees those of `slots` that are in use.
+    pub fn remove_all(&mut self, slots: &SlotSet) {
+        // When most of the index goes, filling it anew costs less than picking it apart.
+        let rebuilds = slots.len() > self.index.len() * 3 / 4 && slots.len() > self.index.capacity() / 8;
+        for (page, word) in slots.words() {
+            for slot in slots::bits(word & self.live.word(page)).map(|bit| slots::join(page, bit)) {
+                let id = std::mem::replace(&mut self.ids[slot as usize], ObjectId::SCENE);
+                if !rebuilds && let Ok(entry) = self.index.find_entry(id.0, |&found| found == slot) {
+                    entry.remove();
+                }
+                if !self.names.is_empty()
+                    && let Some(name) = self.names.remove(&slot)
+                {
+                    self.by_name.remove(&name);
+                }
+            }
+            self.live.remove_word(page, word);
+            self.first_gap = self.first_gap.min(page);
         }
-        if !self.names.is_empty()
-            && let Some(name) = self.names.remove(&slot)
-        {
-            self.by_name.remove(&name);
+        if rebuilds {
+            let hash = |&slot: &Slot| self.ids[slot as usize].0;
+            self.index.clear();
+            self.live.iter().for_each(|slot| _ = self.index.insert_unique(hash(&slot), slot, hash));
         }
-        self.live.remove(slot);
-        self.first_gap = self.first_gap.min(slots::split(slot).0);
     }
 
     /// Makes the given slots what they are in `source`.
     pub fn copy_from(&mut self, source: &Directory, slots: &SlotSet) {
-        for slot in slots.iter() {
-            if self.live.contains(slot) {
-                self.remove(slot);
-            }
-        }
+        self.remove_all(slots);
         for slot in slots.iter().filter(|&slot| source.live.contains(slot)) {
             self.insert_at(slot, source.id(slot));
             if let Some(name) = source.name(slot) {

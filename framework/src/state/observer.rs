@@ -40,6 +40,7 @@ impl Mail {
         self.notices.push(notice);
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.touched) {
             self.notices.clear();

@@ -112,7 +112,7 @@ impl Outbox {
         Self { source, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn posts_of<T: Value>(&mut self, index: TypeIndex) -> &mut Posts<T> {
         self.touched = true;
         cast_mut(self.posts.get_or(index, || Box::new(Posts::<T>::default())))
@@ -233,7 +233,7 @@ pub struct Lane {
 }
 
 impl Lane {
-    #[inline]
+    #[inline(always)]
     pub fn posts_of<T: Value>(&mut self, index: TypeIndex) -> &mut LanePosts<T> {
         self.touched = true;
         cast_mut(self.posts.get_or(index, || Box::new(LanePosts::<T>::default())))

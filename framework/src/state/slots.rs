@@ -115,11 +115,16 @@ impl SlotSet {
     /// Each page that holds a slot, rising, with its word.
     #[inline]
     pub fn words(&self) -> impl Iterator<Item = (usize, u64)> + Clone {
-        let summary = if self.is_empty() { &[] } else { &self.summary[..] };
-        summary
-            .iter()
-            .enumerate()
-            .flat_map(move |(at, &pages)| bits(pages).map(move |bit| (at * 64 + bit, self.words[at * 64 + bit])))
+        let (mut left, mut at, mut pages) = (self.filled, 0, 0_u64);
+        std::iter::from_fn(move || {
+            left = left.checked_sub(1)?;
+            while pages == 0 {
+                (pages, at) = (self.summary[at], at + 1);
+            }
+            let page = (at - 1) * 64 + pages.trailing_zeros() as usize;
+            pages &= pages - 1;
+            Some((page, self.words[page]))
+        })
     }
 
     #[inline]

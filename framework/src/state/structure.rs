@@ -213,7 +213,7 @@ impl State {
             }
         }
         self.store.columns.iter_mut().for_each(|(_, column)| column.remove_all(&self.removed));
-        order.iter().for_each(|&slot| self.store.directory.remove(slot));
+        self.store.directory.remove_all(&self.removed);
         objects_changed(&mut self.observers, &mut self.hashes, &self.removed);
         self.removed.clear();
     }

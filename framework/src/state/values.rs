@@ -86,7 +86,7 @@ impl<T> Default for Posts<T> {
 }
 
 impl<T> Posts<T> {
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, id: ObjectId, slot: Option<Slot>, value: Option<T>) {
         let Some(slot) = slot else { return self.unplaced.push((id, value)) };
         if value.is_none() {
@@ -131,15 +131,21 @@ impl<T: Value> AnyPosts for Posts<T> {
     }
 
     fn place(&mut self, directory: &Directory) {
-        let mut unplaced = std::mem::take(&mut self.unplaced);
-        let mut last = 0;
-        for (id, value) in unplaced.drain(..) {
-            if let Some(slot) = directory.slot_near(id, last) {
-                self.put(id, Some(slot), value);
-                last = slot;
+        // New objects mostly have consecutive slots, so a page's word is written once.
+        let (mut last, mut word) = (0, 0);
+        for (id, value) in self.unplaced.drain(..) {
+            let Some(slot) = directory.slot_near(id, last) else { continue };
+            let (page, bit) = slots::split(slot);
+            if page != slots::split(last).0 {
+                self.column.slots.add_word(slots::split(last).0, std::mem::take(&mut word));
             }
+            if value.is_none() {
+                self.cleared.insert(slot);
+            }
+            self.column.page_mut(page).items_mut()[bit] = value;
+            (last, word) = (slot, word | 1 << bit);
         }
-        self.unplaced = unplaced;
+        self.column.slots.add_word(slots::split(last).0, word);
     }
 
     fn drop_all(&mut self, slots: &SlotSet) {
@@ -222,7 +228,7 @@ impl<T> Default for LanePosts<T> {
 }
 
 impl<T> LanePosts<T> {
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, own_page: Option<usize>, id: ObjectId, slot: Option<Slot>, value: Option<T>) {
         match slot.map(slots::split) {
             Some((page, bit)) if Some(page) == own_page => {
@@ -255,7 +261,10 @@ impl<T: Value> AnyLanePosts for LanePosts<T> {
         let word = std::mem::take(&mut self.word);
         if word != 0 {
             let earlier = posts.column.slots.word(page);
-            posts.column.page_mut(page).exchange(earlier, &mut self.page, word);
+            match posts.column.page_mut(page) {
+                unused if earlier == 0 => std::mem::swap(unused, &mut self.page),
+                used => used.exchange(earlier, &mut self.page, word),
+            }
             self.page.release(earlier & word);
             posts.column.slots.add_word(page, word);
             posts.cleared.add_word(page, std::mem::take(&mut self.cleared));

@@ -165,26 +165,32 @@ impl<'a> Plan<'_, 'a> {
         let source = Q::source(self.view)?;
         let Scratch { plan, pages, .. } = &mut *self.scratch;
         plan.clear();
-        if self.changed.is_empty() {
-            candidates.words().for_each(|(page, word)| plan.set_word(page, word & Q::word(&source, page)));
-        }
-        for changed in &self.changed {
-            changed
-                .words()
-                .for_each(|(page, word)| plan.add_word(page, word & candidates.word(page) & Q::word(&source, page)));
+        let turns = self.turns as usize;
+        let turn = (self.view.issue.number % turns as u64) as usize;
+        let pattern = (0..PAGE).step_by(turns).fold(0_u64, |word, bit| word | 1 << bit);
+        let mut admit = |(page, word): (usize, u64)| {
+            let first = if turns == 1 { 0 } else { (turn + turns - page * PAGE % turns) % turns };
+            plan.add_word(page, word & pattern.unbounded_shl(first as u32) & Q::word(&source, page));
+        };
+        if !self.changed.is_empty() {
+            self.changed
+                .iter()
+                .flat_map(|changed| changed.words())
+                .for_each(|(page, word)| admit((page, word & candidates.word(page))));
+        } else if turns > PAGE {
+            // Most pages have nobody whose turn it is, so only those that do are looked at.
+            for (page, bit) in
+                (turn..candidates.page_limit() * PAGE).step_by(turns).map(|slot| slots::split(slot as u32))
+            {
+                plan.set_word(page, 1 << bit & candidates.word(page) & Q::word(&source, page));
+            }
+        } else {
+            candidates.words().for_each(admit);
         }
         plan.remove(SCENE_SLOT);
-        if self.turns > 1 || !self.filters.is_empty() {
+        if !self.filters.is_empty() {
             plan.list_pages(pages);
             self.filters.iter().for_each(|filter| filter(self.view, plan, pages));
-            let (turns, turn) = (self.turns as usize, (self.view.issue.number % u64::from(self.turns)) as usize);
-            for page in pages.iter().map(|&page| page as usize).take_while(|_| turns > 1) {
-                let first = (turn + turns - page * PAGE % turns) % turns;
-                plan.set_word(
-                    page,
-                    plan.word(page) & (first..PAGE).step_by(turns).fold(0, |word, bit| word | 1 << bit),
-                );
-            }
         }
         Some(source)
     }

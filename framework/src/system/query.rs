@@ -42,17 +42,17 @@ impl<T: Value> Query for &T {
         view.layers()
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(source: &Layers<'_, T>, page: usize) -> u64 {
         source.word(page)
     }
 
-    #[inline]
+    #[inline(always)]
     fn page<'a: 's, 's>(source: &'s Layers<'a, T>, page: usize) -> PageOf<'a, 's, T> {
         source.page(page)
     }
 
-    #[inline]
+    #[inline(always)]
     fn item<'a: 's, 's>(page: &PageOf<'a, 's, T>, bit: usize) -> Option<&'a T> {
         page.get_present(bit)
     }
@@ -69,17 +69,17 @@ impl<T: Value> Query for Option<&T> {
         view.layers()
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(_: &Layers<'_, T>, _: usize) -> u64 {
         u64::MAX
     }
 
-    #[inline]
+    #[inline(always)]
     fn page<'a: 's, 's>(source: &'s Layers<'a, T>, page: usize) -> PageOf<'a, 's, T> {
         source.page(page)
     }
 
-    #[inline]
+    #[inline(always)]
     fn item<'a: 's, 's>(page: &PageOf<'a, 's, T>, bit: usize) -> Option<Option<&'a T>> {
         Some(page.get(bit))
     }
@@ -99,17 +99,17 @@ macro_rules! tuple {
                 Some(($($Q::source(view)?,)*))
             }
 
-            #[inline]
+            #[inline(always)]
             fn word(source: &Self::Source<'_>, page: usize) -> u64 {
                 u64::MAX $(& $Q::word(&source.$at, page))*
             }
 
-            #[inline]
+            #[inline(always)]
             fn page<'a: 's, 's>(source: &'s Self::Source<'a>, page: usize) -> Self::Page<'a, 's> {
                 ($($Q::page(&source.$at, page),)*)
             }
 
-            #[inline]
+            #[inline(always)]
             fn item<'a: 's, 's>(page: &Self::Page<'a, 's>, bit: usize) -> Option<Self::Item<'a>> {
                 Some(($($Q::item(&page.$at, bit)?,)*))
             }

@@ -162,13 +162,16 @@ impl<'a, Q: Query, P: Iterator<Item = (usize, u64)>> Iterator for Walk<'a, Q, P>
     #[inline]
     fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut f: F) -> B {
         let Some(source) = &self.source else { return start };
-        let mut visit = |so_far, (page, word): (usize, u64)| {
+        let (mut so_far, mut pages, mut next) = (start, self.pages, Some((self.page, self.word)));
+        while let Some((page, word)) = next {
             let values = Q::page(source, page);
-            let items = slots::bits(word & Q::word(source, page))
-                .filter_map(|bit| Some((slots::join(page, bit), Q::item(&values, bit)?)));
-            items.fold(so_far, &mut f)
-        };
-        let so_far = visit(start, (self.page, self.word));
-        self.pages.fold(so_far, visit)
+            for bit in slots::bits(word & Q::word(source, page)) {
+                if let Some(item) = Q::item(&values, bit) {
+                    so_far = f(so_far, (slots::join(page, bit), item));
+                }
+            }
+            next = pages.next();
+        }
+        so_far
     }
 }

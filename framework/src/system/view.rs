@@ -126,16 +126,29 @@ pub struct Layers<'a, T> {
 
 impl<'a, T> Layers<'a, T> {
     /// The slots of a page that have a value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(&self, page: usize) -> u64 {
+        if self.posts.is_empty() { self.base.slots.word(page) } else { self.overlaid_word(page) }
+    }
+
+    #[inline(never)]
+    fn overlaid_word(&self, page: usize) -> u64 {
         let posts = self.posts.iter().rev();
         posts.fold(self.base.slots.word(page), |word, posts| {
             (word | posts.column.slots.word(page)) & !posts.cleared(page)
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn page<'s>(&'s self, page: usize) -> PageOf<'a, 's, T> {
+        if self.posts.is_empty() {
+            return PageOf { layers: self, page, word: self.base.slots.word(page), items: self.base.items(page) };
+        }
+        self.overlaid_page(page)
+    }
+
+    #[inline(never)]
+    fn overlaid_page<'s>(&'s self, page: usize) -> PageOf<'a, 's, T> {
         // Usually one layer has the whole answer for a page.
         let (word, top) = (self.word(page), self.posts.iter().find(|posts| posts.column.slots.word(page) != 0));
         let items = match top {
@@ -146,6 +159,7 @@ impl<'a, T> Layers<'a, T> {
         PageOf { layers: self, page, word, items }
     }
 
+    #[inline(never)]
     fn get(&self, slot: Slot) -> Option<&'a T> {
         self.posts
             .iter()

@@ -34,7 +34,7 @@ impl<S> Task<'_, S> {
 
     /// Sets a value of any object, or of [the scene](ObjectId::SCENE). A value that does not
     /// [validate](Value::validate) is refused with a warning; one for an object that is gone is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn post<T: Value>(&mut self, id: ObjectId, value: T) {
         match value.validate() {
             Ok(()) => self.put(id, Some(value)),
@@ -50,7 +50,7 @@ impl<S> Task<'_, S> {
         self.put::<T>(id, None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
         let Some(index) = self.view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
         // An object that this task has just created has no slot, so there is no need to look.

@@ -22,6 +22,8 @@ const INLINE_NANOS: f32 = 1_200.0;
 const WAKE_NANOS: f32 = 30_000.0;
 const MIN_CHUNK_NANOS: f32 = 300.0;
 const MAX_CHUNK_NANOS: f32 = 15_000.0;
+/// About how much later than the caller a helper that is awake gets going.
+const HEAD_START_NANOS: f32 = 450.0;
 const MAX_STRIPES: usize = 16;
 /// The most partial results of a reduction.
 const MAX_GROUPS: usize = 256;
@@ -78,7 +80,8 @@ impl Loop<'_> {
                 let mut next = stripe.next.load(Ordering::Relaxed);
                 while next < stripe.end && !region.has_failed() {
                     let left = stripe.end - next;
-                    let size = (left / 3).clamp(self.min_chunk, self.max_chunk).min(left);
+                    let size =
+                        if left < 2 * self.min_chunk { left } else { (left / 3).clamp(self.min_chunk, self.max_chunk) };
                     match stripe.next.compare_exchange_weak(next, next + size, Ordering::Relaxed, Ordering::Relaxed) {
                         Ok(_) => {
                             (self.body)(next..next + size);
@@ -112,7 +115,10 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     let min_chunk = ((MIN_CHUNK_NANOS / per_item) as usize).max(1);
     let threads = pool.threads.min(len.div_ceil(min_chunk)).min((total / INLINE_NANOS) as usize + 1);
     let count = threads.min(MAX_STRIPES);
-    let bound = |stripe: usize| len / count * stripe + stripe.min(len % count);
+    let head_start = ((HEAD_START_NANOS / per_item) as usize).min(len / 2);
+    let (rest, own) = (len - head_start, local.index % count);
+    let bound =
+        |stripe: usize| rest / count * stripe + stripe.min(rest % count) + if stripe > own { head_start } else { 0 };
     let stripes: SmallVec<[Stripe; MAX_STRIPES]> =
         (0..count).map(|stripe| Stripe { next: AtomicUsize::new(bound(stripe)), end: bound(stripe + 1) }).collect();
     let shared = Loop {

@@ -80,15 +80,13 @@ impl FrameCap {
         if let Some(tasks) = tasks {
             tasks.warm_up();
         }
-        let mut now = Instant::now();
-        while now < self.due {
-            std::hint::spin_loop();
-            now = Instant::now();
-        }
         // Deadlines follow each other, so errors do not add up. After a long frame they start
         // anew, so no burst of frames follows.
-        let period = self.period();
-        self.due = if now - self.due < period / 2 { self.due } else { now } + period;
+        let (due, now, period) = (self.due, Instant::now(), self.period());
+        self.due = if now < due + period / 2 { due } else { now } + period;
+        while Instant::now() < due {
+            std::hint::spin_loop();
+        }
     }
 }
 

@@ -1,16 +1,16 @@
 //! Who is whose child.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use purlin::IdMap;
 use purlin::prelude::*;
 
 const MAX_DEPTH: usize = 256;
 
-/// The maps are only looked into, never walked, so their order does not matter.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Family {
-    parents: HashMap<ObjectId, ObjectId>,
-    children: HashMap<ObjectId, BTreeSet<ObjectId>>,
+    parents: IdMap<ObjectId>,
+    children: IdMap<BTreeSet<ObjectId>>,
 }
 
 impl Family {
@@ -46,20 +46,5 @@ impl Family {
             self.children.entry(parent).or_default().insert(id);
         }
         Ok(old)
-    }
-
-    /// Makes `ids` the set of those in it and all their descendants.
-    pub fn add_descendants(&self, ids: &mut Vec<ObjectId>) {
-        ids.sort_unstable();
-        ids.dedup();
-        let (given, mut at) = (ids.len(), 0);
-        while let Some(&id) = ids.get(at) {
-            for child in self.children(id) {
-                if ids[..given].binary_search(&child).is_err() {
-                    ids.push(child);
-                }
-            }
-            at += 1;
-        }
     }
 }

@@ -180,37 +180,40 @@ impl Geometry {
         }
     }
 
-    fn find_moved(&mut self, task: &Task<Self>) {
-        fn ids<'a, T: Value>(task: &Task<'a, Geometry>) -> impl Iterator<Item = ObjectId> + use<'a, T> {
-            task.changed::<T>().map(|(id, _)| id)
+    fn find_moved(&mut self, task: &mut Task<Self>) {
+        let (family, moved) = (&self.family, &mut self.moved);
+        let parents = task.all::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
+        parents.for_each(|(), item| moved.extend(family.children(item.id())));
+        let children =
+            task.each::<()>().changed::<LocalPosition>().changed::<LocalOrientation>().changed::<LocalScale>();
+        children.for_each(|_, (), item| moved.push(item.id()));
+        for &(id, _) in &self.jumps {
+            moved.extend(family.children(id).chain([id]));
         }
-        let jumped = || self.jumps.iter().map(|jump| jump.0);
-        let parents = ids::<Position>(task).chain(ids::<Orientation>(task)).chain(ids::<Scale>(task)).chain(jumped());
-        parents.for_each(|id| self.moved.extend(self.family.children(id)));
-        let children = ids::<LocalPosition>(task)
-            .chain(ids::<LocalOrientation>(task))
-            .chain(ids::<LocalScale>(task))
-            .chain(jumped());
-        self.moved.extend(children.filter(|&id| self.family.parent(id).is_some()));
     }
 
+    /// A child that is in `moved` along with an ancestor is placed twice, alike.
     fn place_children(&mut self, task: &mut Task<Self>) {
-        self.family.add_descendants(&mut self.moved);
-        for &id in self.moved.iter().filter(|&&id| self.family.parent(id).is_some()) {
-            let lineage = || std::iter::successors(Some(id), |&id| self.family.parent(id));
-            // One whose ancestor is gone is about to go too, and stays where it was until then.
-            if lineage().all(|id| task.exists(id)) {
-                let pose = self.world_pose(id, task);
-                task.post(id, Position(pose.position));
-                task.post(id, Orientation(pose.orientation));
-                task.post(id, Scale(pose.scale));
-                if !self.jumps.is_empty() && lineage().any(|id| self.jump(id).is_some()) {
-                    task.snap(id);
-                }
+        for &id in &self.moved {
+            if let Some(parent) = self.family.parent(id).and_then(|parent| self.world_pose(parent, task)) {
+                self.place(id, parent, task);
             }
         }
         self.moved.clear();
         self.jumps.drain(..).for_each(|(id, _)| task.snap(id));
+    }
+
+    /// Places a child and all under it.
+    fn place(&self, id: ObjectId, parent: Pose, task: &mut Task<Self>) {
+        let pose = parent.then(self.own_pose(id, true, task));
+        task.post(id, Position(pose.position));
+        task.post(id, Orientation(pose.orientation));
+        task.post(id, Scale(pose.scale));
+        let mut lineage = std::iter::successors(Some(id), |&id| self.family.parent(id));
+        if !self.jumps.is_empty() && lineage.any(|id| self.jump(id).is_some()) {
+            task.snap(id);
+        }
+        self.family.children(id).for_each(|child| self.place(child, pose, task));
     }
 
     fn jump(&self, id: ObjectId) -> Option<Pose> {
@@ -222,11 +225,12 @@ impl Geometry {
         self.jump(id).unwrap_or_else(|| if is_child { Pose::local(id, task) } else { Pose::world(id, task) })
     }
 
-    /// Always from the root down, so that the result does not depend on which of them changed.
-    fn world_pose(&self, id: ObjectId, task: &Task<Self>) -> Pose {
+    /// Always from the root down, so that the result does not depend on which of them changed. It is
+    /// `None` if the root is gone: the rest are about to go too, and stay where they were until then.
+    fn world_pose(&self, id: ObjectId, task: &Task<Self>) -> Option<Pose> {
         match self.family.parent(id) {
-            Some(parent) => self.world_pose(parent, task).then(self.own_pose(id, true, task)),
-            None => self.own_pose(id, false, task),
+            Some(parent) => Some(self.world_pose(parent, task)?.then(self.own_pose(id, true, task))),
+            None => task.exists(id).then(|| self.own_pose(id, false, task)),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! rapier's world, with the objects that its bodies stand for and the origin that they are kept about.
 
-use std::collections::HashMap;
-
+use purlin::IdMap;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{Impact, JointBroken, Orientation, Position, Scale, Teleport, Velocity};
@@ -18,8 +17,7 @@ const REACH: f64 = 512.0;
 pub(crate) struct World {
     rapier: PhysicsWorld,
     origin: DVec3,
-    /// Only looked into, never walked, so its order does not matter.
-    bodies: HashMap<ObjectId, RigidBodyHandle>,
+    bodies: IdMap<RigidBodyHandle>,
     /// By the index of a body's handle.
     owners: Vec<ObjectId>,
     breakable: Vec<(ImpulseJointHandle, f32)>,
