@@ -207,8 +207,8 @@ impl EngineBuilder {
         self.start(None)
     }
 
-    /// Reports every fault in the scenes and the files that they name. Systems start and stop, but
-    /// no task runs and no device is opened. Returns the warnings.
+    /// Reports every fault in the scenes and the files that they name. Systems start and take
+    /// in their objects, but none is updated and no device is opened. Returns the warnings.
     ///
     /// # Errors
     /// With all the faults.
@@ -226,7 +226,7 @@ impl EngineBuilder {
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
         match &load {
-            Some(path) => engine.load_save(path)?,
+            Some(path) => _ = engine.load_save(path, None)?,
             None => {
                 let stage = engine.load(FIRST_SCENE)?;
                 engine.stack.push(stage);
@@ -239,7 +239,6 @@ impl EngineBuilder {
             let start =
                 load.map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
             fingerprint.set("start", start.as_deref().unwrap_or("the start of the scene"));
-            // The recording is read whole before another is begun, in case they are one file.
             if let Some(path) = replay
                 && engine.journal.replay(&path, &fingerprint)?
             {

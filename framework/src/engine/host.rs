@@ -59,7 +59,8 @@ impl Engine {
     /// Runs `host` as a task that may read and post any type of the scene.
     ///
     /// What it posts, sends, creates and sets goes through the journal, and takes effect at the
-    /// start of the next clock.
+    /// start of the next clock. Its [`events`](Task::events) are those that
+    /// [`take_events`](Self::take_events) has yet to take.
     ///
     /// # Errors
     /// If it uses a type that the scene does not know, or a faulty definition. Nothing is posted then.

@@ -93,6 +93,7 @@ impl Engine {
             if let Some(path) = self.save_at_end.take() {
                 faults.check(self.save(&path));
             }
+            faults.check(self.journal.close());
             faults.check(self.last_frame());
         }
         let report = self.report();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use super::stages::{FIRST_SCENE, Stage};
-use crate::codec::{self, Format};
+use crate::codec::{self, Bytes, Format};
 use crate::error::{Error, Faults, Result};
 use crate::loader::{Document, Files, Fingerprint, Load};
 use crate::scheduler::SavedScheduler;
@@ -61,7 +61,7 @@ impl Engine {
             lz4_flex::compress_prepend_size(&codec::encode(&SavedGame { visited: self.visited.clone(), stack })?);
         let write = || -> std::io::Result<()> {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
             [&FORMAT.header()[..], &crc32fast::hash(&body).to_le_bytes(), &body]
                 .into_iter()
                 .try_for_each(|part| file.write_all(part))?;
@@ -72,16 +72,20 @@ impl Engine {
         write().map_err(|error| Error::cannot_write(path, std::io::Error::from(error.kind())))
     }
 
-    /// The scenes that run now are freed only once all the saved ones are back.
-    pub(super) fn load_save(&mut self, path: &Path) -> Result<()> {
-        let restored = read(path)
-            .and_then(|game| self.restore(&game))
-            .map_err(|error| error.context(format!("cannot load {}", path.display())))?;
+    /// The scenes that run now are freed only once all the saved ones are back. Returns what the
+    /// file held, which a replay passes as `recorded`, since the file may have changed by then.
+    pub(super) fn load_save(&mut self, path: &Path, recorded: Option<Bytes>) -> Result<Bytes> {
+        let load = || {
+            let bytes = recorded.map_or_else(|| FORMAT.read(path).map(Bytes::from), Ok)?;
+            Ok((self.restore(&unpack(&bytes)?)?, bytes))
+        };
+        let (restored, bytes) =
+            load().map_err(|error: Error| error.context(format!("cannot load {}", path.display())))?;
         let mut faults = Faults::default();
         for stage in std::mem::replace(&mut self.stack, restored).into_iter().rev() {
             faults.check(self.free(stage));
         }
-        faults.finish()
+        faults.finish().map(|()| bytes)
     }
 
     fn restore(&mut self, game: &SavedGame) -> Result<Vec<Stage>> {
@@ -97,7 +101,11 @@ impl Engine {
             let stage =
                 self.stage(&saved.name, Load::again(Arc::new(document), Files::default()), Some(&saved.scheduler))?;
             if let Some(difference) = saved.fingerprint.difference(&self.fingerprint(&stage)) {
-                self.workshop.platform.warn(format!("the scene has changed since the save, whose objects and variables are used as they were:{difference}"));
+                let kept = "its objects, values and variables are used as they were";
+                self.workshop.platform.warn(format!("the scene has changed since the save; {kept}:{difference}"));
+            }
+            if self.overrides.seed.is_some_and(|seed| seed != saved.seed) {
+                self.workshop.platform.warn(format!("a save keeps its own seed, which is {}", saved.seed));
             }
             stack.push(Stage { shows_below: saved.shows_below && !stack.is_empty(), ..stage });
         }
@@ -105,8 +113,7 @@ impl Engine {
     }
 }
 
-fn read(path: &Path) -> Result<SavedGame> {
-    let bytes = FORMAT.read(path)?;
+fn unpack(bytes: &[u8]) -> Result<SavedGame> {
     let whole =
         bytes.split_first_chunk().filter(|(checksum, body)| u32::from_le_bytes(**checksum) == crc32fast::hash(body));
     let sized = whole.and_then(|(_, body)| lz4_flex::block::uncompressed_size(body).ok());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Engine;
 use crate::environment::Request;
 use crate::error::{Error, Result};
+use crate::journal::Transition;
 use crate::loader::{Document, Files, Load, Loaded, Scene};
 use crate::scheduler::{SavedScheduler, Scheduler, SystemStatus};
 
@@ -56,7 +57,7 @@ impl Engine {
             _ if self.journal.is_replaying() => {}
             Request::NextWhenLoaded(name) => self.preload(name, true)?,
             Request::Save(path) => self.save(&path)?,
-            transition => self.change_scene(transition)?,
+            transition => self.change_scene((transition, None))?,
         }
         Ok(())
     }
@@ -82,7 +83,7 @@ impl Engine {
         self.poll_preload()
     }
 
-    fn change_scene(&mut self, transition: Request) -> Result<()> {
+    fn change_scene(&mut self, (transition, mut save): Transition) -> Result<()> {
         let previous = self.top().name.clone();
         match &transition {
             Request::Restart => self.restart()?,
@@ -103,11 +104,11 @@ impl Engine {
                 return Err(Error::new(format!("there is no scene under `{previous}` to go back to")));
             }
             Request::Back => self.stack.pop().map_or(Ok(()), |stage| self.free(stage).map(drop))?,
-            Request::Load(path) => self.load_save(path)?,
+            Request::Load(path) => save = Some(self.load_save(path, save)?),
             other => return Err(Error::new(format!("{other:?} is no change of scene"))),
         }
         self.frame.status.previous_scene = Some(previous);
-        self.journal.note_transition(transition);
+        self.journal.note_transition((transition, save));
         self.settle_in();
         Ok(())
     }
@@ -164,7 +165,7 @@ impl Engine {
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
         match saved {
-            _ if self.workshop.platform.is_checking() => {}
+            _ if self.workshop.platform.is_checking() => scheduler.vet(objects, &self.pools.frame)?,
             Some(saved) => scheduler.restore(saved, &frame, &self.pools.frame)?,
             None => scheduler.init(objects, &frame, &self.pools.frame)?,
         }
@@ -208,7 +209,7 @@ impl Engine {
         self.frame.status.next_scene.iter_mut().for_each(|(_, shown)| *shown = progress);
         if progress == 1.0 && preload.then_switch {
             let next = Request::Next(preload.name.clone());
-            self.change_scene(next)?;
+            self.change_scene((next, None))?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::codec::Bytes;
 use crate::environment::{Mode, Request};
 use crate::error::{Error, Result};
 use crate::loader::Fingerprint;
@@ -18,18 +19,24 @@ use crate::scheduler::{Elastic, Pools, Posts, Scheduler};
 use file::{Reader, Writer};
 use hashes::{Delta, Ledger};
 
+/// A change of scene and, if it loads a save, what that file held.
+pub(crate) type Transition = (Request, Option<Bytes>);
+
 /// What came from outside for one clock, in the order in which it is applied.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Entries {
     /// Changes of scene since the last clock.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    transitions: Vec<Request>,
+    transitions: Vec<Transition>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     posts: Vec<Posts>,
     /// The elastic systems that land.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     landings: Vec<String>,
+    /// Whether the run ended after the transitions, so that there is no clock.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_end: bool,
 }
 
 /// One clock in a recording. A clock that failed has no hashes.
@@ -76,7 +83,8 @@ impl Journal {
     }
 
     pub fn replay_has_ended(&self) -> bool {
-        self.replay.as_ref().is_some_and(|replay| replay.next.is_none())
+        self.replay.as_ref().is_some_and(|replay| replay.next.as_ref().is_none_or(|(entries, _)| entries.is_end))
+            && !self.has_transition()
     }
 
     /// Whether the replay changes scene before its next clock.
@@ -87,7 +95,7 @@ impl Journal {
             .is_some_and(|(entries, _)| !entries.transitions.is_empty())
     }
 
-    pub fn take_transitions(&mut self) -> Vec<Request> {
+    pub fn take_transitions(&mut self) -> Vec<Transition> {
         self.replay
             .as_mut()
             .and_then(|replay| replay.next.as_mut())
@@ -95,10 +103,17 @@ impl Journal {
             .unwrap_or_default()
     }
 
-    pub fn note_transition(&mut self, transition: Request) {
+    pub fn note_transition(&mut self, transition: Transition) {
         if self.recording.is_some() {
             self.entries.transitions.push(transition);
         }
+    }
+
+    /// Writes down the changes of scene that came after the last clock.
+    pub fn close(&mut self) -> Result<()> {
+        self.entries.is_end = true;
+        let recording = self.recording.take().filter(|_| !self.entries.transitions.is_empty());
+        recording.map_or(Ok(()), |(mut writer, _)| writer.append(&(&self.entries, None::<Delta>)))
     }
 
     pub fn run_clock(&mut self, scheduler: &mut Scheduler, mode: Mode, pools: &Pools) -> Result<()> {
@@ -122,6 +137,10 @@ impl Journal {
         };
         let mut result = self.entries.posts.iter().try_for_each(|posts| scheduler.take_in(posts, &pools.frame));
         result = result.and_then(|()| scheduler.run_clock(mode, elastic, pools));
+        if self.replay.is_some() {
+            // Whoever resumed the recorded run is not here to do it again.
+            scheduler.requests.retain(|request| !matches!(request, Request::Pause | Request::Step));
+        }
         self.clocks += u64::from(result.is_ok());
         if is_checked {
             let written = self.write_and_check(scheduler, expected, result.is_ok(), pools);

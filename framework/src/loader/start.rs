@@ -108,10 +108,28 @@ impl Starter<'_> {
                 queue.extend(self.start(entry, document.systems.get(&name)));
             }
         }
+        self.refuse_services_from_frames();
         for (system, index) in self.unmet_needs() {
             let Kind::Service { provider } = self.types[index].kind else { continue };
             self.faults
                 .add(Error::missing_service(self.types[index].name, provider).context(format!("system `{system}`")));
+        }
+    }
+
+    /// Such a snapshot would reach the simulation past the journal.
+    fn refuse_services_from_frames(&mut self) {
+        let accesses = || self.members.0.iter().map(|member| &member.declared.access);
+        for (index, service) in self.types.iter().filter(|(_, known)| matches!(known.kind, Kind::Service { .. })) {
+            let provider =
+                accesses().find(|access| access.is_frame_system && access.at(index).is_some_and(|used| used.writes));
+            let caller =
+                accesses().find(|access| !access.is_frame_system && access.at(index).is_some_and(|used| used.reads));
+            if let (Some(provider), Some(caller)) = (provider, caller) {
+                let (service, provider, caller) = (service.name, provider.name, caller.name);
+                let error =
+                    Error::new(format!("clock system `{caller}` needs `{service}` from frame system `{provider}`"));
+                self.faults.add(error.help("that would not be deterministic; have the frame system send events"));
+            }
         }
     }
 

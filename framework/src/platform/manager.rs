@@ -70,7 +70,7 @@ impl Platform {
         self.window.as_ref()
     }
 
-    /// Whether the scene is only being checked. No task will run, so no device is needed.
+    /// Whether the scene is only being checked. No system will be updated, so no device is needed.
     pub fn is_checking(&self) -> bool {
         self.checking
     }

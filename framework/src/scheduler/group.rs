@@ -103,8 +103,9 @@ impl Group {
     fn effort(&mut self, systems: &[Scheduled], observers: &[Observer]) -> Effort {
         let mut effort = Effort::default();
         for system in self.dag.order().iter().map(|&node| self.active[node as usize]) {
-            let start = observers[system].saw.iter().map(|&source| self.finish[source]).max().unwrap_or_default();
-            self.finish[system] = start + systems[system].took;
+            let saw = if self.bound.is_empty() { &[][..] } else { &observers[system].saw };
+            self.finish[system] =
+                saw.iter().map(|&source| self.finish[source]).max().unwrap_or(0) + systems[system].took;
             effort.work += systems[system].took;
             effort.span = effort.span.max(self.finish[system]);
         }

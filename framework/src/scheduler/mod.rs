@@ -145,9 +145,7 @@ impl Scheduler {
     pub fn init(&mut self, objects: Vec<Command>, frame: &Frame, tasks: &TaskManager) -> Result<()> {
         /// Objects made in one round are taken in by the next. Any left after these wait for clock 0.
         const ROUNDS: usize = 8;
-        let mut authored = Outbox::new(self.systems.len());
-        authored.orders().commands = objects;
-        self.state.distribute(&mut [authored], Phase::Intake, tasks)?;
+        self.create_authored(objects, tasks)?;
         for round in 0..ROUNDS {
             for index in self.clock_group.in_edge_order() {
                 if round == 0 {
@@ -166,6 +164,21 @@ impl Scheduler {
             }
         }
         Ok(())
+    }
+
+    /// Has the clock systems take in the scene's objects and do nothing more, to find what they refuse.
+    pub fn vet(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
+        self.create_authored(objects, tasks)?;
+        self.clock_group
+            .in_edge_order()
+            .into_iter()
+            .try_for_each(|index| self.run_alone(index, Step::Settle, None, tasks))
+    }
+
+    fn create_authored(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
+        let mut authored = Outbox::new(self.systems.len());
+        authored.orders().commands = objects;
+        self.state.distribute(&mut [authored], Phase::Intake, tasks)
     }
 
     /// Runs a step other than an update, on the calling thread. Changes and events stay in the mail.

@@ -36,7 +36,7 @@ impl HostSeat {
 }
 
 impl Scheduler {
-    /// Runs the host's code as a task. Its mail is what has come since its last call.
+    /// Runs the host's code as a task. Its mail is what the host has yet to take.
     pub fn run_host<R>(
         &mut self,
         frame: &Frame,
@@ -139,7 +139,7 @@ impl Scheduler {
         let mut cadence = scheduled.cadence;
         if scheduled.entry.timing == Timing::Clock && cadence.set(system, key, &value)? {
             cadence.check(system)?;
-            scheduled.cadence = cadence;
+            (scheduled.cadence, scheduled.is_cadence_edited) = (cadence, true);
         } else if SCHEDULING_KEYS.contains(&key) {
             return Err(Error::new("that is fixed when the scene starts"));
         } else {

@@ -29,7 +29,8 @@ struct SavedScheduled {
     is_clock_system: bool,
     /// `None` for one that has failed.
     system: Option<SavedSystem>,
-    cadence: Cadence,
+    /// Only if it was edited; otherwise the scene has the say.
+    cadence: Option<Cadence>,
     progress: Progress,
     accepted_edits: Vec<Edit>,
     waiting_edits: Vec<Edit>,
@@ -72,7 +73,7 @@ impl Scheduler {
             name: system.entry.name.into(),
             is_clock_system: system.entry.timing == Timing::Clock,
             system: is_running.then(|| guarded(|| runner.system.instance.save())).transpose()?,
-            cadence: system.cadence,
+            cadence: system.is_cadence_edited.then_some(system.cadence),
             progress: system.progress,
             accepted_edits: runner.accepted.clone(),
             waiting_edits: system.edits.clone(),
@@ -125,7 +126,7 @@ impl Scheduler {
                 self.land(&[index], Phase::Clock, tasks)
             };
         };
-        saved.cadence.check(name)?;
+        saved.cadence.iter().try_for_each(|cadence| cadence.check(name))?;
         self.systems[index].runner.iter_mut().for_each(|runner| runner.edits.clone_from(&saved.accepted_edits));
         self.run_alone(index, Step::Restore(state), frame, tasks)?;
         // The state is whole already. Of what the hooks posted, only services and view values count.
@@ -138,7 +139,8 @@ impl Scheduler {
         }
         let (system, outbox) = (&mut self.systems[index], self.outboxes[index].get_mut());
         outbox.clear();
-        (system.cadence, system.progress, system.edits) = (saved.cadence, saved.progress, saved.waiting_edits.clone());
+        (system.cadence, system.is_cadence_edited) = (saved.cadence.unwrap_or(system.cadence), saved.cadence.is_some());
+        (system.progress, system.edits) = (saved.progress, saved.waiting_edits.clone());
         system.runner.iter_mut().for_each(|runner| runner.error = saved.error.as_ref().map(Error::new));
         self.state.observers[index].flight.aloft = saved.progress.landing.is_some();
         outbox.unpack(&saved.outbox, &catalog.types, &self.state.store.directory, &catalog.names, |definition| {

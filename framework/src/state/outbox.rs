@@ -251,6 +251,13 @@ impl Lane {
         self.orders.get_or_insert_default()
     }
 
+    /// Called before the lane's piece walks `page`.
+    pub fn prepare(&mut self, page: usize, outbox: &mut Outbox) {
+        for (index, posts) in self.posts.iter_mut() {
+            outbox.posts.get_mut(index).into_iter().for_each(|all| posts.borrow_page(page, all));
+        }
+    }
+
     /// `page` is the one that the lane's piece walked.
     pub fn move_to(&mut self, page: usize, outbox: &mut Outbox) {
         if !std::mem::take(&mut self.touched) {

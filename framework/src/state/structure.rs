@@ -32,6 +32,7 @@ impl State {
                 }
             }
         }
+        commands(landing).take_while(|_| !only_bare).for_each(|(source, command)| self.note_gains(source, command));
         for (source, command) in commands(landing).take_while(|_| !only_bare) {
             match command {
                 Command::Create(id, Some(template)) | Command::Extend(id, template) => self.extend(*id, template),
@@ -71,6 +72,20 @@ impl State {
         Ok(())
     }
 
+    /// Runs before any link or extension ends, so that one that ends and returns is no news.
+    fn note_gains(&mut self, source: SystemIndex, command: &Command) {
+        let mut gain =
+            |system: SystemIndex, id| self.store.directory.slot(id).map(|slot| self.observers[system].gain(slot));
+        match command {
+            Command::Create(id, Some(template)) | Command::Extend(id, template) => {
+                let parts = template.parts.iter().map(|(system, _)| (*system, *id));
+                parts.chain(template.links.iter().copied()).for_each(|(system, id)| _ = gain(system, id));
+            }
+            Command::Link(_, subject, _) => _ = gain(source, *subject),
+            _ => {}
+        }
+    }
+
     fn extend(&mut self, id: ObjectId, template: &Arc<Template>) {
         let Some(slot) = self.store.directory.slot(id) else { return };
         for (index, value) in &template.values {
@@ -86,7 +101,6 @@ impl State {
             }
         }
         for &(system, _) in &template.parts {
-            self.observers[system].gain(slot);
             // Extending again replaces the extension.
             self.end_extension(id, slot, system);
             let observer = &mut self.observers[system];
@@ -129,10 +143,7 @@ impl State {
             owner == ObjectId::SCENE || directory.slot(owner).is_some_and(|slot| observer.extends.contains(slot));
         match directory.slot(subject) {
             _ if !owns || !observer.active => {}
-            Some(slot) => {
-                observer.gain(slot);
-                observer.links.add(owner, subject, part, slot, directory);
-            }
+            Some(slot) => observer.links.add(owner, subject, part, slot, directory),
             None => observer.mail.notify(Notice::LinkLost { owner, subject }),
         }
     }
@@ -149,9 +160,13 @@ impl State {
     /// An observer hears of every value of an object that is new to it.
     pub(super) fn introduce_fresh(&mut self) {
         for observer in self.observers.iter_mut().filter(|observer| observer.active) {
+            // A link may have been void, or have ended again.
+            self.scratch.clear();
+            let kept = |page| observer.extends.word(page) | observer.links.word(page, None);
+            observer.fresh.words().for_each(|(page, word)| self.scratch.set_word(page, word & kept(page)));
             for used in &observer.access.uses {
                 let (Some(reach), Some(column)) = (used.hears, self.store.columns.get(used.index)) else { continue };
-                let fresh = if reach == Reach::All { &self.created } else { &observer.fresh };
+                let fresh = if reach == Reach::All { &self.created } else { &self.scratch };
                 if !fresh.is_empty() {
                     let changed = observer.mail.changed_mut(used.index);
                     fresh.words().for_each(|(page, word)| changed.add_word(page, word & column.slots().word(page)));

@@ -244,6 +244,8 @@ impl<T> LanePosts<T> {
 pub trait AnyLanePosts: Any + Send + Sync {
     fn new_posts(&self) -> Box<dyn AnyPosts>;
     fn is_empty(&self) -> bool;
+    /// Takes the outbox's page if that is idle, so that a value has two buffers and not three.
+    fn borrow_page(&mut self, page: usize, posts: &mut dyn AnyPosts);
     fn move_to(&mut self, page: usize, posts: &mut dyn AnyPosts);
 }
 
@@ -254,6 +256,13 @@ impl<T: Value> AnyLanePosts for LanePosts<T> {
 
     fn is_empty(&self) -> bool {
         self.word == 0 && self.others.is_empty()
+    }
+
+    fn borrow_page(&mut self, page: usize, posts: &mut dyn AnyPosts) {
+        let column = &mut cast_mut::<Posts<T>>(posts).column;
+        if self.page.items().is_none() && column.slots.word(page) == 0 {
+            std::mem::swap(column.page_mut(page), &mut self.page);
+        }
     }
 
     fn move_to(&mut self, page: usize, posts: &mut dyn AnyPosts) {

@@ -230,6 +230,9 @@ impl<'a> Plan<'_, 'a> {
         plan.list_pages(list);
         lanes.resize_with(lanes.len().max(pages.len()), Vec::new);
         let few = list.len() <= FEW && plan.len() <= FEW;
+        for page in list.iter().map(|&page| page as usize).take_while(|_| !few) {
+            lanes[page].iter_mut().take(1).for_each(|lane| lane.prepare(page, self.outbox));
+        }
         let run = |piece: Piece<'_, O>, lane: &mut Lane| {
             let mut task = Subtask::new(view, Sink::Lane(lane, (!few).then_some(piece.page)), key);
             if !task.is_cancelled() {

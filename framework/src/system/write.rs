@@ -55,7 +55,11 @@ impl<S> Task<'_, S> {
         let Some(index) = self.view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
         // An object that this task has just created has no slot, so there is no need to look.
         let is_new = matches!(&self.sink, Sink::Outbox(outbox) if matches!(outbox.orders.commands.last(), Some(Command::Create(last, _)) if *last == id));
-        let slot = if is_new { None } else { self.slot(id) };
+        let slot = match id {
+            _ if is_new => None,
+            _ if id == self.item && id != ObjectId::SCENE => Some(self.near),
+            _ => self.slot(id),
+        };
         match &mut self.sink {
             Sink::Outbox(outbox) => {
                 outbox.posts_of(index).put(id, slot, value);

@@ -20,10 +20,10 @@ use super::region::{Payload, Region};
 const INLINE_NANOS: f32 = 1_200.0;
 /// A loop cheaper than this is over before a sleeping thread could wake.
 const WAKE_NANOS: f32 = 30_000.0;
-const MIN_CHUNK_NANOS: f32 = 300.0;
+const MIN_CHUNK_NANOS: f32 = 600.0;
 const MAX_CHUNK_NANOS: f32 = 15_000.0;
 /// About how much later than the caller a helper that is awake gets going.
-const HEAD_START_NANOS: f32 = 450.0;
+const HEAD_START_NANOS: f32 = 600.0;
 const MAX_STRIPES: usize = 16;
 /// The most partial results of a reduction.
 const MAX_GROUPS: usize = 256;
@@ -104,8 +104,8 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     // A loop that was never measured counts as worth sharing.
     let per_item = known.unwrap_or(MAX_CHUNK_NANOS).max(0.01);
     let total = per_item * len as f32;
-    let start = Instant::now();
     if total < INLINE_NANOS {
+        let start = Instant::now();
         body(0..len);
         local.costs.record(site, len, start.elapsed());
         return;
@@ -131,6 +131,8 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     let work = |region: &Region, payload: Payload, local: &Local| shared.help(region, local, payload.number);
     local.fork(threads - 1, &work, |region| {
         shared.invite(region, local, threads - 1);
+        // The helper is on its way while the clock is read.
+        let start = Instant::now();
         let ran = shared.claim_and_run(region, local);
         let end = Instant::now();
         if ran > 0 {

@@ -234,6 +234,20 @@ fn a_link_to_an_extension_hears_only_that_system_and_ends_with_it() {
 }
 
 #[test]
+fn g4_an_event_seen_through_an_edge_is_not_repeated_when_its_link_is_renewed() {
+    let (seen, log) = Log::pair();
+    let renew = move |task: &mut Task<Script<1>>, _: &mut Memory| {
+        log.extend(task.events::<Ping>().map(|(_, ping)| ping.0));
+        task.unlink(SCENE, task.find("x").unwrap());
+        task.link(SCENE, task.find("x").unwrap());
+    };
+    let rig = Rig::on(x())
+        .script::<0>(|setup| setup.sends::<Ping>(), |task, _| task.send(task.find("x").unwrap(), Ping(task.clock())));
+    run(&mut rig.script(|setup| setup.receives::<Ping>().after("a"), renew).build(), 4);
+    assert_eq!(seen.take(), [0, 1, 2, 3]);
+}
+
+#[test]
 fn a_chain_of_edges_costs_no_clock_and_a_cycle_is_spelled_out() {
     let rig = Rig::new()
         .script::<2>(|setup| setup.sends::<Ping>(), |task, _| task.send(SCENE, Ping(task.clock() + 1)))
@@ -313,6 +327,14 @@ fn a_service_loads_its_provider_and_a_caller_keeps_the_snapshot_from_its_issue()
         rig.builder().without("b").build().unwrap_err(),
         &["system `a`", "nothing offers the service `almanac`"],
     );
+}
+
+#[test]
+fn a_clock_system_cannot_need_a_frame_systems_service() {
+    let rig = Rig::new()
+        .script::<INPUT>(|setup| setup.offers::<Almanac>(), |_, _| {})
+        .script::<0>(|setup| setup.needs::<Almanac>(), |_, _| {});
+    assert_says(rig.builder().build().unwrap_err(), &["clock system `a` needs `almanac` from frame system `input`"]);
 }
 
 #[test]

@@ -159,6 +159,46 @@ fn a_recording_of_a_run_that_failed_replays_into_the_same_failure() {
 }
 
 #[test]
+fn a_replay_needs_no_save_file_ignores_the_games_own_pauses_and_ends_in_the_same_scene() {
+    let ((_folder, path), (_other, save)) = (scratch("run"), scratch("quick.save"));
+    let rig = game().script::<2>(
+        |setup| setup,
+        |task, _| {
+            if task.clock() == 2 {
+                task.request(Request::Pause);
+            }
+        },
+    );
+    let mut engine = rig.builder().record(&path).build().unwrap();
+    for request in [
+        Request::Resume,
+        Request::Save(save.clone()),
+        Request::Load(save.clone()),
+        Request::Save(save),
+        Request::Restart,
+    ] {
+        run(&mut engine, 5);
+        engine.request(request).unwrap();
+    }
+    let live = engine.finish().unwrap();
+    let replayed = rig.builder().replay(&path).headless().run().unwrap();
+    assert_eq!((replayed.clocks, replayed.state_hash), (23, live.state_hash));
+}
+
+#[test]
+fn a_load_takes_the_cadence_of_the_scene_unless_the_saved_run_edited_it() {
+    let (rig, (_folder, path)) = (game(), scratch("game.save"));
+    for (edit, updates) in [(None, 12), (Some(8), 3)] {
+        let mut engine = rig.builder().save(&path).build().unwrap();
+        engine.host(|host| edit.map(|every| host.set("b.every", every))).unwrap();
+        run(&mut engine, 8);
+        engine.finish().unwrap();
+        let report = rig.builder().set("b.every", "2").load(&path).clocks(24).headless().run().unwrap();
+        assert_eq!(report.systems["b"].updates, updates);
+    }
+}
+
+#[test]
 fn g6_a_save_at_any_clock_goes_on_as_if_nothing_had_happened() {
     let (rig, (_folder, path)) = (game(), scratch("game.save"));
     let whole = rig.builder().clocks(24).headless().run().unwrap().state_hash;

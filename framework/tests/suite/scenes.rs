@@ -61,7 +61,11 @@ fn a_scene_is_suspended_under_another_still_drawn_if_asked_and_resumed_as_it_was
 fn a_clock_system_restarts_at_the_same_clock_at_any_frame_rate() {
     let rig = counter().script::<1>(
         |setup| setup,
-        |task, _| (task.clock() == 6).then(|| task.request(Request::Restart)).unwrap_or(()),
+        |task, _| {
+            if task.clock() == 6 {
+                task.request(Request::Restart);
+            }
+        },
     );
     for millis in [3, 17, 90] {
         let mut engine = rig.builder().clocks(25).build().unwrap();
@@ -75,7 +79,12 @@ fn a_clock_system_restarts_at_the_same_clock_at_any_frame_rate() {
 #[test]
 fn listeners_hook_the_start_and_the_end_of_each_frame() {
     let (seen, log) = Log::pair();
-    let note = |log: Log<u64>| move |engine: &mut Engine| Ok(log.push(engine.clock()));
+    let note = |log: Log<u64>| {
+        move |engine: &mut Engine| {
+            log.push(engine.clock());
+            Ok(())
+        }
+    };
     counter().builder().on_frame_start(note(log.clone())).on_frame_end(note(log)).clocks(2).headless().run().unwrap();
     assert_eq!(seen.take(), [0, 1, 1, 2]);
 }

@@ -197,7 +197,9 @@ impl Output {
     pub fn play(&self, mut voice: Voice, ears: &Ears) {
         voice.scene = self.scene;
         voice.place(ears);
-        self.mixer.as_ref().map(|mixer| mixer.lock().add(voice));
+        if let Some(mixer) = &self.mixer {
+            mixer.lock().add(voice);
+        }
     }
 
     pub fn place(&self, ears: &Ears, position: impl Fn(ObjectId) -> Option<DVec3>) {

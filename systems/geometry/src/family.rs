@@ -26,13 +26,19 @@ impl Family {
         self.children.get(&id).into_iter().flatten().copied()
     }
 
+    /// The generations under an object.
+    fn height(&self, id: ObjectId) -> usize {
+        self.children(id).map(|child| self.height(child) + 1).max().unwrap_or(0)
+    }
+
     /// Returns the parent that it had.
     pub fn set_parent(&mut self, id: ObjectId, parent: Option<ObjectId>) -> Result<Option<ObjectId>> {
+        let below = parent.map_or(0, |_| self.height(id));
         for (depth, ancestor) in std::iter::successors(parent, |&id| self.parent(id)).enumerate() {
             if ancestor == id {
                 return Err(Error::new("it would be its own ancestor").help("check the chain of `parent` settings"));
-            } else if depth == MAX_DEPTH {
-                return Err(Error::new(format!("it would have more than {MAX_DEPTH} ancestors")));
+            } else if depth + below >= MAX_DEPTH {
+                return Err(Error::new(format!("its chain of parents would be more than {MAX_DEPTH} deep")));
             }
         }
         let old = self.parents.remove(&id);

@@ -36,12 +36,13 @@ pub(crate) fn read(primitive: &gltf::Primitive<'_>, buffers: &[Vec<u8>]) -> Resu
     if !mesh.positions.iter().all(|position| position.is_finite()) {
         return Err(Error::new("a position is not finite"));
     }
-    let corners = listed.windows(3).enumerate();
+    let corners = listed.windows(3);
     mesh.indices = match primitive.mode() {
-        Mode::TriangleStrip => {
-            corners.flat_map(|(at, c)| if at % 2 == 0 { [c[0], c[1], c[2]] } else { [c[0], c[2], c[1]] }).collect()
-        }
-        Mode::TriangleFan => corners.flat_map(|(_, c)| [c[1], c[2], listed[0]]).collect(),
+        Mode::TriangleStrip => corners
+            .enumerate()
+            .flat_map(|(at, c)| if at % 2 == 0 { [c[0], c[1], c[2]] } else { [c[0], c[2], c[1]] })
+            .collect(),
+        Mode::TriangleFan => corners.flat_map(|c| [c[1], c[2], listed[0]]).collect(),
         _ => listed[..listed.len() / 3 * 3].into(),
     };
     Ok(Some(mesh).filter(|mesh| !mesh.indices.is_empty()))

@@ -13,7 +13,9 @@ mod world;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
-use purlin_interfaces::{Gravity, Impact, Impulse, JointBroken, Orientation, Position, Scale, Teleport, Velocity};
+use purlin_interfaces::{
+    Gravity, Impact, Impulse, JointBroken, Orientation, Parent, Position, Scale, Teleport, Velocity,
+};
 
 pub use body::Body;
 use world::World;
@@ -53,7 +55,13 @@ impl System for Physics {
     type Object = Body;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().posts::<Gravity>().reads::<Scale>();
+        setup
+            .posts::<Position>()
+            .posts::<Orientation>()
+            .posts::<Velocity>()
+            .posts::<Gravity>()
+            .reads::<Scale>()
+            .reads::<Parent>();
         setup.observes::<Position>().observes::<Orientation>().observes::<Velocity>().observes::<Gravity>();
         setup.receives::<Impulse>().receives::<Teleport>().after_senders::<Impulse>().after_senders::<Teleport>();
         setup.sends::<Impact>().sends::<JointBroken>().priority(-100).brings("geometry");
@@ -79,7 +87,10 @@ impl System for Physics {
         Ok(())
     }
 
-    fn added(&mut self, id: ObjectId, _: &mut Body, _: &mut Task<Self>) -> Result<()> {
+    fn added(&mut self, id: ObjectId, body: &mut Body, _: &mut Task<Self>) -> Result<()> {
+        if body.joints.iter().any(|joint| joint.to == id) {
+            return Err(Error::new("it has a joint to itself"));
+        }
         self.pending.push(id);
         Ok(())
     }

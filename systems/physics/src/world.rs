@@ -3,7 +3,7 @@
 use purlin::IdMap;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
-use purlin_interfaces::{Impact, JointBroken, Orientation, Position, Scale, Teleport, Velocity};
+use purlin_interfaces::{Impact, JointBroken, Orientation, Parent, Position, Scale, Teleport, Velocity};
 use rapier3d::prelude::{ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
 
 use crate::Physics;
@@ -56,6 +56,9 @@ impl World {
         for (id, body) in settings {
             if self.bodies.contains_key(&id) {
                 continue;
+            }
+            if body.first_velocity().is_some() && task.get::<Parent>(id).is_some() {
+                task.warn("a dynamic body with a `parent` follows it only while the parent moves; use a joint, or a fixed body");
             }
             let orientation =
                 task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
@@ -161,7 +164,7 @@ impl World {
         self.breakable = breakable;
     }
 
-    /// Keeps the origin near `focus` or, with none, near the bodies that are awake. It goes by their
+    /// Keeps the origin near `focus` or, with none, near the dynamic bodies. It goes by their
     /// median, so that one body that falls off the world does not take the origin along.
     pub fn follow(&mut self, focus: Option<DVec3>) {
         let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
@@ -174,16 +177,16 @@ impl World {
         }
     }
 
-    /// The middle of the awake bodies on the ground plane, if most of them are out of reach.
+    /// The middle of the dynamic bodies on the ground plane, if most of them are out of reach.
     fn far_median(&self) -> Option<DVec3> {
-        let places = self
-            .awake
-            .iter()
-            .filter_map(|&handle| self.rapier.bodies.get(handle))
-            .map(|body| body.translation().as_dvec3().with_y(0.0));
-        let mut far: Vec<DVec3> = places.filter(|place| place.abs().max_element() > REACH).collect();
-        far.sort_unstable_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
-        (2 * far.len() > self.awake.len()).then(|| far[far.len() / 2])
+        let far = |body: &RigidBody| {
+            Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)
+        };
+        self.awake.iter().find_map(|&handle| far(self.rapier.bodies.get(handle)?))?;
+        let dynamic = || self.rapier.bodies.iter().map(|(_, body)| body).filter(|body| body.is_dynamic());
+        let mut places: Vec<DVec3> = dynamic().filter_map(far).collect();
+        places.sort_unstable_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
+        (2 * places.len() > dynamic().count()).then(|| places[places.len() / 2])
     }
 
     pub fn stats(&self, stats: &mut Stats) {

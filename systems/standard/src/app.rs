@@ -165,7 +165,15 @@ fn cannot_write(path: &Path, error: Error) -> Error {
 
 /// Finds out before the run, and not after it, that its results would have nowhere to go.
 fn check_outputs(flags: &RunFlags) -> Result<()> {
-    for path in [&flags.report, &flags.save, &flags.screenshot, &flags.audio_out].into_iter().flatten() {
+    let outputs = [&flags.report, &flags.save, &flags.screenshot, &flags.audio_out, &flags.record];
+    // Going on from a save and saving over it is the one sound reason to name a file twice.
+    let inputs = [&flags.replay, if flags.load == flags.save { &None } else { &flags.load }];
+    let mut named: Vec<PathBuf> = inputs.into_iter().flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
+    for path in outputs.into_iter().flatten() {
+        if named.contains(&std::path::absolute(path)?) {
+            return Err(cannot_write(path, Error::new("another flag names that file too")));
+        }
+        named.push(std::path::absolute(path)?);
         if path.is_dir() || !std::path::absolute(path)?.parent().is_some_and(Path::is_dir) {
             return Err(cannot_write(
                 path,

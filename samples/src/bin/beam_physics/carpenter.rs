@@ -101,7 +101,7 @@ impl Carpenter {
 /// Rings of beams, laid like bricks. When a tower is full, another starts behind it.
 fn tower_beam(number: u32, task: &mut Task<Carpenter>) {
     let (tower, course, place) = (number / (RING * COURSES), number / RING % COURSES, number % RING);
-    let site = TOWER + Vec3::new(((tower + 3) % 7) as f32 - 3.0, 0.0, -(((tower + 6) / 7) as f32)) * 9.0;
+    let site = TOWER + Vec3::new(((tower + 3) % 7) as f32 - 3.0, 0.0, -(tower.div_ceil(7) as f32)) * 9.0;
     let turn = Quat::from_rotation_y(
         (place as f32 + (course % 2) as f32 / 2.0) / RING as f32 * TAU + task.rng().range(-0.004..0.004),
     );

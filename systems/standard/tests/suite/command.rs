@@ -64,6 +64,7 @@ fn the_exit_status_tells_faults_from_wrong_usage() {
         ("run scene.toml --headless --clocks 1 --screenshot a.png", 1, "graphics system is not running"),
         ("run scene.toml --headless --report none/a.json", 1, "its folder does not exist"),
         ("run scene.toml --headless --replay scene.toml", 1, "not a Purlin recording"),
+        ("run scene.toml --headless --record x --save ./x", 1, "another flag names that file"),
         ("run scene.toml --threads 0", 2, "--threads"),
         ("run scene.toml --mode fast", 2, "lock-step or free-step"),
         ("frobnicate", 2, "Usage"),

@@ -72,7 +72,12 @@ fn a_spinner_turns_its_grandchildren_in_the_same_clock_and_they_go_with_it() {
 
 #[test]
 fn faulty_placements_and_bodies_are_refused_by_name() {
-    let refused = |text, parts| assert_says(engine(text).build().unwrap_err(), parts);
+    let refused = |text: &str, parts: &[&str]| {
+        assert_says(engine(text).build().unwrap_err(), parts);
+        assert_says(engine(text).check().unwrap_err(), parts);
+    };
+    let link = |at: u32| format!("[[objects]]\nname = 'n{at}'\ngeometry.parent = 'n{}'\n", at + 1);
+    refused(&((0..300).map(link).collect::<String>() + "[[objects]]\nname = 'n300'"), &["more than 256 deep"]);
     refused(
         "[[objects]]\nname = 'beam'\ngeometry.position = [0, nan, 0]",
         &["object `beam`", "`position`", "test.toml:3"],
@@ -187,4 +192,15 @@ fn the_origin_follows_the_bodies_so_a_millimetre_counts_far_away() {
         run(&mut engine, 1);
         engine.host(|host| host.post(probe, Velocity(Vec3::X * 0.6))).unwrap();
     }
+}
+
+#[test]
+fn one_stray_body_does_not_take_the_origin_from_those_that_sleep() {
+    let resting = "[[objects]]\nname = 'box'\ngeometry.position = [3.3337, 0.5, 0]\nphysics = {}\n";
+    let stray = "[[objects]]\ngeometry.position = [30, 0, 0]\nphysics.velocity = [300, 0, 0]";
+    let mut engine = engine(&format!("{GROUND}{resting}{stray}")).build().unwrap();
+    run(&mut engine, 200);
+    let at_rest = position(&engine, "box");
+    run(&mut engine, 3000);
+    assert_eq!(position(&engine, "box"), at_rest);
 }
