@@ -52,8 +52,9 @@ pub fn chart(rows: &[Row]) -> String {
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" font-family="sans-serif" font-size="13">"#
     );
     let mut add = |element: std::fmt::Arguments| write!(svg, "\n{element}").expect("a string takes any text");
+    add(format_args!(r#"<rect width="100%" height="100%" fill="white"/>"#));
     add(format_args!(
-        r#"<rect width="100%" height="100%" fill="white"/><text x="10" y="20" font-weight="bold">Purlin's speed, as a multiple of the best peer's</text>"#
+        r#"<text x="10" y="20" font-weight="bold">Purlin's speed, as a multiple of the best peer's</text>"#
     ));
     for tick in (-2..=6).map(|power| 2.0_f64.powi(power)) {
         let (at, color) = (x(tick), if tick == 1.0 { "black" } else { "lightgray" });

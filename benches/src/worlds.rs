@@ -137,6 +137,10 @@ pub fn by_hand(workload: &str) {
         _ => {
             let changes = Changes::named(workload);
             let frame = |(values, mirrors, frame): &mut (Mirror, [Mirror; OBSERVERS], usize)| {
+                if changes.stride == 1 {
+                    values.0.iter_mut().for_each(|value| *value = value.advanced());
+                    return mirrors.iter_mut().for_each(|mirror| mirror.0.copy_from_slice(&values.0));
+                }
                 changes.due(*frame).for_each(|index| values.0[index] = values.0[index].advanced());
                 mirrors
                     .iter_mut()

@@ -20,6 +20,8 @@ struct ControlSettings {
 #[derive(Default)]
 pub struct Controls {
     settings: ControlSettings,
+    /// Without a window, frames need not be in real time, so their length is not shown.
+    has_window: bool,
     last_frame: Time,
     shown_at: Time,
     slowest: Time,
@@ -33,7 +35,7 @@ impl System for Controls {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.receives::<KeyInput>().posts::<Overlay>().brings("input").after("input");
-        Ok(Self { settings: setup.settings()?, ..Self::default() })
+        Ok(Self { settings: setup.settings()?, has_window: setup.platform().window().is_some(), ..Self::default() })
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
@@ -64,7 +66,8 @@ impl System for Controls {
         } else {
             ", slow motion"
         };
-        let line = format!("{}{pace}, slowest frame {:.0} ms", status.mode, self.shown.0.secs() * 1e3);
+        let slowest = self.has_window.then(|| format!(", slowest frame {:.0} ms", self.shown.0.secs() * 1e3));
+        let line = format!("{}{pace}{}", status.mode, slowest.unwrap_or_default());
         if line != self.shown.1 {
             let text = |text: &str, side: f32| Widget::text(text, 14.0).at([side, 1.0], [12.0 - 24.0 * side, -5.0]);
             task.post(

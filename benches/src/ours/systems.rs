@@ -26,14 +26,11 @@ impl<const N: usize> System for Empty<N> {
 
 pub fn empty(order: &Order) -> Result<()> {
     let mut registry = Registry::new();
-    macro_rules! add_eight_from {
-        ($($first:literal)*) => {$(
-            registry = registry.system::<Empty<$first>>().system::<Empty<{ $first + 1 }>>().system::<Empty<{ $first + 2 }>>();
-            registry = registry.system::<Empty<{ $first + 3 }>>().system::<Empty<{ $first + 4 }>>().system::<Empty<{ $first + 5 }>>();
-            registry = registry.system::<Empty<{ $first + 6 }>>().system::<Empty<{ $first + 7 }>>();
-        )*};
+    macro_rules! add {
+        ($($n:literal)*) => { $(registry = registry.system::<Empty<$n>>();)* };
     }
-    add_eight_from!(0 8 16 24 32 40 48 56);
+    add!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    add!(32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63);
     let scene = (0..64).fold(Scene::new(), |scene, at| scene.with(&LETTERS[at..at + 2]));
     serve_simple(build(order, registry, scene)?, step, |engine| engine.report().systems.len() as u64);
     Ok(())

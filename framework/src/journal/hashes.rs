@@ -76,7 +76,8 @@ impl Ledger {
         if lines.is_empty() {
             return Ok(());
         }
-        let help = "look in those systems for what differs between runs: the order of a `HashMap`, real time, unseeded random numbers, shared state";
+        let help = "look in those systems for what differs between runs: the order of a `HashMap`, \
+                    real time, unseeded random numbers, shared state";
         Err(Error::new(format!("the replay diverges at clock {clock}:{}", lines.concat())).help(help))
     }
 }

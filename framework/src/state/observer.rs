@@ -140,7 +140,10 @@ impl Observer {
             && let Some((interest, mail)) = self.listening(index, poster)
         {
             let changed = mail.changed_mut(index);
-            slots.words().for_each(|(page, word)| changed.add_word(page, word & interest.word(page)));
+            match interest.reach {
+                Reach::All => changed.add_all(slots),
+                Reach::Own => slots.words().for_each(|(page, word)| changed.add_word(page, word & interest.word(page))),
+            }
         }
     }
 

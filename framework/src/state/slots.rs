@@ -28,6 +28,12 @@ pub fn bits(mut word: u64) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// Folds over [`bits`]. A full word is a counted loop, which unrolls.
+#[inline(always)]
+pub fn fold_bits<B>(word: u64, start: B, f: impl FnMut(B, usize) -> B) -> B {
+    if word == u64::MAX { (0..PAGE).fold(start, f) } else { bits(word).fold(start, f) }
+}
+
 /// A bit set with a summary, so that walking and clearing it cost what it holds, and next to
 /// nothing for what it might.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -84,9 +90,12 @@ impl SlotSet {
         self.summary.resize(pages.div_ceil(64), 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_word(&mut self, page: usize, word: u64) {
-        self.set_word(page, self.word(page) | word);
+        match self.words.get_mut(page) {
+            Some(old) if *old != 0 => *old |= word,
+            _ => self.set_word(page, word),
+        }
     }
 
     #[inline]
@@ -142,15 +151,25 @@ impl SlotSet {
     #[inline]
     pub fn clear(&mut self) {
         if !self.is_empty() {
-            for (at, pages) in self.summary.iter_mut().enumerate() {
-                bits(std::mem::take(pages)).for_each(|bit| self.words[at * 64 + bit] = 0);
+            for (pages, words) in self.summary.iter_mut().zip(self.words.chunks_exact_mut(64)) {
+                match std::mem::take(pages) {
+                    pages if pages.count_ones() > 8 => words.fill(0),
+                    pages => bits(pages).for_each(|bit| words[bit] = 0),
+                }
             }
             self.filled = 0;
         }
     }
 
     pub fn add_all(&mut self, other: &SlotSet) {
-        other.words().for_each(|(page, word)| self.add_word(page, word));
+        if other.filled * 16 < other.words.len() {
+            return other.words().for_each(|(page, word)| self.add_word(page, word));
+        }
+        // With this many pages in use, a vectorised pass over all of them is the cheaper way.
+        self.grow(self.words.len().max(other.words.len()));
+        self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word |= more);
+        self.summary.iter_mut().zip(&other.summary).for_each(|(pages, more)| *pages |= more);
+        self.filled = self.summary.iter().map(|pages| pages.count_ones() as usize).sum();
     }
 
     pub fn remove_all(&mut self, other: &SlotSet) {

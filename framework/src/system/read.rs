@@ -165,11 +165,11 @@ impl<'a, Q: Query, P: Iterator<Item = (usize, u64)>> Iterator for Walk<'a, Q, P>
         let (mut so_far, mut pages, mut next) = (start, self.pages, Some((self.page, self.word)));
         while let Some((page, word)) = next {
             let values = Q::page(source, page);
-            for bit in slots::bits(word & Q::word(source, page)) {
-                if let Some(item) = Q::item(&values, bit) {
-                    so_far = f(so_far, (slots::join(page, bit), item));
-                }
-            }
+            let mut visit = |so_far, bit| match Q::item(&values, bit) {
+                Some(item) => f(so_far, (slots::join(page, bit), item)),
+                None => so_far,
+            };
+            so_far = slots::fold_bits(word & Q::word(source, page), so_far, &mut visit);
             next = pages.next();
         }
         so_far

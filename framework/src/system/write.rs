@@ -54,7 +54,12 @@ impl<S> Task<'_, S> {
     fn put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
         let Some(index) = self.view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
         // An object that this task has just created has no slot, so there is no need to look.
-        let is_new = matches!(&self.sink, Sink::Outbox(outbox) if matches!(outbox.orders.commands.last(), Some(Command::Create(last, _)) if *last == id));
+        let is_new = match &self.sink {
+            Sink::Outbox(outbox) => {
+                matches!(outbox.orders.commands.last(), Some(Command::Create(last, _)) if *last == id)
+            }
+            Sink::Lane(..) => false,
+        };
         let slot = match id {
             _ if is_new => None,
             _ if id == self.item && id != ObjectId::SCENE => Some(self.near),

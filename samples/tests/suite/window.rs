@@ -118,9 +118,6 @@ fn an_elastic_flock_with_live_input_and_its_menu_replays_on_other_threads() {
     assert!(report["mode"] == "free-step" && report["systems"]["menu"]["updates"].as_u64() > Some(4));
     for threads in [1, 8] {
         let replayed = folder.simulate(FLOCK, &format!("{SCENE} --replay run --threads {threads}"));
-        assert_eq!(
-            (&replayed["clocks"], &replayed["systems"]["routing"]["updates"]),
-            (&report["clocks"], &report["systems"]["routing"]["updates"])
-        );
+        assert_eq!((&replayed["clocks"], &replayed["state_hash"]), (&report["clocks"], &report["state_hash"]));
     }
 }

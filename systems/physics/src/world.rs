@@ -58,7 +58,7 @@ impl World {
                 continue;
             }
             if body.first_velocity().is_some() && task.get::<Parent>(id).is_some() {
-                task.warn("a dynamic body with a `parent` follows it only while the parent moves; use a joint, or a fixed body");
+                task.warn("a dynamic body with a `parent` follows it only while that moves; use a joint");
             }
             let orientation =
                 task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());

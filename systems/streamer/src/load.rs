@@ -159,3 +159,38 @@ impl Import for Importing<'_> {
         asset
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A loader of this crate's own source files, and a path to one of them that differs by `number`.
+    fn loader() -> (Loader, impl Fn(usize) -> AssetPath) {
+        let loader = Loader::default();
+        loader.register(&["rs"], |bytes, _| Ok(Arc::new(bytes)));
+        (loader, |number| {
+            AssetPath::new(format!("{}/{}src/lib.rs", env!("CARGO_MANIFEST_DIR"), "src/../".repeat(number)))
+        })
+    }
+
+    #[test]
+    fn a_file_is_loaded_once_for_all_who_hold_it_and_freed_with_the_last() {
+        let (loader, path) = loader();
+        let holders = [0, 0].map(|number| loader.request(&path(number)));
+        assert!(!holders[0].is_ready());
+        *loader.sender.lock() = None;
+        loader.serve();
+        let [first, second] = holders.map(|holder| holder.wait().unwrap());
+        assert!(Arc::ptr_eq(&first, &second) && Arc::strong_count(&first) == 2);
+        assert_eq!(first.downcast_ref::<Vec<u8>>().unwrap(), include_bytes!("lib.rs"));
+    }
+
+    #[test]
+    fn t5_closing_abandons_a_hundred_pending_loads_and_leaves_nobody_waiting() {
+        let (loader, path) = loader();
+        let holders: Vec<_> = (0..100).map(|number| loader.request(&path(number))).collect();
+        loader.close();
+        loader.serve();
+        assert!(holders.iter().all(|holder| holder.wait().unwrap_err().to_string().contains("the engine is stopping")));
+    }
+}

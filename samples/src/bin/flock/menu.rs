@@ -5,8 +5,11 @@ use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::Vec2;
 use purlin_interfaces::{ButtonInput, KeyInput, Overlay, PointerInput, Widget};
 
-const CHOICES: [(&str, &[Request]); 3] =
-    [("Resume", &[Request::Back]), ("Restart", &[Request::Back, Request::Restart]), ("Quit", &[Request::Exit])];
+const CHOICES: [(&str, &[Request]); 3] = [
+    ("Resume", &[Request::Back]),
+    ("Restart", &[Request::Back, Request::Restart]),
+    ("Quit", &[Request::Back, Request::Exit]),
+];
 const ROW: Vec2 = Vec2::new(240.0, 48.0);
 
 #[derive(Default)]
