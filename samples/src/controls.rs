@@ -41,13 +41,22 @@ impl System for Controls {
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let frame = task.frame()?;
         let status = &frame.status;
+        // The status follows only after this update, and a key may be pressed twice in one frame.
+        let (mut paused, mut slow, mut free) = (status.paused, status.speed != 1.0, status.mode == Mode::FreeStep);
         for (_, input) in task.events::<KeyInput>().filter(|(_, input)| input.pressed) {
+            match input.key {
+                Key::P => paused = !paused,
+                Key::N => paused = true,
+                Key::S => slow = !slow,
+                Key::M => free = !free,
+                _ => {}
+            }
             task.request(match input.key {
-                Key::P if status.paused => Request::Resume,
-                Key::P => Request::Pause,
+                Key::P if paused => Request::Pause,
+                Key::P => Request::Resume,
                 Key::N => Request::Step,
-                Key::S => Request::Speed(if status.speed == 1.0 { SLOW_MOTION } else { 1.0 }),
-                Key::M => Request::Mode(if status.mode == Mode::LockStep { Mode::FreeStep } else { Mode::LockStep }),
+                Key::S => Request::Speed(if slow { SLOW_MOTION } else { 1.0 }),
+                Key::M => Request::Mode(if free { Mode::FreeStep } else { Mode::LockStep }),
                 Key::R => Request::Restart,
                 Key::Escape => self.settings.menu.clone().map_or(Request::Exit, Request::Overlay),
                 _ => continue,
