@@ -9,7 +9,7 @@ pub(crate) type Nanos = u64;
 
 #[inline]
 pub(crate) fn nanos(duration: Duration) -> Nanos {
-    duration.as_secs().wrapping_mul(1_000_000_000).wrapping_add(duration.subsec_nanos().into())
+    duration.as_nanos() as Nanos
 }
 
 /// Buckets for each doubling, as a power of two. A percentile is within 1.6% of the true one.

@@ -167,7 +167,7 @@ impl<'a> Plan<'_, 'a> {
         plan.clear();
         let turns = self.turns as usize;
         let turn = (self.view.issue.number % turns as u64) as usize;
-        let pattern = (0..PAGE).step_by(turns).fold(0_u64, |word, bit| word | 1 << bit);
+        let pattern = if turns == 1 { u64::MAX } else { (0..PAGE).step_by(turns).fold(0, |word, bit| word | 1 << bit) };
         let mut admit = |(page, word): (usize, u64)| {
             let first = if turns == 1 { 0 } else { (turn + turns - page * PAGE % turns) % turns };
             plan.add_word(page, word & pattern.unbounded_shl(first as u32) & Q::word(&source, page));

@@ -60,11 +60,7 @@ impl<S> Task<'_, S> {
             }
             Sink::Lane(..) => false,
         };
-        let slot = match id {
-            _ if is_new => None,
-            _ if id == self.item && id != ObjectId::SCENE => Some(self.near),
-            _ => self.slot(id),
-        };
+        let slot = if is_new { None } else { self.slot(id) };
         match &mut self.sink {
             Sink::Outbox(outbox) => {
                 outbox.posts_of(index).put(id, slot, value);

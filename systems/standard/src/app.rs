@@ -170,16 +170,17 @@ fn check_outputs(flags: &RunFlags) -> Result<()> {
     let inputs = [&flags.replay, if flags.load == flags.save { &None } else { &flags.load }];
     let mut named: Vec<PathBuf> = inputs.into_iter().flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
     for path in outputs.into_iter().flatten() {
-        if named.contains(&std::path::absolute(path)?) {
+        let absolute = std::path::absolute(path)?;
+        if named.contains(&absolute) {
             return Err(cannot_write(path, Error::new("another flag names that file too")));
         }
-        named.push(std::path::absolute(path)?);
-        if path.is_dir() || !std::path::absolute(path)?.parent().is_some_and(Path::is_dir) {
-            return Err(cannot_write(
-                path,
-                Error::new(if path.is_dir() { "it is a folder" } else { "its folder does not exist" }),
-            ));
+        if path.is_dir() {
+            return Err(cannot_write(path, Error::new("it is a folder")));
         }
+        if !absolute.parent().is_some_and(Path::is_dir) {
+            return Err(cannot_write(path, Error::new("its folder does not exist")));
+        }
+        named.push(absolute);
     }
     for (path, system) in [(&flags.screenshot, "graphics"), (&flags.audio_out, "audio")] {
         if let Some(path) = path.as_ref().filter(|_| leaves_out(flags, system)) {
