@@ -24,10 +24,12 @@ impl ObjectId {
     /// The name by which the settings reader knows this type.
     pub(crate) const MARKER: &str = "$purlin::ObjectId";
 
-    pub(crate) fn named(name: &str) -> Self {
+    /// The id of the object that a scene calls `name`, or that was [created as](crate::Task::create_as) that.
+    pub fn named(name: &str) -> Self {
         Self(random::key_of(name))
     }
 
+    #[inline]
     pub(crate) fn derived(key: u64, count: u64) -> Self {
         Self(random::derive(key, count))
     }

@@ -82,14 +82,14 @@ pub use engine::{Engine, EngineBuilder, Report, SystemReport};
 pub use environment::{Mode, Request, Status};
 pub use error::{Error, Result};
 pub use id::{IdHasher, IdMap, ObjectId};
-pub use loader::Scene;
+pub use loader::{Authored, Scene};
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
 pub use random::Rng;
 pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
-    AllObjects, FirstValues, Frame, Host, InLoop, Loop, ObjectDef, OwnObjects, Query, Registry, Saved, Settings, Setup,
-    Stats, Subtask, System, Task, Timing,
+    AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
+    Settings, Setup, Stats, Subtask, System, Task, Timing,
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};

@@ -83,7 +83,7 @@ pub fn contended(order: &Order) -> Result<()> {
 }
 
 /// Creates objects in one clock, and removes them in the next.
-struct Churn(Vec<ObjectId>);
+struct Churn;
 
 impl System for Churn {
     const NAME: &str = "churn";
@@ -91,21 +91,15 @@ impl System for Churn {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Payload>().posts::<Third<0>>().posts::<Third<1>>();
-        Ok(Self(Vec::new()))
+        Ok(Self)
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        if !self.0.is_empty() {
-            self.0.drain(..).for_each(|id| task.remove(id));
-            return Ok(());
+        if task.clock() % 2 == 0 {
+            let parts = |index| (Payload::new(index), Third::<0>(first_part(index)), Third::<1>(first_part(index)));
+            task.create_many(ObjectDef::new(), (0..CHURNED as usize).map(parts));
         }
-        for index in 0..CHURNED as usize {
-            let id = task.create(ObjectDef::new());
-            task.post(id, Payload::new(index));
-            task.post(id, Third::<0>(first_part(index)));
-            task.post(id, Third::<1>(first_part(index)));
-            self.0.push(id);
-        }
+        task.iter::<&Payload>().for_each(|(id, _)| task.remove(id));
         Ok(())
     }
 }

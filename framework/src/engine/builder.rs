@@ -9,7 +9,7 @@ use super::{Engine, Listener};
 use crate::data::Data;
 use crate::environment::{Edit, Mode, Status};
 use crate::error::{Error, Faults, Result};
-use crate::loader::{HostInterest, Overrides, Scene, Workshop};
+use crate::loader::{Authored, HostInterest, Overrides, Scene, Workshop};
 use crate::platform::{Platform, Window};
 use crate::scheduler::Pools;
 use crate::state::{Event, Types};
@@ -222,9 +222,21 @@ impl EngineBuilder {
         faults.finish().map(|()| engine.warnings())
     }
 
+    /// Checks the first scene as [`check`](Self::check) does, and returns its objects.
+    ///
+    /// # Errors
+    /// With all the faults.
+    pub fn objects(self) -> Result<Vec<Authored>> {
+        let mut engine = self.threads(1).assemble(None, true)?;
+        let stage = engine.load(FIRST_SCENE)?;
+        let objects = crate::loader::export(&stage.document, &stage.scheduler.catalog);
+        engine.free(stage).and(objects)
+    }
+
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
+        engine.workshop.platform.replaying = replay.is_some();
         match &load {
             Some(path) => _ = engine.load_save(path, None)?,
             None => {

@@ -103,9 +103,9 @@ mod window {
     }
 
     impl Tenant for Windowed {
-        fn open(&mut self, window: Window, refresh_hz: Option<f64>) -> Result<()> {
+        fn open(&mut self, window: Window) -> Result<()> {
             let Some(builder) = self.builder.take() else { return Ok(()) };
-            let fps = builder.pace.fps.or(refresh_hz.filter(|hz| (20.0..1000.0).contains(hz))).unwrap_or(60.0);
+            let fps = builder.pace.fps.or(window.refresh_hz()).unwrap_or(60.0);
             let steady = builder.pace.steady;
             self.paced = Some(Paced::new(builder.start(Some(window))?, fps, steady));
             Ok(())

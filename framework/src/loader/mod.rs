@@ -6,6 +6,7 @@
 
 mod compile;
 mod document;
+mod export;
 mod files;
 mod fingerprint;
 mod load;
@@ -14,6 +15,8 @@ mod start;
 mod variables;
 
 pub(crate) use document::{Document, Overrides};
+pub use export::Authored;
+pub(crate) use export::export;
 pub(crate) use files::Files;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use load::{Load, Loaded};

@@ -70,6 +70,11 @@ impl Workshop {
             (used.reads, used.writes) = (true, !matches!(known.kind, Kind::Service { .. }));
             used.hears = heard.contains(&index).then_some(Reach::All);
         }
+        for member in members.0.iter_mut().filter(|member| member.declared.reads_everything) {
+            for (index, ..) in types.values().filter(|(.., kind)| !kind.view) {
+                member.declared.access.declare(types[index].id, index).reads = true;
+            }
+        }
         members.0.sort_by_key(|member| member.system.name);
         let entry =
             |member: &Member| Some((self.registry.find(member.system.name)?, Arc::new(member.declared.access.clone())));

@@ -12,6 +12,8 @@ pub enum WindowEvent {
     Button(MouseButton, bool),
     /// The pointer moved to this many pixels from the top left corner.
     Pointer([f32; 2]),
+    /// The mouse moved by this much, in its own units, wherever the pointer is.
+    Motion([f32; 2]),
     /// The wheel turned by this many notches, away from the user being positive.
     Wheel(f32),
     /// The window gained (`true`) or lost the keyboard's focus.

@@ -48,6 +48,7 @@ impl ModuleEntry {
 pub struct Platform {
     window: Option<Window>,
     checking: bool,
+    pub(crate) replaying: bool,
     known: Vec<ModuleEntry>,
     left_out: Vec<String>,
     /// In the order in which they finished starting, so each comes after those that it needs.
@@ -62,7 +63,7 @@ pub struct Platform {
 impl Platform {
     pub(crate) fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
         let (started, starting, failed, services, warnings) = Default::default();
-        Self { window, checking, known, left_out, started, starting, failed, services, warnings }
+        Self { window, checking, replaying: false, known, left_out, started, starting, failed, services, warnings }
     }
 
     /// The window. A headless run has none, and should leave the sound card alone too.
@@ -73,6 +74,12 @@ impl Platform {
     /// Whether the scene is only being checked. No system will be updated, so no device is needed.
     pub fn is_checking(&self) -> bool {
         self.checking
+    }
+
+    /// Whether a recording is played. What frame systems post then never reaches the simulation, and
+    /// they should store nothing of the run.
+    pub fn is_replaying(&self) -> bool {
+        self.replaying
     }
 
     /// Gives a warning, unless the same one was given before.

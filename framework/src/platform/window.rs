@@ -1,26 +1,57 @@
-//! The handle by which a module draws into the window.
+//! The handle by which a module draws into the window, and shapes it.
 
 use std::sync::Arc;
 
 use raw_window_handle::{DisplayHandle, HandleError, HasDisplayHandle, HasWindowHandle, WindowHandle};
 
-pub(super) trait Native: HasWindowHandle + HasDisplayHandle + Send + Sync {}
-
-impl<T: HasWindowHandle + HasDisplayHandle + Send + Sync> Native for T {}
+pub(super) trait Native: HasWindowHandle + HasDisplayHandle + Send + Sync {
+    fn resize(&self, size: [u32; 2]);
+    fn fill_screen(&self, fills: bool);
+    fn capture_pointer(&self, captures: bool);
+}
 
 /// The engine's window. It stays open for as long as any clone of this does.
+///
+/// Some systems let only the main thread change a window, so do that in
+/// [`Module::end_frame`](crate::Module::end_frame).
 #[derive(Clone)]
-pub struct Window(pub(super) Arc<dyn Native>);
+pub struct Window {
+    pub(super) native: Arc<dyn Native>,
+    pub(super) refresh_hz: Option<f64>,
+}
+
+impl Window {
+    /// The rate of the screen that it opened on, if that is known.
+    pub fn refresh_hz(&self) -> Option<f64> {
+        self.refresh_hz
+    }
+
+    /// Asks for a size in pixels. If it is granted, [`Resized`](crate::WindowEvent::Resized) follows.
+    pub fn resize(&self, size: [u32; 2]) {
+        self.native.resize(size);
+    }
+
+    /// Has it fill its screen, or go back to what it was.
+    pub fn fill_screen(&self, fills: bool) {
+        self.native.fill_screen(fills);
+    }
+
+    /// Hides the pointer and keeps it in the window, or lets it go. While it is captured, only
+    /// [`Motion`](crate::WindowEvent::Motion) tells of the mouse's moving.
+    pub fn capture_pointer(&self, captures: bool) {
+        self.native.capture_pointer(captures);
+    }
+}
 
 impl HasWindowHandle for Window {
     fn window_handle(&self) -> Result<WindowHandle<'_>, HandleError> {
-        self.0.window_handle()
+        self.native.window_handle()
     }
 }
 
 impl HasDisplayHandle for Window {
     fn display_handle(&self) -> Result<DisplayHandle<'_>, HandleError> {
-        self.0.display_handle()
+        self.native.display_handle()
     }
 }
 

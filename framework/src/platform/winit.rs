@@ -8,8 +8,9 @@ use winit::dpi::PhysicalSize;
 use winit::event::{self, MouseScrollDelta};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::PhysicalKey;
-use winit::window::WindowId;
+use winit::window::{CursorGrabMode, Fullscreen, WindowId};
 
+use super::window::Native;
 use super::{Key, MouseButton, Window, WindowEvent};
 use crate::error::{Error, Result};
 
@@ -18,7 +19,7 @@ const HANDOVER: Duration = Duration::from_millis(2);
 
 /// What runs inside the window.
 pub(crate) trait Tenant {
-    fn open(&mut self, window: Window, refresh_hz: Option<f64>) -> Result<()>;
+    fn open(&mut self, window: Window) -> Result<()>;
     fn event(&mut self, event: WindowEvent);
     fn close(&mut self);
     fn next_frame_due(&self) -> Option<Instant>;
@@ -65,7 +66,8 @@ impl App<'_> {
         );
         let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
         self.window = Some(window.clone());
-        self.tenant.open(Window(window.clone()), millihertz.map(|rate| f64::from(rate) / 1000.0))?;
+        let refresh_hz = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz));
+        self.tenant.open(Window { native: window.clone(), refresh_hz })?;
         self.tenant.event(WindowEvent::Resized(window.inner_size().into()));
         Ok(())
     }
@@ -92,6 +94,12 @@ impl ApplicationHandler for App<'_> {
         }
     }
 
+    fn device_event(&mut self, _: &ActiveEventLoop, _: event::DeviceId, event: event::DeviceEvent) {
+        if let event::DeviceEvent::MouseMotion { delta: (x, y) } = event {
+            self.tenant.event(WindowEvent::Motion([x as f32, y as f32]));
+        }
+    }
+
     /// After the wait, the loop goes round once more before the frame, so that the frame sees the
     /// input that came in meanwhile.
     fn about_to_wait(&mut self, events: &ActiveEventLoop) {
@@ -110,6 +118,24 @@ impl ApplicationHandler for App<'_> {
             self.tenant.wait();
             self.waited = true;
         }
+    }
+}
+
+impl Native for winit::window::Window {
+    fn resize(&self, size: [u32; 2]) {
+        let _ = self.request_inner_size(PhysicalSize::<u32>::from(size));
+    }
+
+    fn fill_screen(&self, fills: bool) {
+        self.set_fullscreen(fills.then_some(Fullscreen::Borderless(None)));
+    }
+
+    /// No system has both ways of holding a pointer. With neither, it is only hidden.
+    fn capture_pointer(&self, captures: bool) {
+        let modes =
+            if captures { &[CursorGrabMode::Locked, CursorGrabMode::Confined][..] } else { &[CursorGrabMode::None] };
+        let _ = modes.iter().any(|&mode| self.set_cursor_grab(mode).is_ok());
+        self.set_cursor_visible(!captures);
     }
 }
 

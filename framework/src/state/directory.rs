@@ -85,20 +85,36 @@ impl Directory {
         }
     }
 
-    /// Takes the lowest free slot, which keeps data dense and follows from the live slots alone, so
-    /// that a restored scene goes on as the saved one would have. Returns `None` if the id is taken.
+    /// Gives ids the lowest free slots, which keeps data dense and follows from the live slots alone,
+    /// so that a restored scene goes on as the saved one would have. It stops at the end of a page
+    /// and at an id that is taken, and returns the page and the slots given out.
     #[inline]
-    pub fn insert(&mut self, id: ObjectId) -> Option<Slot> {
+    pub fn insert_into_page(&mut self, ids: impl Iterator<Item = ObjectId>) -> (usize, u64) {
         while self.live.word(self.first_gap) == u64::MAX {
             self.first_gap += 1;
         }
-        let slot = slots::join(self.first_gap, self.live.word(self.first_gap).trailing_ones() as usize);
-        self.insert_at(slot, id).then_some(slot)
+        let (page, mut word) = (self.first_gap, 0);
+        for (bit, id) in slots::bits(!self.live.word(page)).zip(ids) {
+            if !self.index_at(slots::join(page, bit), id) {
+                break;
+            }
+            word |= 1 << bit;
+        }
+        self.live.add_word(page, word);
+        (page, word)
     }
 
     /// `slot` must be free. Returns `false` if the id is taken.
-    #[inline(always)]
     pub fn insert_at(&mut self, slot: Slot, id: ObjectId) -> bool {
+        let is_new = self.index_at(slot, id);
+        if is_new {
+            self.live.insert(slot);
+        }
+        is_new
+    }
+
+    #[inline(always)]
+    fn index_at(&mut self, slot: Slot, id: ObjectId) -> bool {
         let ids = &self.ids;
         let Entry::Vacant(entry) =
             self.index.entry(id.0, |&slot| ids[slot as usize] == id, |&slot| ids[slot as usize].0)
@@ -110,7 +126,6 @@ impl Directory {
             self.ids.resize((slot as usize + 1).next_multiple_of(slots::PAGE), ObjectId::SCENE);
         }
         self.ids[slot as usize] = id;
-        self.live.insert(slot);
         true
     }
 

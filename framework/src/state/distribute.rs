@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::events::Events;
 use super::hash::Hashes;
 use super::slots::SlotSet;
@@ -98,6 +100,7 @@ impl State {
         let has_commands = landing.iter().any(|outbox| !outbox.orders.commands.is_empty());
         if has_commands {
             self.create_and_extend(landing, phase)?;
+            self.place_batches(landing, tasks);
         }
         for index in 0..self.types.len() {
             self.commit_values(index, landing, phase, tasks);
@@ -114,6 +117,14 @@ impl State {
             self.snap_and_remove(landing);
         }
         Ok(())
+    }
+
+    /// Gives the first values of many new objects their slots, with each type on a thread of its own.
+    fn place_batches(&self, landing: &mut [Outbox], tasks: &TaskManager) {
+        const MANY: usize = 1024;
+        let posts = landing.iter_mut().flat_map(|outbox| outbox.posts.iter_mut()).map(|(_, posts)| posts);
+        let mut batches: SmallVec<[_; 16]> = posts.filter(|posts| posts.unplaced() >= MANY).collect();
+        tasks.for_each(&mut batches, |_, posts| posts.place(&self.store.directory));
     }
 
     fn commit_values(&mut self, index: TypeIndex, landing: &mut [Outbox], phase: Phase, tasks: &TaskManager) {

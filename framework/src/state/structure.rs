@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::hash::OBJECTS;
 use super::links::Part;
-use super::slots::Slot;
+use super::slots::{self, Slot};
 use super::{Command, Lifecycle, Notice, Outbox, Phase, Reach, State, SystemIndex, Template};
 use crate::ObjectId;
 use crate::error::{Error, Result};
@@ -25,11 +25,14 @@ impl State {
         let mut only_bare = true;
         for outbox in landing.iter().filter(|outbox| !outbox.orders.commands.is_empty()) {
             self.note_posted(phase, OBJECTS, outbox.source, || None);
-            for command in &outbox.orders.commands {
+            let mut rest = &outbox.orders.commands[..];
+            while let [command, ..] = rest {
                 only_bare &= matches!(command, Command::Create(_, None) | Command::Remove(_));
-                if let Command::Create(id, template) = command {
-                    self.create(*id, template.as_deref(), outbox.source)?;
-                }
+                let done = match command {
+                    Command::Create(..) => self.create(rest, outbox.source)?,
+                    _ => 1,
+                };
+                rest = &rest[done..];
             }
         }
         commands(landing).take_while(|_| !only_bare).for_each(|(source, command)| self.note_gains(source, command));
@@ -48,28 +51,36 @@ impl State {
         Ok(())
     }
 
-    #[inline]
-    fn create(&mut self, id: ObjectId, template: Option<&Template>, source: SystemIndex) -> Result<()> {
+    /// Carries out the leading creations, as many as fit into one page. Returns how many those were.
+    fn create(&mut self, commands: &[Command], source: SystemIndex) -> Result<usize> {
         let directory = &mut self.store.directory;
-        let room = directory.object_count() < MAX_OBJECTS;
-        let Some(slot) = room.then(|| directory.insert(id)).flatten() else {
-            let why = if room {
+        let creations = commands.iter().map_while(|command| match command {
+            Command::Create(id, template) => Some((*id, template.as_deref())),
+            _ => None,
+        });
+        let room = MAX_OBJECTS - directory.object_count();
+        let (page, word) = directory.insert_into_page(creations.clone().take(room).map(|(id, _)| id));
+        if let (0, Some((id, _))) = (word, creations.clone().next()) {
+            let why = if room > 0 {
                 format!("the id {id} is taken")
             } else {
                 format!("a scene holds at most {MAX_OBJECTS} objects")
             };
             return Err(Error::new(format!("`{}` cannot create an object: {why}", self.observers[source].access.name)));
-        };
-        self.created.insert(slot);
-        if let Some(loser) = template.and_then(|template| directory.set_name(slot, template.name.clone()?)) {
-            self.scratch.clear();
-            self.scratch.insert(loser);
-            objects_changed(&mut self.observers, &mut self.hashes, &self.scratch);
         }
-        if let Some((_, events)) = &mut self.lifecycle {
-            events.0.push((id, Lifecycle::Created));
+        self.created.add_word(page, word);
+        for (bit, (id, template)) in slots::bits(word).zip(creations) {
+            let slot = slots::join(page, bit);
+            if let Some(loser) = template.and_then(|template| directory.set_name(slot, template.name.clone()?)) {
+                self.scratch.clear();
+                self.scratch.insert(loser);
+                objects_changed(&mut self.observers, &mut self.hashes, &self.scratch);
+            }
+            if let Some((_, events)) = &mut self.lifecycle {
+                events.0.push((id, Lifecycle::Created));
+            }
         }
-        Ok(())
+        Ok(word.count_ones() as usize)
     }
 
     /// Runs before any link or extension ends, so that one that ends and returns is no news.

@@ -74,7 +74,7 @@ impl<T: Value> AnyColumn for Column<T> {
 pub struct Posts<T> {
     pub column: Column<T>,
     /// Posts to objects that the task could not see: those created in the same clock, or gone.
-    unplaced: Vec<(ObjectId, Option<T>)>,
+    pub unplaced: Vec<(ObjectId, Option<T>)>,
     /// The slots whose posts clear the value, or did until a later post.
     cleared: SlotSet,
 }
@@ -104,6 +104,8 @@ impl<T> Posts<T> {
 }
 
 pub trait AnyPosts: Any + Send + Sync {
+    fn column(&self) -> &dyn AnyColumn;
+    fn unplaced(&self) -> usize;
     fn slots(&self) -> &SlotSet;
     /// Gives unplaced posts their slots, and drops those whose objects do not exist.
     fn place(&mut self, directory: &Directory);
@@ -126,6 +128,14 @@ pub trait AnyPosts: Any + Send + Sync {
 }
 
 impl<T: Value> AnyPosts for Posts<T> {
+    fn column(&self) -> &dyn AnyColumn {
+        &self.column
+    }
+
+    fn unplaced(&self) -> usize {
+        self.unplaced.len()
+    }
+
     fn slots(&self) -> &SlotSet {
         &self.column.slots
     }

@@ -142,11 +142,16 @@ impl Catalog {
         }
     }
 
-    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
-        let merged = inherit(definition, |name| match self.prefabs.get(name) {
+    /// Lays a definition over its prefab.
+    pub fn fold(&self, definition: Data) -> Result<Data> {
+        inherit(definition, |name| match self.prefabs.get(name) {
             Some(prefab) => Ok(prefab.data.clone()),
             None => Err(Error::unknown("prefab", name, self.prefabs.keys().map(String::as_str))),
-        })?;
+        })
+    }
+
+    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
+        let merged = self.fold(definition)?;
         let DataKind::Table(mut entries) = merged.kind else { return Ok(Template::default()) };
         // Values given by name come last, so that they override what systems make of their settings.
         entries.sort_by(|a, b| (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key)));

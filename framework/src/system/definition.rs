@@ -1,6 +1,6 @@
 //! An object's definition in code.
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::data::{Data, Kind};
 use crate::error::{Error, Result};
@@ -92,10 +92,31 @@ impl ObjectDef {
         self
     }
 
+    pub(crate) fn of(data: Data) -> Self {
+        Self(Some(Box::new(Ok(data))))
+    }
+
     /// `None` for an object with nothing.
     #[inline]
     pub(crate) fn into_data(self) -> Option<Result<Data, Error>> {
         self.0.map(|data| *data)
+    }
+}
+
+/// As the table that a scene file would hold.
+impl Serialize for ObjectDef {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.as_deref() {
+            Some(Ok(data)) => data.serialize(serializer),
+            Some(Err(error)) => Err(serde::ser::Error::custom(error)),
+            None => Data::table().serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectDef {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Data::deserialize(deserializer).map(Self::of)
     }
 }
 

@@ -7,8 +7,9 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
+use super::bundle::ToLane;
 use super::task::{Objects, Sink};
-use super::{Host, Query, Subtask, System, Task, View};
+use super::{Bundle, Host, Query, Subtask, System, Task, View};
 use crate::ObjectId;
 use crate::state::column::Page;
 use crate::state::slots::{self, PAGE, SlotSet};
@@ -285,36 +286,25 @@ impl<O> Piece<'_, O> {
 
     /// Posts what `update` returns. With a page to itself, it writes straight into that page.
     #[inline]
-    fn update<'a, Q: Query, T: Value>(
+    fn update<'a, Q: Query, B: Bundle>(
         self,
         source: &Q::Source<'a>,
         task: &mut Subtask<'_>,
-        update: impl Fn(&mut O, Q::Item<'a>) -> Option<T>,
+        update: impl Fn(&mut O, Q::Item<'a>) -> Option<B>,
     ) {
-        let view = task.view;
-        let Some(index) = view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
         let Sink::Lane(lane, Some(_)) = &mut task.sink else {
             return self.each::<Q>(source, task, |object, item, task| {
-                update(object, item).into_iter().for_each(|value| task.post(task.item, value))
+                update(object, item).into_iter().for_each(|values| values.post(task.item, task))
             });
         };
-        let (values, posts) = (Q::page(source, self.page), lane.posts_of::<T>(index));
-        let (posted, mut word, mut refusals) = (posts.page.items_mut(), self.word, Vec::new());
+        let to = &mut ToLane { view: task.view, lane };
+        let (values, Some(mut pages)) = (Q::page(source, self.page), B::take_pages(to)) else { return };
         for bit in slots::bits(self.word) {
-            let value = Q::item(&values, bit).and_then(|item| update(&mut self.objects[bit], item));
-            match value.as_ref().map(Value::validate) {
-                Some(Ok(())) => posted[bit % PAGE] = value,
-                refused => {
-                    word &= !(1 << bit);
-                    let id = view.store.directory.id(slots::join(self.page, bit));
-                    refusals.extend(refused.and_then(Result::err).map(|why| view.refusal(id, T::NAME, why)));
-                }
+            if let Some(posts) = Q::item(&values, bit).and_then(|item| update(&mut self.objects[bit], item)) {
+                posts.fill_page(bit, &mut pages);
             }
         }
-        posts.word |= word;
-        if !refusals.is_empty() {
-            task.orders().refusals.append(&mut refusals);
-        }
+        B::return_pages(pages, self.page, to);
     }
 }
 
@@ -348,12 +338,12 @@ impl<'a, Q: Query, O: Send> Loop<'_, 'a, Q, OwnObjects<'_, O>> {
         });
     }
 
-    /// Posts what `update` returns on each object, in parallel.
+    /// Posts what `update` returns on each object, in parallel. This is the fastest way to post.
     #[track_caller]
-    pub fn par_update<T: Value>(mut self, update: impl Fn(&mut O, Q::Item<'a>) -> T + Sync) {
+    pub fn par_update<B: Bundle>(mut self, update: impl Fn(&mut O, Q::Item<'a>) -> B + Sync) {
         let Some(source) = self.plan.settle_own::<Q, O>(self.over.0) else { return };
         self.plan.parallel(&mut self.over.0.pages, Page::items_mut, |piece, task| {
-            piece.update::<Q, T>(&source, task, |entry, item| present(entry, |object| update(object, item)));
+            piece.update::<Q, B>(&source, task, |entry, item| present(entry, |object| update(object, item)));
         });
     }
 }
@@ -386,14 +376,14 @@ impl<'a, Q: Query> Loop<'_, 'a, Q, AllObjects> {
         );
     }
 
-    /// Posts what `update` returns on each object, in parallel.
+    /// Posts what `update` returns on each object, in parallel. This is the fastest way to post.
     #[track_caller]
-    pub fn par_update<T: Value>(mut self, update: impl Fn(Q::Item<'a>) -> T + Sync) {
+    pub fn par_update<B: Bundle>(mut self, update: impl Fn(Q::Item<'a>) -> B + Sync) {
         let Some((source, mut pages)) = self.settle() else { return };
         self.plan.parallel(
             &mut pages,
             |page| page,
-            |piece, task| piece.update::<Q, T>(&source, task, |(), item| Some(update(item))),
+            |piece, task| piece.update::<Q, B>(&source, task, |(), item| Some(update(item))),
         );
     }
 }

@@ -1,5 +1,6 @@
 //! Systems: the trait, what a system declares, and what its task can do.
 
+mod bundle;
 mod catalog;
 mod definition;
 mod each;
@@ -14,6 +15,7 @@ mod traits;
 mod view;
 mod write;
 
+pub use bundle::Bundle;
 pub use catalog::FirstValues;
 pub(crate) use catalog::{Catalog, RESERVED_KEYS};
 pub use definition::ObjectDef;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{Query, Task};
+use super::{ObjectDef, Query, Task};
+use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::state::events::Events;
 use crate::state::slots::{self, Slot, SlotSet};
-use crate::state::{Event, SCENE_SLOT, Service, Value, cast};
+use crate::state::{Event, PlainValues, SCENE_SLOT, Service, Value, cast};
 use crate::{AssetPath, ObjectId};
 
 impl<'a, S> Task<'a, S> {
@@ -36,6 +37,27 @@ impl<'a, S> Task<'a, S> {
             (Some(previous), Some(frame)) if frame.blend < 1.0 => previous.blend(latest, frame.blend),
             _ => latest.clone(),
         })
+    }
+
+    /// A definition that has all those of the object's values which this system reads, view values
+    /// aside. See [`Setup::reads_everything`](super::Setup::reads_everything).
+    pub fn values_of(&self, id: ObjectId) -> Option<ObjectDef> {
+        let (slot, view, mut values) = (self.slot(id)?, self.view, Data::table());
+        let is_read = |index| view.context.access.at(index).is_some_and(|used| used.reads);
+        for (index, name, _) in
+            view.context.catalog.types.values().filter(|(index, _, kind)| !kind.view && is_read(*index))
+        {
+            let posts = view.overlay.iter().filter_map(|outbox| outbox.posts.get(index));
+            let column = posts.map(|posts| posts.column()).find(|posts| posts.slots().contains(slot));
+            match column.or(view.store.columns.get(index)).and_then(|column| column.to_data(slot)) {
+                Some(plain) if name == PlainValues::NAME => values.merge(plain),
+                Some(value) => *values.slot(name) = value,
+                None => {}
+            }
+        }
+        let mut definition = Data::table();
+        *definition.slot("values") = values;
+        Some(ObjectDef::of(definition))
     }
 
     /// Whether the object is in the scene.

@@ -28,6 +28,7 @@ pub(crate) struct Declared {
     pub after: Vec<String>,
     pub after_writers: Vec<TypeIndex>,
     pub on_main: bool,
+    pub reads_everything: bool,
     pub companions: Vec<String>,
     pub took_settings: bool,
     /// Faults in the scene or the declarations, which end the run whether or not the system is essential.
@@ -78,6 +79,13 @@ impl Setup<'_> {
     /// It reads values of type `T`.
     pub fn reads<T: Value>(&mut self) -> &mut Self {
         self.value::<T>(true, |_| ())
+    }
+
+    /// It reads every type of value in the scene, view values aside, with
+    /// [`values_of`](super::Task::values_of). That is for systems that store or show whole objects.
+    pub fn reads_everything(&mut self) -> &mut Self {
+        self.declared.reads_everything = true;
+        self
     }
 
     /// It posts values of type `T`, and reads them.

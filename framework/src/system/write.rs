@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::bundle::ToOutbox;
 use super::task::Sink;
-use super::{ObjectDef, Task, View};
+use super::{Bundle, ObjectDef, Task, View};
 use crate::ObjectId;
 use crate::data::Data;
 use crate::environment::{Edit, Request};
@@ -90,6 +91,36 @@ impl<S> Task<'_, S> {
     pub fn create(&mut self, definition: ObjectDef) -> ObjectId {
         let id = ObjectId(self.next_key());
         let template = self.compile(definition, "cannot create an object");
+        self.orders().commands.push(Command::Create(id, template));
+        id
+    }
+
+    /// Creates an object of one definition for each item of `first_values`, and posts the item on
+    /// it. This is far faster than a loop of [`create`](Self::create) and [`post`](Self::post).
+    pub fn create_many<B: Bundle>(&mut self, definition: ObjectDef, first_values: impl IntoIterator<Item = B>) {
+        let (template, key) = (self.compile(definition, "cannot create objects"), self.next_key());
+        let objects =
+            first_values.into_iter().zip(0..).map(|(values, number)| (ObjectId::derived(key, number), values));
+        let Sink::Outbox(outbox) = &mut self.sink else {
+            return objects.for_each(|(id, values)| {
+                self.orders().commands.push(Command::Create(id, template.clone()));
+                values.post(id, self);
+            });
+        };
+        let to = &mut ToOutbox { view: self.view, outbox };
+        let Some(mut lists) = B::take_lists(to) else { return };
+        to.outbox.orders().commands.extend(objects.map(|(id, values)| {
+            values.fill_list(id, &mut lists);
+            Command::Create(id, template.clone())
+        }));
+        B::return_lists(lists, to);
+    }
+
+    /// Creates an object whose id is [`ObjectId::named`] of `key`, as that of a scene's own object is
+    /// of its name. One that is removed and comes back by this keeps its id. It is an error if the
+    /// object exists when this lands, even if the same task removes it.
+    pub fn create_as(&mut self, key: &str, definition: ObjectDef) -> ObjectId {
+        let (id, template) = (ObjectId::named(key), self.compile(definition, "cannot create an object"));
         self.orders().commands.push(Command::Create(id, template));
         id
     }

@@ -1,5 +1,6 @@
 //! The `flocking` system.
 
+use purlin::IdMap;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Directions, Orientation, Position, Velocity};
@@ -20,8 +21,11 @@ pub struct Agent {
 pub struct Flocking {
     crowd: Crowd,
     predators: Vec<Vec2>,
+    /// The directions of each object that is followed.
+    guides: IdMap<Option<Directions>>,
 }
 
+#[inline]
 fn boid(position: &Position, velocity: Option<&Velocity>) -> Boid {
     Boid { position: position.0.xz().as_vec2(), velocity: velocity.map_or(Vec2::ZERO, |velocity| velocity.0.xz()) }
 }
@@ -32,7 +36,7 @@ impl System for Flocking {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().reads::<Directions>();
-        Ok(Self { crowd: Crowd::new(setup.settings()?)?, predators: Vec::new() })
+        Ok(Self { crowd: Crowd::new(setup.settings()?)?, predators: Vec::new(), guides: IdMap::default() })
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
@@ -41,7 +45,11 @@ impl System for Flocking {
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        task.each::<(&Position, Option<&Velocity>)>().for_each(|agent, (position, velocity), _| {
+        self.guides.clear();
+        task.each::<(&Position, Option<&Velocity>)>().for_each(|agent, (position, velocity), item| {
+            if let Some(leader) = agent.follow {
+                self.guides.entry(leader).or_insert_with(|| item.get::<Directions>(leader).cloned());
+            }
             match boid(position, velocity) {
                 boid if agent.predator => self.predators.push(boid.position),
                 boid => self.crowd.add(boid),
@@ -49,9 +57,9 @@ impl System for Flocking {
         });
         self.crowd.sort(self.predators.drain(..));
 
-        let (crowd, seconds) = (&self.crowd, task.delta_secs());
-        task.each::<(&Position, Option<&Velocity>)>().par_for_each(|agent, (position, velocity), item| {
-            let directions = agent.follow.and_then(|leader| item.get::<Directions>(leader));
+        let (crowd, guides, seconds) = (&self.crowd, &self.guides, task.delta_secs());
+        task.each::<(&Position, Option<&Velocity>)>().par_update(|agent, (position, velocity)| {
+            let directions = agent.follow.and_then(|leader| guides.get(&leader)?.as_ref());
             let way = directions.and_then(|directions| directions.at(position.0));
             let (boid, wish) = (boid(position, velocity), way.unwrap_or_default().xz());
             let Vec2 { x, y: z } =
@@ -64,11 +72,7 @@ impl System for Flocking {
             };
             let free = [Vec3::new(x, 0.0, z), Vec3::X * x, Vec3::Z * z].into_iter().find(is_free);
             let velocity = free.unwrap_or(Vec3::new(-x, 0.0, -z) / 2.0);
-            item.post(item.id(), Position(free.map_or(position.0, after)));
-            item.post(item.id(), Velocity(velocity));
-            if let Some(facing) = Boid::facing(velocity.xz()) {
-                item.post(item.id(), Orientation(facing));
-            }
+            (Position(free.map_or(position.0, after)), Velocity(velocity), Boid::facing(velocity.xz()).map(Orientation))
         });
         Ok(())
     }

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use purlin::IdMap;
 use purlin::prelude::*;
 
+use crate::pose::Pose;
+
 const MAX_DEPTH: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Family {
-    parents: IdMap<ObjectId>,
+    /// With the child's pose in the parent's space, which is here to spare three look-ups.
+    parents: IdMap<(ObjectId, Pose)>,
     children: IdMap<BTreeSet<ObjectId>>,
 }
 
@@ -19,7 +22,15 @@ impl Family {
     }
 
     pub fn parent(&self, id: ObjectId) -> Option<ObjectId> {
-        self.parents.get(&id).copied()
+        self.parents.get(&id).map(|(parent, _)| *parent)
+    }
+
+    pub fn local(&self, id: ObjectId) -> Option<Pose> {
+        self.parents.get(&id).map(|(_, local)| *local)
+    }
+
+    pub fn set_local(&mut self, id: ObjectId, local: Pose) {
+        self.parents.entry(id).and_modify(|(_, known)| *known = local);
     }
 
     pub fn children(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
@@ -41,14 +52,14 @@ impl Family {
                 return Err(Error::new(format!("its chain of parents would be more than {MAX_DEPTH} deep")));
             }
         }
-        let old = self.parents.remove(&id);
+        let old = self.parents.remove(&id).map(|(parent, _)| parent);
         if let Some(old) = old
             && self.children.get_mut(&old).is_some_and(|siblings| siblings.remove(&id) && siblings.is_empty())
         {
             self.children.remove(&old);
         }
         if let Some(parent) = parent {
-            self.parents.insert(id, parent);
+            self.parents.insert(id, (parent, Pose::IDENTITY));
             self.children.entry(parent).or_default().insert(id);
         }
         Ok(old)

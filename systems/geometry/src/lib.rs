@@ -12,7 +12,7 @@ use purlin_interfaces::glam::{DVec3, EulerRot, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
 
 use family::Family;
-use pose::Pose;
+use pose::{Placed, Pose};
 
 /// An object's `geometry` table. With a parent, all of it is relative to the parent.
 #[derive(Debug, Serialize, Deserialize)]
@@ -122,11 +122,17 @@ impl System for Geometry {
                 task.warn(error.context(task.describe(id)));
             }
         }
+        let changed =
+            task.each::<()>().changed::<LocalPosition>().changed::<LocalOrientation>().changed::<LocalScale>();
+        changed.for_each(|_, (), item| {
+            self.family.set_local(item.id(), Pose::local(item.id(), item));
+            self.moved.push(item.id());
+        });
         for (id, teleport) in task.events::<Teleport>() {
             self.teleport(id, teleport, task);
         }
         if !self.family.is_empty() {
-            self.find_moved(task);
+            self.follow_parents(task);
         }
         self.place_children(task);
         Ok(())
@@ -150,6 +156,7 @@ impl Geometry {
             }
             if let Some(parent) = parent {
                 task.link(id, parent);
+                self.family.set_local(id, Pose::local(id, task));
                 self.moved.push(id);
             }
         }
@@ -158,7 +165,7 @@ impl Geometry {
 
     fn teleport(&mut self, id: ObjectId, teleport: &Teleport, task: &mut Task<Self>) {
         let is_child = self.family.parent(id).is_some();
-        let before = self.own_pose(id, is_child, task);
+        let before = self.own_pose(id, task);
         let pose = Pose {
             position: teleport.position,
             orientation: teleport.orientation.unwrap_or(before.orientation),
@@ -168,6 +175,7 @@ impl Geometry {
             return task.warn(format!("a teleport of {} was refused: {why}", task.describe(id)));
         }
         if is_child {
+            self.family.set_local(id, pose);
             task.post(id, LocalPosition(pose.position));
             task.post(id, LocalOrientation(pose.orientation));
         } else {
@@ -180,16 +188,21 @@ impl Geometry {
         }
     }
 
-    fn find_moved(&mut self, task: &mut Task<Self>) {
-        let (family, moved) = (&self.family, &mut self.moved);
-        let parents = task.all::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
-        parents.for_each(|(), item| moved.extend(family.children(item.id())));
-        let children =
-            task.each::<()>().changed::<LocalPosition>().changed::<LocalOrientation>().changed::<LocalScale>();
-        children.for_each(|_, (), item| moved.push(item.id()));
+    /// The usual case, a root that has moved, is placed straight from the values at hand.
+    fn follow_parents(&mut self, task: &mut Task<Self>) {
+        let mut moved = std::mem::take(&mut self.moved);
+        let family = &self.family;
+        let parents = task.all::<Placed>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
+        parents.for_each(|placed, item| match family.parent(item.id()) {
+            None if self.jumps.is_empty() => {
+                family.children(item.id()).for_each(|child| self.place(child, Pose::of(placed), item));
+            }
+            _ => moved.extend(family.children(item.id())),
+        });
         for &(id, _) in &self.jumps {
             moved.extend(family.children(id).chain([id]));
         }
+        self.moved = moved;
     }
 
     /// A child that is in `moved` along with an ancestor is placed twice, alike.
@@ -204,8 +217,8 @@ impl Geometry {
     }
 
     /// Places a child and all under it.
-    fn place(&self, id: ObjectId, parent: Pose, task: &mut Task<Self>) {
-        let pose = parent.then(self.own_pose(id, true, task));
+    fn place<S>(&self, id: ObjectId, parent: Pose, task: &mut Task<S>) {
+        let pose = parent.then(self.own_pose(id, task));
         task.post(id, Position(pose.position));
         task.post(id, Orientation(pose.orientation));
         task.post(id, Scale(pose.scale));
@@ -221,16 +234,16 @@ impl Geometry {
     }
 
     /// In its parent's space, or else the world's.
-    fn own_pose(&self, id: ObjectId, is_child: bool, task: &Task<Self>) -> Pose {
-        self.jump(id).unwrap_or_else(|| if is_child { Pose::local(id, task) } else { Pose::world(id, task) })
+    fn own_pose<S>(&self, id: ObjectId, task: &Task<S>) -> Pose {
+        self.family.local(id).or_else(|| self.jump(id)).unwrap_or_else(|| Pose::world(id, task))
     }
 
     /// Always from the root down, so that the result does not depend on which of them changed. It is
     /// `None` if the root is gone: the rest are about to go too, and stay where they were until then.
     fn world_pose(&self, id: ObjectId, task: &Task<Self>) -> Option<Pose> {
         match self.family.parent(id) {
-            Some(parent) => Some(self.world_pose(parent, task)?.then(self.own_pose(id, true, task))),
-            None => task.exists(id).then(|| self.own_pose(id, false, task)),
+            Some(parent) => Some(self.world_pose(parent, task)?.then(self.own_pose(id, task))),
+            None => task.exists(id).then(|| self.own_pose(id, task)),
         }
     }
 }

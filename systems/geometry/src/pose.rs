@@ -1,10 +1,12 @@
 //! A place, a turn and a scale together.
 
-use purlin::{ObjectId, Task};
+use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Position, Scale};
 
-#[derive(Clone, Copy)]
+pub(crate) type Placed<'a> = (Option<&'a Position>, Option<&'a Orientation>, Option<&'a Scale>);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Pose {
     pub position: DVec3,
     pub orientation: Quat,
@@ -12,12 +14,18 @@ pub(crate) struct Pose {
 }
 
 impl Pose {
-    pub fn world<S>(id: ObjectId, task: &Task<S>) -> Self {
+    pub const IDENTITY: Self = Self { position: DVec3::ZERO, orientation: Quat::IDENTITY, scale: Vec3::ONE };
+
+    pub fn of((position, orientation, scale): Placed<'_>) -> Self {
         Self {
-            position: task.get::<Position>(id).map_or(DVec3::ZERO, |value| value.0),
-            orientation: task.get::<Orientation>(id).map_or(Quat::IDENTITY, |value| value.0),
-            scale: task.get::<Scale>(id).map_or(Vec3::ONE, |value| value.0),
+            position: position.map_or(DVec3::ZERO, |value| value.0),
+            orientation: orientation.map_or(Quat::IDENTITY, |value| value.0),
+            scale: scale.map_or(Vec3::ONE, |value| value.0),
         }
+    }
+
+    pub fn world<S>(id: ObjectId, task: &Task<S>) -> Self {
+        Self::of((task.get(id), task.get(id), task.get(id)))
     }
 
     pub fn local<S>(id: ObjectId, task: &Task<S>) -> Self {
