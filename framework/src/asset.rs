@@ -37,8 +37,12 @@ impl AssetPath {
     }
 
     /// Checks that the file exists under exactly this spelling, so that a scene that works on a
-    /// case-insensitive file system works on every other. `written` is the path as the user gave it.
-    pub(crate) fn check(&self, written: &str) -> Result<()> {
+    /// case-insensitive file system works on every other. `written` is the end of the path, as the
+    /// user gave it. The loader does this for the files that a scene names.
+    ///
+    /// # Errors
+    /// If it is not there, with the real spelling if only the case differs.
+    pub fn check(&self, written: &str) -> Result<()> {
         let parts: Vec<Component> = self.0.components().collect();
         let own = Path::new(written)
             .components()
@@ -58,6 +62,23 @@ impl AssetPath {
             return Err(Error::new(message).help("upper and lower case must match, as they do on Linux"));
         }
         if real.exists() { Ok(()) } else { Err(missing()) }
+    }
+}
+
+/// The path of a folder or a file that a system opens or writes by itself.
+///
+/// As a field of settings, it is relative to the scene file that holds it. It need not exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "$purlin::Location")]
+pub struct Location(PathBuf);
+
+impl Location {
+    /// The name by which the settings reader knows this type.
+    pub(crate) const MARKER: &str = "$purlin::Location";
+
+    /// The absolute path.
+    pub fn as_path(&self) -> &Path {
+        &self.0
     }
 }
 

@@ -77,13 +77,15 @@ mod tasks;
 mod time;
 mod warnings;
 
-pub use asset::AssetPath;
+pub use asset::{AssetPath, Location};
 pub use engine::{Engine, EngineBuilder, Report, SystemReport};
 pub use environment::{Mode, Request, Status};
 pub use error::{Error, Result};
 pub use id::{IdHasher, IdMap, ObjectId};
+pub use journal::recording_facts;
 pub use loader::{Authored, Scene};
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
+pub use profile::{Zone, zone};
 pub use random::Rng;
 pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};

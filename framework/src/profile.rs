@@ -1,9 +1,21 @@
 //! Zones and frame marks for Tracy. Until a client is started, each costs one load.
 
 #[cfg(feature = "tracy")]
-pub(crate) use tracy::*;
+use tracy as client;
 #[cfg(not(feature = "tracy"))]
-pub(crate) use without::*;
+use without as client;
+
+pub(crate) use client::{end_frame, name_thread, start};
+
+/// A stretch of work in the profile. It ends when this is dropped.
+#[must_use = "a zone ends when it is dropped"]
+pub struct Zone(#[expect(dead_code, reason = "held for its drop")] client::Zone);
+
+/// Starts a zone of the profile on this thread: `let _zone = purlin::zone("paths");`.
+#[inline]
+pub fn zone(name: &str) -> Zone {
+    Zone(client::zone(name))
+}
 
 #[cfg(feature = "tracy")]
 mod tracy {

@@ -165,12 +165,12 @@ impl<'a, 'f> Reader<'a, 'f> {
         visitor.visit_newtype_struct(id.0.into_deserializer())
     }
 
-    fn file<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+    fn file<'de, V: Visitor<'de>>(self, visitor: V, is_loaded: bool) -> Read<V::Value> {
         let Kind::Text(written) = &self.data.kind else { return self.refuse("expected the path of a file") };
         let folder = self.data.origin.as_ref().and_then(|origin| origin.source.path.parent());
         let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(written));
         let value = visitor.visit_newtype_struct(StrDeserializer::new(&path.to_string()));
-        self.found.borrow_mut().files.push(self.reference(path, written));
+        self.found.borrow_mut().files.extend(is_loaded.then(|| self.reference(path, written)));
         value
     }
 }
@@ -239,7 +239,8 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Read<V::Value> {
         match name {
             ObjectId::MARKER => self.object(visitor),
-            AssetPath::MARKER => self.file(visitor),
+            AssetPath::MARKER => self.file(visitor, true),
+            crate::Location::MARKER => self.file(visitor, false),
             _ => visitor.visit_newtype_struct(self).map_err(|error| error.at(&self.data.origin)),
         }
     }

@@ -222,12 +222,14 @@ impl EngineBuilder {
         faults.finish().map(|()| engine.warnings())
     }
 
-    /// Checks the first scene as [`check`](Self::check) does, and returns its objects.
+    /// Checks the first scene as [`check`](Self::check) does, but for the contents of its files, and
+    /// returns its objects.
     ///
     /// # Errors
     /// With all the faults.
     pub fn objects(self) -> Result<Vec<Authored>> {
         let mut engine = self.threads(1).assemble(None, true)?;
+        engine.workshop.platform.skips_files = true;
         let stage = engine.load(FIRST_SCENE)?;
         let objects = crate::loader::export(&stage.document, &stage.scheduler.catalog);
         engine.free(stage).and(objects)

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use crate::codec::{self, Format};
 use crate::error::{Error, Result};
 
-const FORMAT: Format = Format { magic: *b"PURLINRC", version: 1, kind: "recording" };
+pub(super) const FORMAT: Format = Format { magic: *b"PURLINRC", version: 1, kind: "recording" };
 
 fn length_check(length: &[u8]) -> [u8; 2] {
     (crc32fast::hash(length) as u16).to_le_bytes()

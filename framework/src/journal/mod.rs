@@ -48,6 +48,21 @@ struct Replay {
     expected: Ledger,
 }
 
+/// Checks all of a recording, and counts what is in it.
+///
+/// # Errors
+/// If it is no recording, or is damaged.
+pub fn recording_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
+    let ((mut reader, _), mut counts): ((_, Fingerprint), [u64; 3]) = (Reader::open(path)?, [0; 3]);
+    while let Some((entries, _)) = reader.next::<Record>().map_err(|error| error.context(path.display()))? {
+        let more =
+            [usize::from(!entries.is_end), entries.posts.len() + entries.landings.len(), entries.transitions.len()];
+        counts.iter_mut().zip(more).for_each(|(count, more)| *count += more as u64);
+    }
+    let facts = [("format", file::FORMAT.version.into()), ("cut_short", reader.cut_short.into())];
+    Ok(facts.into_iter().chain(["clocks", "entries", "scene_changes"].into_iter().zip(counts)).collect())
+}
+
 #[derive(Default)]
 pub(crate) struct Journal {
     entries: Entries,

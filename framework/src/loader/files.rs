@@ -25,6 +25,7 @@ impl Files {
             let path = &named.target;
             if !self.known.insert(path.clone())
                 || faults.check(path.check(&named.written).map_err(|error| error.at(&named.origin))).is_none()
+                || platform.skips_files
             {
                 continue;
             }

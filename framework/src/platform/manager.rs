@@ -49,6 +49,8 @@ pub struct Platform {
     window: Option<Window>,
     checking: bool,
     pub(crate) replaying: bool,
+    /// Whether the files that scenes name are only looked for.
+    pub(crate) skips_files: bool,
     known: Vec<ModuleEntry>,
     left_out: Vec<String>,
     /// In the order in which they finished starting, so each comes after those that it needs.
@@ -63,7 +65,19 @@ pub struct Platform {
 impl Platform {
     pub(crate) fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
         let (started, starting, failed, services, warnings) = Default::default();
-        Self { window, checking, replaying: false, known, left_out, started, starting, failed, services, warnings }
+        Self {
+            window,
+            checking,
+            replaying: false,
+            skips_files: false,
+            known,
+            left_out,
+            started,
+            starting,
+            failed,
+            services,
+            warnings,
+        }
     }
 
     /// The window. A headless run has none, and should leave the sound card alone too.
@@ -145,6 +159,19 @@ impl Platform {
                 Err(error)
             }
         }
+    }
+
+    /// Starts every module that imports files, for a system that loads files which no scene names.
+    ///
+    /// # Errors
+    /// If an essential one cannot start.
+    pub fn start_importers(&mut self) -> Result<()> {
+        let importers: Vec<ModuleEntry> =
+            self.known.iter().filter(|entry| !entry.imports.is_empty()).copied().collect();
+        importers.into_iter().try_for_each(|entry| match self.start(entry) {
+            Err(error) if !error.is_unavailable() => Err(error),
+            _ => Ok(()),
+        })
     }
 
     /// Starts loading a file, if any module imports its kind.

@@ -103,6 +103,13 @@ impl<'a, S> Task<'a, S> {
         self.view.issue.time
     }
 
+    /// The game time that the frame shows, which lies between the last two clocks. For a clock
+    /// system it is [`time`](Self::time).
+    pub fn shown_time(&self) -> Time {
+        let (time, ahead) = (self.time(), self.view.frame.map_or(0.0, |frame| 1.0 - f64::from(frame.blend)));
+        time - Time::from_secs(time.secs() / self.clock().max(1) as f64 * ahead)
+    }
+
     /// The game time since this system's last issue. For a frame system, the frame's smoothed
     /// delta in real time.
     #[inline]
