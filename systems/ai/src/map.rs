@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin::{AssetPath, Error, Loading, Module, Platform, Result};
-use purlin_interfaces::Resources;
+use purlin_interfaces::{Imported, Need, Resources, Tier};
 
 const MAX_SIDE: u32 = 8192;
 
@@ -100,11 +100,16 @@ impl Module for Maps {
 
     fn start(platform: &mut Platform) -> Result<Self> {
         let resources = platform.service::<dyn Resources>()?;
-        resources.register(Self::IMPORTS, |bytes, _| Ok(Arc::new(GridMap::parse(std::str::from_utf8(&bytes)?)?)));
+        resources.register(Self::IMPORTS, |bytes, _| {
+            let map = GridMap::parse(std::str::from_utf8(&bytes)?)?;
+            let facts = [("width", map.size[0].into()), ("height", map.size[1].into())];
+            let bytes = 2 * map.open.len();
+            Ok(Imported::new(map, bytes).with_facts(facts))
+        });
         Ok(Self { resources })
     }
 
     fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
-        Ok(self.resources.request(file))
+        Ok(self.resources.request(file, Need::urgent(Tier::Ram)))
     }
 }

@@ -2,96 +2,16 @@
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
-use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 use purlin::{Error, Frame, Module, ObjectId, Platform, Result, Time};
+use purlin_interfaces::Tone;
 use purlin_interfaces::glam::DVec3;
 
+use crate::card::Card;
 use crate::mixer::{Ears, Mixer, RATE, Voice};
-
-/// Frames mixed at a time: about 5 ms.
-const BLOCK: usize = 256;
-
-/// The mix as a stream that the sound card's thread pulls, so it goes on while frames stall.
-struct Feed {
-    mixer: Arc<Mutex<Mixer>>,
-    block: [[f32; 2]; BLOCK],
-    at: usize,
-}
-
-impl Iterator for Feed {
-    type Item = f32;
-
-    fn next(&mut self) -> Option<f32> {
-        if self.at == 0 {
-            self.mixer.lock().mix(&mut self.block);
-        }
-        let sample = self.block.as_flattened()[self.at];
-        self.at = (self.at + 1) % (2 * BLOCK);
-        Some(sample)
-    }
-}
-
-impl rodio::Source for Feed {
-    fn current_span_len(&self) -> Option<usize> {
-        None
-    }
-
-    fn channels(&self) -> rodio::ChannelCount {
-        const { NonZero::new(2).unwrap() }
-    }
-
-    fn sample_rate(&self) -> rodio::SampleRate {
-        const { NonZero::new(RATE).unwrap() }
-    }
-
-    fn total_duration(&self) -> Option<std::time::Duration> {
-        None
-    }
-}
-
-/// The sound card, held open by a thread of its own, since on some systems a stream must stay on the
-/// thread that opened it.
-struct Card {
-    close: Sender<()>,
-    thread: JoinHandle<()>,
-}
-
-impl Card {
-    fn open(mixer: Arc<Mutex<Mixer>>) -> Result<Self> {
-        let ((close, closed), (report, opened)) = (crossbeam_channel::bounded(0), crossbeam_channel::bounded(1));
-        let thread = std::thread::Builder::new().name("sound card".into()).spawn(move || {
-            // ALSA would write a page to standard error about each device that it cannot open.
-            #[cfg(target_os = "linux")]
-            let _quiet = alsa::Output::local_error_handler();
-            let once = Arc::new(std::sync::Once::new());
-            let on_error = move |error| once.call_once(|| tracing::warn!("the sound card reports: {error}"));
-            let sink = rodio::DeviceSinkBuilder::from_default_device()
-                .and_then(|builder| builder.with_error_callback(on_error).open_sink_or_fallback());
-            let _ = report.send(sink.as_ref().map(drop).map_err(Error::from));
-            if let Ok(mut sink) = sink {
-                sink.log_on_drop(false);
-                sink.mixer().add(Feed { mixer, block: [[0.0; 2]; BLOCK], at: 0 });
-                let _ = closed.recv();
-            }
-        })?;
-        let card = Self { close, thread };
-        match opened.recv()? {
-            Ok(()) => Ok(card),
-            Err(error) => card.close().and(Err(error)),
-        }
-    }
-
-    fn close(self) -> Result<()> {
-        drop(self.close);
-        self.thread.join().map_err(|_| Error::new("the sound card's thread panicked"))
-    }
-}
 
 /// A WAV file, and the game time that has been mixed into it.
 struct Tape {
@@ -142,10 +62,8 @@ impl Module for Speakers {
 
     fn start(platform: &mut Platform) -> Result<Self> {
         let mixer = Arc::<Mutex<Mixer>>::default();
-        let card = platform.window().map(|_| Card::open(mixer.clone())).transpose().unwrap_or_else(|error| {
-            platform.warn(format!("no sound card, so this run is silent ({error})"));
-            None
-        });
+        let (card, warning) = platform.window().map(|_| Card::open(mixer.clone())).transpose()?.unzip();
+        warning.flatten().into_iter().for_each(|warning| platform.warn(warning));
         Ok(Self { mixer, card, tape: None, scenes: 0 })
     }
 
@@ -194,20 +112,27 @@ impl Output {
         }
     }
 
-    pub fn play(&self, mut voice: Voice, ears: &Ears) {
-        voice.scene = self.scene;
-        voice.place(ears);
+    /// `voice` is called only if anybody listens.
+    pub fn play(&self, limit: usize, voice: impl FnOnce() -> Voice) {
         if let Some(mixer) = &self.mixer {
-            mixer.lock().add(voice);
+            let mut voice = voice();
+            voice.scene = self.scene;
+            mixer.lock().add(voice, limit);
         }
     }
 
-    pub fn place(&self, ears: &Ears, position: impl Fn(ObjectId) -> Option<DVec3>) {
+    pub fn place(&self, ears: &Ears<'_>, state: impl Fn(ObjectId) -> (Option<DVec3>, Option<Tone>)) {
         let Some(mixer) = &self.mixer else { return };
         for voice in mixer.lock().voices.iter_mut().filter(|voice| voice.scene == self.scene) {
-            voice.position = voice.source.map_or(voice.position, &position);
-            voice.place(ears);
+            let tone;
+            (voice.cue.position, tone) = voice.cue.source.map_or((voice.cue.position, None), &state);
+            voice.place(ears, tone);
         }
+    }
+
+    /// The voices that sound, and those that have had to make way.
+    pub fn counts(&self) -> (u64, u64) {
+        self.mixer.as_ref().map(|mixer| mixer.lock()).map_or((0, 0), |mixer| (mixer.voices.len() as u64, mixer.dropped))
     }
 
     /// Ends one object's voices, or with `None` all of this scene's.
@@ -216,25 +141,7 @@ impl Output {
             mixer
                 .lock()
                 .voices
-                .retain(|voice| voice.scene != self.scene || (object.is_some() && voice.source != object));
+                .retain(|voice| voice.scene != self.scene || (object.is_some() && voice.cue.source != object));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::sound::Sound;
-
-    #[test]
-    fn d3_sound_goes_on_for_three_seconds_without_a_frame() {
-        let mixer = Arc::<Mutex<Mixer>>::default();
-        let output = Output { mixer: Some(mixer.clone()), tape: None, scene: 1, time: None };
-        let mut voice = Voice::new(Arc::new(Sound { frames: vec![[0.25, -0.5]; 100], rate: 8000 }), 1.0, 1.0);
-        voice.attach(ObjectId::SCENE, None, true);
-        output.play(voice, &Ears { viewpoint: None, volume: 1.0 });
-        let feed = Feed { mixer, block: [[0.0; 2]; BLOCK], at: 0 };
-        let pulled: Vec<f32> = feed.take(3 * 2 * RATE as usize).collect();
-        assert!(pulled.chunks(2).all(|frame| (frame[0] - 0.25).abs() + (frame[1] + 0.5).abs() < 1e-6));
     }
 }

@@ -3,99 +3,107 @@
 use std::sync::Arc;
 
 use purlin::ObjectId;
-use purlin_interfaces::Viewpoint;
 use purlin_interfaces::glam::{DVec3, Vec2};
+use purlin_interfaces::{Tone, Viewpoint};
 
-use crate::sound::Sound;
+use crate::sound::{Reader, Sound};
 
 pub(crate) const RATE: u32 = 48_000;
-/// Past this many, the quietest voice makes way.
-const VOICES: usize = 48;
 /// The share of the way to a new gain that each frame goes, so that a change does not click.
 const GLIDE: f32 = 0.004;
-/// Up to this level the mix is untouched; above, it is bent to stay under 1.
-const KNEE: f32 = 0.8;
+/// The mix is turned down at once so as never to pass this, and comes back over about 100 ms.
+const CEILING: f32 = 0.99;
+const RECOVERY: f32 = 2e-4;
 
-pub(crate) struct Ears {
+pub(crate) struct Ears<'a> {
     /// With none, they are at the origin and face −Z.
     pub viewpoint: Option<Viewpoint>,
+    /// The volume of a group, with that of the whole.
+    pub volume: &'a dyn Fn(&str) -> f32,
+}
+
+/// How a voice is to sound.
+#[derive(Clone)]
+pub(crate) struct Cue {
+    /// The object that it moves and ends with.
+    pub source: Option<ObjectId>,
+    pub position: Option<DVec3>,
+    pub group: Arc<str>,
     pub volume: f32,
+    pub pitch: f32,
+    pub range: f32,
+    pub looping: bool,
 }
 
 pub(crate) struct Voice {
     /// The audio system that it belongs to, since a suspended scene keeps its own.
     pub scene: u64,
-    /// The object that it moves and ends with.
-    pub source: Option<ObjectId>,
-    pub position: Option<DVec3>,
-    sound: Arc<Sound>,
-    volume: f32,
-    range: f32,
-    looping: bool,
-    /// In the sound's frames.
-    at: f64,
+    pub cue: Cue,
+    reader: Reader,
+    /// The sound's frames for one of the mix, as it is and as it is played.
+    own_step: f64,
     step: f64,
+    /// Four frames in a row, and how far it is from the second to the third.
+    window: [Vec2; 4],
+    between: f64,
+    /// The frames that have been read past the end.
+    overrun: u8,
     gain: Vec2,
     wanted: Vec2,
 }
 
 impl Voice {
-    pub fn new(sound: Arc<Sound>, volume: f32, range: f32) -> Self {
+    pub fn new(sound: Arc<Sound>, cue: Cue) -> Self {
         let (step, gain) = (f64::from(sound.rate) / f64::from(RATE), Vec2::ZERO);
-        Self {
-            scene: 0,
-            source: None,
-            position: None,
-            sound,
-            volume,
-            range,
-            looping: false,
-            at: 0.0,
-            step,
-            gain,
-            wanted: gain,
-        }
+        let (reader, window) = (Reader::new(sound), [Vec2::ZERO; 4]);
+        Self { scene: 0, cue, reader, own_step: step, step, window, between: 3.0, overrun: 0, gain, wanted: gain }
     }
 
-    pub fn hit(&mut self, point: DVec3, loudness: f32, pitch: f32) {
-        (self.position, self.volume, self.step) = (Some(point), self.volume * loudness, self.step * f64::from(pitch));
-    }
-
-    pub fn attach(&mut self, source: ObjectId, position: Option<DVec3>, looping: bool) {
-        (self.source, self.position, self.looping) = (Some(source), position, looping);
-    }
-
-    pub fn place(&mut self, ears: &Ears) {
-        let balance = self.position.map_or(Vec2::ONE, |position| {
+    pub fn place(&mut self, ears: &Ears<'_>, tone: Option<Tone>) {
+        let (cue, tone) = (&self.cue, tone.unwrap_or(Tone { volume: 1.0, pitch: 1.0 }));
+        let balance = cue.position.map_or(Vec2::ONE, |position| {
             let offset = ears
                 .viewpoint
                 .map_or(position.as_vec3(), |eye| eye.orientation.inverse() * (position - eye.position).as_vec3());
             // Equal power, and never wholly in one ear.
             let angle = (0.8 * offset.x / offset.length().max(1.0) + 1.0) * std::f32::consts::FRAC_PI_4;
-            Vec2::from_angle(angle) * self.range / offset.length().max(self.range)
+            Vec2::from_angle(angle) * cue.range / offset.length().max(cue.range)
         });
-        self.wanted = balance * self.volume * ears.volume;
+        self.wanted = Some(balance * cue.volume * tone.volume * (ears.volume)(&cue.group))
+            .filter(|gain| gain.is_finite())
+            .unwrap_or_default();
+        self.step = self.own_step * f64::from((cue.pitch * tone.pitch).min(16.0));
+    }
+
+    fn read(&mut self) {
+        let frame = self.reader.next().or_else(|| {
+            self.cue.looping.then(|| self.reader.rewind())?;
+            self.reader.next()
+        });
+        self.overrun = self.overrun.saturating_add(frame.is_none().into());
+        self.window = [self.window[1], self.window[2], self.window[3], frame.unwrap_or_default().into()];
     }
 
     /// Adds itself to `out`, and says whether it goes on.
     fn mix(&mut self, out: &mut [[f32; 2]]) -> bool {
-        let frames = &self.sound.frames;
         for mixed in out {
-            if self.at >= frames.len() as f64 {
-                if !self.looping {
-                    return false;
-                }
-                self.at %= frames.len() as f64;
+            while self.between >= 1.0 {
+                self.read();
+                self.between -= 1.0;
             }
-            let index = self.at as usize;
-            let next = frames.get(index + 1).or(frames.first().filter(|_| self.looping)).unwrap_or(&[0.0; 2]);
-            let mut sample = Vec2::from(frames[index]).lerp((*next).into(), self.at.fract() as f32);
-            if self.position.is_some() {
+            if self.overrun > 2 {
+                return false;
+            }
+            // A Catmull-Rom spline through the four frames.
+            let ([a, b, c, d], t) = (self.window, self.between as f32);
+            let mut sample =
+                b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)));
+            if self.cue.position.is_some() {
                 sample = Vec2::splat(sample.element_sum() / 2.0);
             }
             self.gain += (self.wanted - self.gain) * GLIDE;
             *mixed = (Vec2::from(*mixed) + sample * self.gain).into();
-            self.at += self.step;
+            self.between += self.step;
         }
         true
     }
@@ -104,24 +112,30 @@ impl Voice {
 #[derive(Default)]
 pub(crate) struct Mixer {
     pub voices: Vec<Voice>,
+    pub dropped: u64,
+    /// How far the mix is turned down, from 0 to 1.
+    ducking: f32,
 }
 
 impl Mixer {
-    /// The voice has been placed.
-    pub fn add(&mut self, voice: Voice) {
+    /// The voice has been placed. Past the limit, the quietest makes way.
+    pub fn add(&mut self, voice: Voice, limit: usize) {
         self.voices.push(Voice { gain: voice.wanted, ..voice });
-        let loudness = |&at: &usize| self.voices[at].wanted.max_element();
-        if self.voices.len() > VOICES {
+        while self.voices.len() > limit {
+            let loudness = |&at: &usize| self.voices[at].wanted.max_element();
             let quietest = (0..self.voices.len()).min_by(|a, b| loudness(a).total_cmp(&loudness(b)));
             quietest.map(|at| self.voices.remove(at));
+            self.dropped += 1;
         }
     }
 
     pub fn mix(&mut self, out: &mut [[f32; 2]]) {
         out.fill([0.0; 2]);
         self.voices.retain_mut(|voice| voice.mix(out));
-        for sample in out.as_flattened_mut().iter_mut().filter(|sample| sample.abs() > KNEE) {
-            *sample = (KNEE + (0.99 - KNEE) * ((sample.abs() - KNEE) / (0.99 - KNEE)).tanh()).copysign(*sample);
+        for frame in out {
+            let needed = 1.0 - CEILING / Vec2::from(*frame).abs().max_element().max(CEILING);
+            self.ducking = (self.ducking * (1.0 - RECOVERY) - 1e-9).max(needed);
+            *frame = frame.map(|sample| sample * (1.0 - self.ducking));
         }
     }
 }

@@ -1,152 +1,237 @@
-//! Where each object is drawn, and the culled lists of instances that make up a frame.
+//! Culling, and the draw calls that come of it. Cells are culled as subtasks, and then the picture and
+//! each shadow cascade are batched as subtasks.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-use purlin::{ObjectId, Task};
-use purlin_interfaces::glam::{Affine3A, DVec3, Mat3A, Mat4, Quat, Vec3, Vec3A, Vec4};
-use purlin_interfaces::{Orientation, Position, Scale};
+use purlin::TaskManager;
+use purlin_interfaces::glam::{Vec3, Vec4, Vec4Swizzles};
 
+use crate::instances::{Cell, Instances};
 use crate::library::Library;
-use crate::look::Look;
-use crate::sight::Sight;
+use crate::model::GpuModel;
+use crate::pipelines::Style;
+use crate::sight::{CASCADES, Sight};
 
-struct Instance {
-    kind: usize,
-    size: Vec3,
-    color: Vec3,
-    casts_shadow: bool,
-    /// An object is not drawn while it has none.
-    position: Option<DVec3>,
-    axes: Mat3A,
+/// In a cell of up to this many, each instance is tested against each cascade too.
+const FEW: usize = 256;
+
+/// A piece of a streamed world, with the slot of an instance at its origin.
+pub(crate) struct Backdrop {
+    pub model: Arc<GpuModel>,
+    pub parts: Range<usize>,
+    pub slot: u32,
+    pub bounds: [Vec3; 2],
 }
 
-impl Instance {
-    /// The middle and the half extent of the box around it.
-    fn bounds(&self, library: &Library) -> Option<(DVec3, Vec3)> {
-        let (middle, half) = library.kinds[self.kind].bounds;
-        Some((self.position? + (self.axes * middle).as_dvec3(), self.axes.abs() * half))
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Kind(u32),
+    Backdrop(usize),
 }
-
-#[derive(Default)]
-pub(crate) struct Instances {
-    all: Vec<Instance>,
-    free: Vec<usize>,
-}
-
-impl Instances {
-    pub fn add(&mut self, look: &Look, kind: usize) -> usize {
-        let instance = Instance {
-            kind,
-            size: look.size,
-            color: look.color,
-            casts_shadow: look.shadow,
-            position: None,
-            axes: Mat3A::ZERO,
-        };
-        let index = self.free.pop().unwrap_or(self.all.len());
-        if index == self.all.len() {
-            self.all.push(instance)
-        } else {
-            self.all[index] = instance
-        }
-        index
-    }
-
-    pub fn remove(&mut self, index: usize) {
-        self.all[index].position = None;
-        self.free.push(index);
-    }
-
-    pub fn place<S>(&mut self, index: usize, id: ObjectId, task: &Task<S>) {
-        let instance = &mut self.all[index];
-        let turn = task.blended::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
-        instance.position = task.blended::<Position>(id).map(|position| position.0);
-        instance.axes = Mat3A::from_quat(turn)
-            * Mat3A::from_diagonal(task.blended::<Scale>(id).unwrap_or_default().0 * instance.size);
-    }
-
-    /// The middle and the radius of a ball around all of them.
-    pub fn bounds(&self, library: &Library) -> (DVec3, f32) {
-        let boxes = self
-            .all
-            .iter()
-            .filter_map(|instance| instance.bounds(library))
-            .map(|(middle, half)| (middle - half.as_dvec3(), middle + half.as_dvec3()));
-        let (low, high) = boxes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((DVec3::NEG_ONE, DVec3::ONE));
-        ((low + high) / 2.0, ((high - low).length() as f32 / 2.0).clamp(1e-3, 1e12))
-    }
-}
-
-/// The rows of a transform that is relative to the eye, and a colour.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub(crate) struct Drawn([Vec4; 4]);
 
 /// One draw call.
 pub(crate) struct Batch {
-    pub piece: usize,
-    /// A mirrored instance has its triangles wound the other way, so neither side is culled.
-    pub both_sides: bool,
+    pub source: Source,
+    pub part: usize,
+    pub style: Style,
+    /// Among its list's `slots`.
     pub instances: Range<u32>,
+}
+
+/// What is drawn into the picture, or into one cascade.
+#[derive(Default)]
+pub(crate) struct List {
+    pub slots: Vec<u32>,
+    pub batches: Vec<Batch>,
+    /// The squared distance, the source, the part and the slot of all that is blended.
+    blended: Vec<(f32, Source, usize, u32)>,
+}
+
+/// What the picture sees of one cell.
+#[derive(Default)]
+struct Culled {
+    is_whole: bool,
+    slots: Vec<u32>,
 }
 
 #[derive(Default)]
 pub(crate) struct Batches {
-    pub drawn: Vec<Drawn>,
-    pub main: Vec<Batch>,
-    pub shadow: Vec<Batch>,
-    /// For each piece: plain, mirrored, and for the shadow map.
-    lists: Vec<[Vec<Drawn>; 3]>,
+    /// The picture, and then each cascade.
+    pub lists: [List; 1 + CASCADES],
+    pub backdrops: Vec<Backdrop>,
+    culled: Vec<Culled>,
+    /// The cells that have something to draw, by kind.
+    order: Vec<(u32, bool, usize)>,
+}
+
+/// The middle and the half extent of the box around a cell's instances.
+fn extent(cell: &Cell, reach: f32, sight: &Sight) -> (Vec3, Vec3) {
+    let [low, high] = cell.bounds;
+    ((cell.middle - sight.eye).as_vec3() + low.midpoint(high).xyz(), (high - low).xyz() / 2.0 + high.w * reach)
 }
 
 impl Batches {
-    pub fn fill(&mut self, instances: &Instances, library: &Library, sight: &Sight) {
-        self.lists.resize_with(library.pieces.len(), Default::default);
-        for instance in &instances.all {
-            let (Some(position), Some((middle, half))) = (instance.position, instance.bounds(library)) else {
-                continue;
-            };
-            let (centre, radius) = ((middle - sight.eye).as_vec3(), half.length());
-            let (seen, casts) =
-                (sight.sees(centre, radius), instance.casts_shadow && sight.is_in_shadow_map(centre, radius));
-            let placed =
-                Affine3A { matrix3: instance.axes, translation: Vec3A::from((position - sight.eye).as_vec3()) };
-            for piece in library.kinds[instance.kind].pieces.clone().filter(|_| seen || casts) {
-                let transform = placed * library.pieces[piece].transform;
-                let rows = Mat4::from(transform).transpose();
-                let (drawn, lists) = (
-                    Drawn([rows.x_axis, rows.y_axis, rows.z_axis, instance.color.extend(1.0)]),
-                    &mut self.lists[piece],
-                );
-                lists[usize::from(transform.matrix3.determinant() < 0.0)].extend(seen.then_some(drawn));
-                lists[2].extend(casts.then_some(drawn));
-            }
+    pub fn model<'a>(&'a self, source: Source, library: &'a Library) -> Option<&'a GpuModel> {
+        match source {
+            Source::Kind(kind) => library.kind(kind).model.as_deref(),
+            Source::Backdrop(at) => Some(&self.backdrops[at].model),
         }
-        self.drawn.clear();
-        self.main.clear();
-        self.shadow.clear();
-        for (piece, lists) in self.lists.iter_mut().enumerate() {
-            for (which, list) in lists.iter_mut().enumerate().filter(|(_, list)| !list.is_empty()) {
-                let first = self.drawn.len() as u32;
-                self.drawn.append(list);
-                let batch = Batch {
-                    piece,
-                    both_sides: which == 1 || library.pieces[piece].double_sided,
-                    instances: first..self.drawn.len() as u32,
+    }
+
+    pub fn fill(&mut self, instances: &Instances, library: &Library, sight: &Sight, tasks: &TaskManager) {
+        let models: Vec<Option<(&GpuModel, &crate::library::Key)>> = library
+            .kinds
+            .iter()
+            .map(|kind| kind.as_ref().and_then(|kind| Some((kind.model.as_deref()?, &kind.key))))
+            .collect();
+        let (cells, model_of) =
+            (&instances.cells, |cell: &Cell| models[cell.kind as usize].filter(|_| !cell.slots.is_empty()));
+        self.order.clear();
+        self.order.extend(
+            cells
+                .iter()
+                .enumerate()
+                .filter(|(_, cell)| model_of(cell).is_some())
+                .map(|(at, cell)| (cell.kind, cell.is_mirrored, at)),
+        );
+        self.order.sort();
+        self.culled.resize_with(cells.len(), Culled::default);
+        tasks.for_each(&mut self.culled, |at, culled| {
+            let cell = &cells[at];
+            culled.slots.clear();
+            let Some((model, _)) = model_of(cell) else { return };
+            let (middle, half) = extent(cell, model.reach, sight);
+            let seen = sight.sees(middle, half);
+            culled.is_whole = seen == Some(true);
+            if seen == Some(false) {
+                let depths = sight.depths((cell.middle - sight.eye).as_vec3());
+                let is_seen =
+                    |ball: &Vec4| (depths + sight.depths(ball.xyz()) + ball.w * model.reach).cmpgt(Vec4::ZERO).all();
+                culled
+                    .slots
+                    .extend(cell.slots.iter().zip(&cell.balls).filter(|(_, ball)| is_seen(ball)).map(|(slot, _)| slot));
+            }
+        });
+
+        let (order, culled, backdrops) = (&self.order, &self.culled, &self.backdrops);
+        tasks.for_each(&mut self.lists, |at, list| {
+            let cascade = at.checked_sub(1);
+            list.slots.clear();
+            list.batches.clear();
+            if cascade.is_some() && !sight.has_shadows {
+                return;
+            }
+            for group in order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+                let Some((model, key)) =
+                    models[group[0].0 as usize].filter(|(_, key)| cascade.is_none() || key.casts_shadow)
+                else {
+                    continue;
                 };
-                if which == 2 { self.shadow.push(batch) } else { self.main.push(batch) }
+                let first = list.slots.len() as u32;
+                for (cell, culled) in group.iter().map(|&(.., at)| (&cells[at], &culled[at])) {
+                    match cascade {
+                        Some(cascade) => list.add_casters(cell, model.reach, cascade, sight),
+                        None => list.slots.extend_from_slice(if culled.is_whole { &cell.slots } else { &culled.slots }),
+                    }
+                }
+                let restyle = |style| match style {
+                    Style::Plain | Style::Rich | Style::Any if key.is_blended => Style::Blended,
+                    Style::Plain | Style::Rich if group[0].1 || key.double_sided => Style::Any,
+                    style => style,
+                };
+                list.add_parts(Source::Kind(group[0].0), model, 0..usize::MAX, first, cascade.is_some(), restyle);
             }
-        }
+            for (at, Backdrop { model, parts, slot, bounds: [low, high] }) in backdrops.iter().enumerate() {
+                let middle = (instances.all[*slot as usize].position - sight.eye).as_vec3() + low.midpoint(*high);
+                let (half, first) = ((high - low) / 2.0, list.slots.len() as u32);
+                if cascade.map_or_else(
+                    || sight.sees(middle, half).is_some(),
+                    |cascade| sight.shades(cascade, middle, half.length()),
+                ) {
+                    list.slots.push(slot | (cascade.unwrap_or(0) as u32) << 30);
+                    list.add_parts(Source::Backdrop(at), model, parts.clone(), first, cascade.is_some(), |style| style);
+                }
+            }
+            let middle = |source, part: usize| match source {
+                Source::Kind(kind) => models[kind as usize].map_or(Vec3::ZERO, |(model, _)| model.parts[part].middle),
+                Source::Backdrop(at) => backdrops[at].model.parts[part].middle,
+            };
+            list.sort(|source, part, slot| {
+                let instance = &instances.all[slot as usize];
+                ((instance.position - sight.eye).as_vec3() + instance.axes * middle(source, part)).length_squared()
+            });
+        });
     }
 
     /// The triangles and the draw calls of the main pass.
     pub fn main_pass(&self, library: &Library) -> (u64, u64) {
-        let triangles = self
-            .main
-            .iter()
-            .map(|batch| u64::from(library.pieces[batch.piece].buffers.count / 3) * batch.instances.len() as u64);
-        (triangles.sum(), self.main.len() as u64)
+        let batches = &self.lists[0].batches;
+        let triangles =
+            batches.iter().filter(|batch| !matches!(batch.style, Style::Lines | Style::Points)).filter_map(|batch| {
+                Some(
+                    u64::from(self.model(batch.source, library)?.parts[batch.part].count / 3)
+                        * batch.instances.len() as u64,
+                )
+            });
+        (triangles.sum(), batches.len() as u64)
+    }
+}
+
+impl List {
+    /// The shader finds the cascade in a slot's top bits.
+    fn add_casters(&mut self, cell: &Cell, reach: f32, cascade: usize, sight: &Sight) {
+        let ((middle, half), mark) = (extent(cell, reach, sight), (cascade as u32) << 30);
+        if !sight.shades(cascade, middle, half.length()) {
+            return;
+        }
+        let (slots, middle) = (cell.slots.iter().map(|slot| slot | mark), (cell.middle - sight.eye).as_vec3());
+        if cell.slots.len() > FEW {
+            return self.slots.extend(slots);
+        }
+        let casters =
+            slots.zip(&cell.balls).filter(|(_, ball)| sight.shades(cascade, middle + ball.xyz(), ball.w * reach));
+        self.slots.extend(casters.map(|(slot, _)| slot));
+    }
+
+    /// For the slots from `first` on.
+    fn add_parts(
+        &mut self,
+        source: Source,
+        model: &GpuModel,
+        parts: Range<usize>,
+        first: u32,
+        casts: bool,
+        restyle: impl Fn(Style) -> Style,
+    ) {
+        let instances = first..self.slots.len() as u32;
+        for (part, own) in
+            model.parts.iter().enumerate().take(parts.end).skip(parts.start).filter(|_| !instances.is_empty())
+        {
+            let style = if casts { own.shadow } else { Some(restyle(own.style)) };
+            self.batches.extend(style.map(|style| Batch { source, part, style, instances: instances.clone() }));
+        }
+    }
+
+    /// By style, so that pipelines seldom change. What is blended comes last, from the back to the front.
+    fn sort(&mut self, distance: impl Fn(Source, usize, u32) -> f32) {
+        self.blended.clear();
+        for Batch { source, part, instances, .. } in self.batches.extract_if(.., |batch| batch.style == Style::Blended)
+        {
+            let slots = instances.map(|at| self.slots[at as usize]);
+            self.blended.extend(slots.map(|slot| (distance(source, part, slot), source, part, slot)));
+        }
+        self.batches.sort_by_key(|batch| batch.style);
+        self.blended.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for run in self.blended.chunk_by(|a, b| (a.1, a.2) == (b.1, b.2)) {
+            let first = self.slots.len() as u32;
+            self.slots.extend(run.iter().map(|it| it.3));
+            self.batches.push(Batch {
+                source: run[0].1,
+                part: run[0].2,
+                style: Style::Blended,
+                instances: first..self.slots.len() as u32,
+            });
+        }
     }
 }

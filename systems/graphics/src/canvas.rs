@@ -1,75 +1,56 @@
 //! What a frame is drawn on: the window's surface, or a texture that can be saved.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use purlin::{Error, Result};
-use wgpu::{CurrentSurfaceTexture, TextureFormat, TextureUsages};
+use purlin::{Error, Result, Window};
+use wgpu::{TextureFormat, TextureUsages};
+
+use crate::screen::Screen;
+use crate::screenshot;
+use crate::settings::GraphicsSettings;
 
 pub(crate) const DEPTH: TextureFormat = TextureFormat::Depth32Float;
 
-pub(crate) fn texture(
-    device: &wgpu::Device,
+/// A texture of one layer, one level and one sample.
+pub(crate) fn plain_texture(
     [width, height]: [u32; 2],
-    mips: u32,
     format: TextureFormat,
     usage: TextureUsages,
-) -> wgpu::Texture {
-    let size = wgpu::Extent3d { width, height, depth_or_array_layers: 1 };
-    let dimension = wgpu::TextureDimension::D2;
-    device.create_texture(&wgpu::TextureDescriptor {
+) -> wgpu::TextureDescriptor<'static> {
+    let (size, dimension) = (wgpu::Extent3d { width, height, depth_or_array_layers: 1 }, wgpu::TextureDimension::D2);
+    wgpu::TextureDescriptor {
         label: None,
         size,
-        mip_level_count: mips,
+        mip_level_count: 1,
         sample_count: 1,
         dimension,
         format,
         usage,
         view_formats: &[],
-    })
+    }
 }
 
 #[derive(Clone)]
 pub(crate) struct Target {
     pub color: wgpu::TextureView,
+    /// With MSAA, what `color` is resolved to.
+    pub resolved: Option<wgpu::TextureView>,
     pub depth: wgpu::TextureView,
     pub size: [u32; 2],
+    pub samples: u32,
     /// Whether no scene has drawn on it yet in this frame.
     pub is_blank: bool,
-}
-
-struct Screen {
-    surface: wgpu::Surface<'static>,
-    config: wgpu::SurfaceConfiguration,
-    is_configured: bool,
-    shown: Option<wgpu::SurfaceTexture>,
-}
-
-impl Screen {
-    fn acquire(&mut self, device: &wgpu::Device, size: [u32; 2]) -> Option<wgpu::Texture> {
-        if !std::mem::replace(&mut self.is_configured, true) || [self.config.width, self.config.height] != size {
-            [self.config.width, self.config.height] = size;
-            self.surface.configure(device, &self.config);
-        }
-        (self.shown, self.is_configured) = match self.surface.get_current_texture() {
-            CurrentSurfaceTexture::Success(texture) => (Some(texture), true),
-            CurrentSurfaceTexture::Suboptimal(texture) => (Some(texture), false),
-            CurrentSurfaceTexture::Timeout | CurrentSurfaceTexture::Occluded => (None, true),
-            CurrentSurfaceTexture::Outdated | CurrentSurfaceTexture::Lost | CurrentSurfaceTexture::Validation => {
-                (None, false)
-            }
-        };
-        self.shown.as_ref().map(|shown| shown.texture.clone())
-    }
 }
 
 pub(crate) struct Canvas {
     pub format: TextureFormat,
     /// Where to save this frame when it is finished.
     pub screenshot: Option<PathBuf>,
+    pub screen: Option<Screen>,
     device: wgpu::Device,
     queue: wgpu::Queue,
-    screen: Option<Screen>,
     offscreen: Option<wgpu::Texture>,
+    sampled: Option<wgpu::Texture>,
     depth: Option<wgpu::Texture>,
     /// This frame's, which all its scenes draw on.
     target: Option<Target>,
@@ -79,119 +60,78 @@ pub(crate) struct Canvas {
 
 impl Canvas {
     pub fn new(
+        instance: wgpu::Instance,
         adapter: &wgpu::Adapter,
-        device: &wgpu::Device,
-        queue: &wgpu::Queue,
-        surface: Option<wgpu::Surface<'static>>,
+        (device, queue): (&wgpu::Device, &wgpu::Queue),
+        window: Option<(Window, wgpu::Surface<'static>)>,
     ) -> Result<Self> {
-        let screen = |surface: wgpu::Surface<'static>| {
-            let formats = surface.get_capabilities(adapter).formats;
-            let format = formats
-                .into_iter()
-                .find(|format| [TextureFormat::Bgra8UnormSrgb, TextureFormat::Rgba8UnormSrgb].contains(format))?;
-            let config = wgpu::SurfaceConfiguration {
-                format,
-                present_mode: wgpu::PresentMode::AutoVsync,
-                ..surface.get_default_config(adapter, 1, 1)?
-            };
-            Some(Screen { surface, config, is_configured: false, shown: None })
-        };
-        let screen = surface
-            .map(|surface| screen(surface).ok_or_else(|| Error::new("the window offers no sRGB format to draw in")))
-            .transpose()?;
+        let screen = window.map(|(window, surface)| Screen::new(instance, adapter, window, surface)).transpose()?;
         let format = screen.as_ref().map_or(TextureFormat::Rgba8UnormSrgb, |screen| screen.config.format);
-        let (screenshot, offscreen, depth, target) = Default::default();
-        Ok(Self {
-            format,
-            screenshot,
-            device: device.clone(),
-            queue: queue.clone(),
-            screen,
-            offscreen,
-            depth,
-            target,
-            last_size: [1, 1],
-        })
+        let ((device, queue), (screenshot, offscreen, sampled, depth, target)) =
+            ((device.clone(), queue.clone()), Default::default());
+        Ok(Self { format, screenshot, screen, device, queue, offscreen, sampled, depth, target, last_size: [1, 1] })
     }
 
-    pub fn has_window(&self) -> bool {
-        self.screen.is_some()
-    }
-
-    /// What to draw on, or `None` while there is nothing: the window has no area, or is hidden.
-    pub fn target(&mut self, size: [u32; 2], to_be_saved: bool) -> Result<Option<Target>> {
+    /// What to draw on, or `None` while there is nothing: the window has no area, or is hidden. The
+    /// lowest scene's settings count.
+    pub fn target(&mut self, size: [u32; 2], settings: &GraphicsSettings, to_be_saved: bool) -> Result<Option<Target>> {
         if let Some(target) = &self.target {
             return Ok(Some(Target { is_blank: false, ..target.clone() }));
         }
+        let size = settings.resolution.filter(|_| self.screen.is_none()).unwrap_or(size);
         if !size.contains(&0) {
             self.last_size = size;
         } else if !to_be_saved {
             return Ok(None);
         }
-        let (size, limit) = (self.last_size, self.device.limits().max_texture_dimension_2d);
+        let (size, samples, limit) =
+            (self.last_size, settings.samples(), self.device.limits().max_texture_dimension_2d);
         if size[0].max(size[1]) > limit {
             return Err(Error::new(format!(
                 "cannot draw {}x{} pixels: this GPU's limit is {limit} a side",
                 size[0], size[1]
             )));
         }
-        let sized = |kept: &mut Option<wgpu::Texture>, format, usage| {
-            kept.take_if(|texture| [texture.width(), texture.height()] != size);
-            kept.get_or_insert_with(|| texture(&self.device, size, 1, format, TextureUsages::RENDER_ATTACHMENT | usage))
-                .clone()
+        let sized = |kept: &mut Option<wgpu::Texture>, format, sample_count, usage| {
+            kept.take_if(|texture| {
+                ([texture.width(), texture.height()], texture.sample_count()) != (size, sample_count)
+            });
+            let wanted = wgpu::TextureDescriptor {
+                sample_count,
+                ..plain_texture(size, format, TextureUsages::RENDER_ATTACHMENT | usage)
+            };
+            kept.get_or_insert_with(|| self.device.create_texture(&wanted)).create_view(&Default::default())
         };
-        let color = match &mut self.screen {
-            Some(screen) if !to_be_saved => screen.acquire(&self.device, size),
-            _ => Some(sized(&mut self.offscreen, self.format, TextureUsages::COPY_SRC)),
+        let picture = match &mut self.screen {
+            Some(screen) if !to_be_saved => screen
+                .acquire(&self.device, size, settings.vsync)
+                .map(|texture| texture.create_view(&Default::default())),
+            _ => Some(sized(&mut self.offscreen, self.format, 1, TextureUsages::COPY_SRC)),
         };
-        let view = |texture: wgpu::Texture| texture.create_view(&Default::default());
-        let depth = view(sized(&mut self.depth, DEPTH, TextureUsages::empty()));
-        self.target = color.map(|color| Target { color: view(color), depth, size, is_blank: true });
+        let depth = sized(&mut self.depth, DEPTH, samples, TextureUsages::empty());
+        self.target = picture.map(|picture| {
+            let (color, resolved) = match samples {
+                1 => (picture, None),
+                _ => (sized(&mut self.sampled, self.format, samples, TextureUsages::empty()), Some(picture)),
+            };
+            Target { color, resolved, depth, size, samples, is_blank: true }
+        });
         Ok(self.target.clone())
     }
 
     pub fn finish_frame(&mut self) -> Result<()> {
+        let has_shown = self.screen.as_mut().map_or(Ok(false), |screen| screen.finish_frame(&self.queue))?;
         if self.target.take().is_none() {
             return Ok(());
         }
-        match self.screen.as_mut().and_then(|screen| screen.shown.take()) {
-            Some(shown) => self.queue.present(shown),
-            // Nothing else would keep offscreen frames from piling up in the queue.
-            None => _ = self.device.poll(wgpu::PollType::wait_indefinitely())?,
+        // Nothing else would keep offscreen frames from piling up in the queue.
+        if !has_shown {
+            self.device.poll(wgpu::PollType::wait_indefinitely())?;
         }
         match (self.screenshot.take(), &self.offscreen) {
-            (Some(path), Some(picture)) => {
-                self.save(picture, &path).map_err(|error| error.context(format!("cannot write {}", path.display())))
-            }
+            (Some(path), Some(picture)) => screenshot::save(&self.device, &self.queue, picture, &path)
+                .map_err(|error| error.context(format!("cannot write {}", path.display()))),
             _ => Ok(()),
         }
-    }
-
-    fn save(&self, picture: &wgpu::Texture, path: &Path) -> Result<()> {
-        let (width, height) = (picture.width(), picture.height());
-        let row = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
-        let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size: u64::from(row) * u64::from(height),
-            usage,
-            mapped_at_creation: false,
-        });
-        let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(row), rows_per_image: None };
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        encoder.copy_texture_to_buffer(
-            picture.as_image_copy(),
-            wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
-            picture.size(),
-        );
-        self.queue.submit([encoder.finish()]);
-        // A failure to map shows as an error from `get_mapped_range`.
-        buffer.map_async(wgpu::MapMode::Read, .., drop);
-        self.device.poll(wgpu::PollType::wait_indefinitely())?;
-        let mapped = buffer.get_mapped_range(..)?;
-        let order = if self.format == TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
-        let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));
-        let rgb: Vec<u8> = pixels.flat_map(|pixel| order.map(|channel| pixel[channel])).collect();
-        Ok(image::save_buffer_with_format(path, &rgb, width, height, image::ColorType::Rgb8, image::ImageFormat::Png)?)
     }
 }

@@ -1,14 +1,16 @@
 //! The module that owns the GPU, and what all scenes share on it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use purlin::{Error, Module, Platform, Result, Window};
+use purlin_interfaces::Resources;
 
 use crate::canvas::Canvas;
-use crate::library::Uploads;
-use crate::overlay::Glyphs;
-use crate::passes::Pipelines;
+use crate::glyphs::Glyphs;
+use crate::pipelines::Pipelines;
+use crate::upload::Maker;
 
 const INSTALL: &str = if cfg!(target_os = "linux") {
     "install a Vulkan or OpenGL driver; on Debian and Ubuntu, `mesa-vulkan-drivers` and `libvulkan1` include a software one"
@@ -17,18 +19,17 @@ const INSTALL: &str = if cfg!(target_os = "linux") {
 };
 
 pub(crate) struct Renderer {
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    pub maker: Arc<Maker>,
     pub canvas: Canvas,
-    pub pipelines: Pipelines,
-    pub uploads: Uploads,
     pub glyphs: Glyphs,
+    /// By the number of samples.
+    pipelines: HashMap<u32, Arc<Pipelines>>,
     /// The device's first error. wgpu would panic on it otherwise.
     fault: Arc<Mutex<Option<String>>>,
 }
 
 impl Renderer {
-    fn open(window: Option<&Window>) -> Result<Self> {
+    pub fn open(window: Option<&Window>) -> Result<Self> {
         let descriptor = match window {
             Some(window) => wgpu::InstanceDescriptor::new_with_display_handle(Box::new(window.clone())),
             None => wgpu::InstanceDescriptor::new_without_display_handle(),
@@ -46,35 +47,53 @@ impl Renderer {
             ..Default::default()
         };
         let adapter = pollster::block_on(instance.request_adapter(&options)).map_err(|_| no_adapter())?;
-        let (device, queue) = pollster::block_on(
-            adapter.request_device(&wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() }),
-        )?;
+        let needed = wgpu::DownlevelFlags::COMPUTE_SHADERS | wgpu::DownlevelFlags::VERTEX_STORAGE;
+        if !adapter.get_downlevel_capabilities().flags.contains(needed) {
+            return Err(Error::new(format!("{} lacks compute shaders or storage buffers", adapter.get_info().name))
+                .help(INSTALL));
+        }
+        let (required_limits, required_features) =
+            (adapter.limits(), adapter.features() & wgpu::Features::TEXTURE_COMPRESSION_BC);
+        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+            required_limits,
+            required_features,
+            ..Default::default()
+        }))?;
 
         let fault = Arc::<Mutex<Option<String>>>::default();
         let (on_error, on_loss) = (fault.clone(), fault.clone());
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             _ = on_error.lock().get_or_insert(error.to_string())
         }));
-        device.set_device_lost_callback(move |_, why| {
-            _ = on_loss.lock().get_or_insert(format!("the GPU was lost: {why}"))
+        // Whatever else went wrong just before was a sign of this.
+        device.set_device_lost_callback(move |reason, why| {
+            *on_loss.lock() = Some(format!("the GPU was lost ({reason:?}) {why}"))
         });
 
-        let canvas = Canvas::new(&adapter, &device, &queue, surface)?;
-        let pipelines = Pipelines::new(&device, canvas.format);
-        let renderer = Self {
-            glyphs: Glyphs::new(&device)?,
-            uploads: Uploads::default(),
-            device,
-            queue,
-            canvas,
-            pipelines,
-            fault,
-        };
+        let canvas = Canvas::new(instance, &adapter, (&device, &queue), window.cloned().zip(surface))?;
+        let maker = Arc::new(Maker::new(&adapter, device, queue));
+        let renderer = Self { glyphs: Glyphs::new(&maker)?, maker, canvas, pipelines: HashMap::new(), fault };
         renderer.check().map(|()| renderer)
     }
 
+    /// They are all built at once, when a scene starts or turns MSAA on or off.
+    pub fn pipelines(&mut self, samples: u32) -> Arc<Pipelines> {
+        let (maker, format) = (&self.maker, self.canvas.format);
+        self.pipelines
+            .entry(samples)
+            .or_insert_with(|| Arc::new(Pipelines::new(maker.clone(), format, samples)))
+            .clone()
+    }
+
     pub fn check(&self) -> Result<()> {
-        self.fault.lock().as_ref().map_or(Ok(()), |fault| Err(Error::new(fault)))
+        self.fault.lock().as_ref().map_or(Ok(()), |fault| Err(Error::new(fault.trim())))
+    }
+
+    pub fn end_frame(&mut self) -> Result<()> {
+        self.maker.flush();
+        let finished = self.canvas.finish_frame();
+        // The graphics system reports a fault of the device, once.
+        self.check().map_or(Ok(()), |()| finished)
     }
 }
 
@@ -88,11 +107,13 @@ impl Module for Gpu {
     const ESSENTIAL: bool = false;
 
     fn start(platform: &mut Platform) -> Result<Self> {
+        let resources = platform.service::<dyn Resources>()?;
         let renderer = (!platform.is_checking()).then(|| Renderer::open(platform.window())).transpose()?;
+        renderer.iter().for_each(|renderer| resources.attach(renderer.maker.clone()));
         Ok(Self { renderer: renderer.map(|renderer| Arc::new(Mutex::new(renderer))) })
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        self.renderer.as_ref().map_or(Ok(()), |renderer| renderer.lock().canvas.finish_frame())
+        self.renderer.as_ref().map_or(Ok(()), |renderer| renderer.lock().end_frame())
     }
 }

@@ -1,70 +1,55 @@
 //! Drawing, on wgpu.
 //!
-//! The `graphics` system draws shapes and models, instanced, lit by a sun with shadows, and culled,
-//! and then each [`Overlay`]. It draws relative to the camera, so a scene far from the origin looks
-//! as it does at the origin. It runs alongside the clocks and interpolates between the last two.
+//! The `graphics` system draws shapes, models, meshes made in code and a streamed world's scenery:
+//! instanced, culled, and lit by a sun with shadows, a sky and lamps. Over those come lines, sprites
+//! and each [`Overlay`]. It draws relative to the camera, so a scene far from the origin looks as it
+//! does at the origin. It runs alongside the clocks and interpolates between the last two.
 
 mod batches;
 mod canvas;
+mod glyphs;
 mod gpu;
+mod instances;
+mod lamps;
+mod layouts;
 mod library;
 mod look;
+mod model;
 mod overlay;
 mod passes;
-mod shapes;
+mod pipelines;
+mod posted;
+mod screen;
+mod screenshot;
+mod settings;
+mod shader;
 mod sight;
+mod stage;
+mod upload;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
-use purlin_interfaces::glam::Vec3;
-use purlin_interfaces::{ModelImport, Orientation, Overlay, Position, Resources, Scale, Viewpoint};
+use purlin_interfaces::{
+    Chosen, Depicts, Lines, ModelImport, Orientation, Overlay, Pose, Position, Resources, Scale, Scenery, Sprites,
+    Triangles, Vertices, Viewpoint,
+};
 
-use batches::{Batches, Instances};
 use gpu::{Gpu, Renderer};
-use library::Library;
 pub use look::Look;
 use passes::Passes;
-use sight::Sight;
-
-#[derive(Deserialize)]
-#[serde(default)]
-struct GraphicsSettings {
-    /// The direction towards the sun.
-    sun: Vec3,
-    sky: Vec3,
-    /// The radius within which things have shadows.
-    shadow_range: f32,
-    screenshot: Option<PathBuf>,
-    /// With no window nobody sees the frames, so only one in this many is drawn, and the last.
-    offscreen_every: std::num::NonZeroU64,
-}
-
-impl Default for GraphicsSettings {
-    fn default() -> Self {
-        let offscreen_every = std::num::NonZeroU64::MIN.saturating_add(29);
-        Self {
-            sun: Vec3::new(0.5, 0.75, 0.45),
-            sky: Vec3::new(0.22, 0.45, 0.9),
-            shadow_range: 50.0,
-            screenshot: None,
-            offscreen_every,
-        }
-    }
-}
+use settings::GraphicsSettings;
+pub use shader::Shaders;
+use stage::Stage;
 
 /// The `graphics` system.
 pub struct Graphics {
     settings: GraphicsSettings,
     /// `None` while the scene is only being checked.
     device: Option<(Arc<Mutex<Renderer>>, Passes)>,
-    library: Library,
-    instances: Instances,
-    batches: Batches,
-    overlays: BTreeMap<ObjectId, Overlay>,
+    stage: Stage,
     frames_drawn: u64,
 }
 
@@ -76,82 +61,66 @@ impl System for Graphics {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.interpolates::<Position>().interpolates::<Orientation>().interpolates::<Scale>();
-        setup.reads::<Viewpoint>().observes_all::<Overlay>();
-        let settings = setup.settings()?;
+        setup.observes::<Pose>().observes::<Vertices>().observes::<Triangles>();
+        setup.observes_all::<Overlay>().observes_all::<Lines>().observes_all::<Sprites>();
+        setup.reads::<Viewpoint>().reads::<Chosen>().needs::<Scenery>().posts::<Depicts>();
+        let settings = setup.settings::<GraphicsSettings>()?.checked()?;
         let platform = setup.platform();
         let renderer = platform.module::<Gpu>()?.renderer.clone();
+        platform.module::<Shaders>()?;
         // Without an importer, shapes still draw, and each model says what it lacks.
         let _ = platform.service::<ModelImport>();
-        Ok(Self {
-            settings,
-            device: renderer.map(|renderer| {
-                let passes = Passes::new(&renderer.lock());
-                (renderer, passes)
-            }),
-            library: Library::new(platform.service::<dyn Resources>()?),
-            instances: Instances::default(),
-            batches: Batches::default(),
-            overlays: BTreeMap::new(),
-            frames_drawn: 0,
-        })
+        let device = renderer.map(|renderer| {
+            let passes = Passes::new(&renderer.lock().maker);
+            (renderer, passes)
+        });
+        let stage = Stage::new(platform.service::<dyn Resources>()?);
+        let mut this = Self { settings: GraphicsSettings::default(), device, stage, frames_drawn: 0 };
+        this.apply(settings);
+        Ok(this)
     }
 
-    fn first_values(look: &Look, _: &mut FirstValues) -> Result<()> {
+    fn first_values(look: &Look, values: &mut FirstValues) -> Result<()> {
+        look.model.iter().for_each(|path| _ = values.set(Depicts(path.clone())));
         look.check()
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        self.settings = settings.read()?;
+        self.apply(settings.read::<GraphicsSettings>()?.checked()?);
         Ok(())
     }
 
     fn added(&mut self, id: ObjectId, look: &mut Look, task: &mut Task<Self>) -> Result<()> {
-        look.instance = self.instances.add(look, self.library.kind_of(look));
-        self.instances.place(look.instance, id, task);
+        self.stage.add(id, look, task);
         Ok(())
     }
 
-    fn removed(&mut self, _: ObjectId, look: Look, _: &mut Task<Self>) -> Result<()> {
-        self.instances.remove(look.instance);
+    fn removed(&mut self, id: ObjectId, look: Look, _: &mut Task<Self>) -> Result<()> {
+        self.stage.remove(id, &look);
         Ok(())
     }
 
-    /// Uploads what the scene has loaded, so that the first frame need not.
+    /// Builds the pipelines of the scene's own shaders, so that the first frame need not.
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
-        self.device.iter().for_each(|(renderer, _)| self.library.upload_arrivals(&mut renderer.lock(), task));
+        if let Some((renderer, _)) = &self.device {
+            let pipelines = renderer.lock().pipelines(self.settings.samples());
+            self.stage.library.shaders.iter_mut().for_each(|(_, shader)| shader.refresh(&pipelines, true, task));
+        }
         Ok(())
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        let moved = task.each::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
-        moved.for_each(|look, (), item| self.instances.place(look.instance, item.id(), item));
-        self.overlays.retain(|&id, _| task.get::<Overlay>(id).is_some());
-        self.overlays.extend(task.changed::<Overlay>().map(|(id, overlay)| (id, overlay.clone())));
-
+        self.stage.follow(task);
         let frame = task.frame()?;
         let Some((renderer, passes)) = &mut self.device else { return Ok(()) };
         let renderer = &mut *renderer.lock();
+        renderer.check()?;
         let screenshot = self.settings.screenshot.as_ref().filter(|_| frame.is_last);
         let is_seen =
-            renderer.canvas.has_window() || frame.is_last || frame.number % self.settings.offscreen_every == 0;
-        let Some(target) =
-            is_seen.then(|| renderer.canvas.target(frame.size, screenshot.is_some())).transpose()?.flatten()
-        else {
-            return Ok(());
-        };
-
-        self.library.upload_arrivals(renderer, task);
-        let viewpoint = task.get::<Viewpoint>(ObjectId::SCENE).copied();
-        let sight = Sight::new(viewpoint, self.instances.bounds(&self.library), target.size, &self.settings);
-        self.batches.fill(&self.instances, &self.library, &sight);
-        passes.draw(
-            renderer,
-            &target,
-            &sight,
-            &self.batches,
-            &self.library,
-            self.overlays.values().flat_map(|overlay| &overlay.0),
-        );
+            renderer.canvas.screen.is_some() || frame.is_last || frame.number % self.settings.offscreen_every == 0;
+        let target = is_seen.then(|| renderer.canvas.target(frame.size, &self.settings, screenshot.is_some()));
+        let Some(target) = target.transpose()?.flatten() else { return Ok(()) };
+        self.stage.draw(renderer, passes, &target, &self.settings, task)?;
         self.frames_drawn += 1;
         if let Some(path) = screenshot {
             renderer.canvas.screenshot = Some(path.clone());
@@ -160,9 +129,28 @@ impl System for Graphics {
     }
 
     fn stats(&self, stats: &mut Stats) {
-        let (triangles, draw_calls) = self.batches.main_pass(&self.library);
-        stats.count("triangles", triangles);
-        stats.count("draw_calls", draw_calls);
+        stats.count("triangles", self.stage.main_pass.0);
+        stats.count("draw_calls", self.stage.main_pass.1);
         stats.count("frames_drawn", self.frames_drawn);
+        if let Some((renderer, passes)) = &self.device {
+            stats.count("instances_sent", passes.instances_sent);
+            stats.count("pipelines_built", renderer.lock().maker.pipelines_built.load(Ordering::Relaxed));
+        }
     }
 }
+
+impl Graphics {
+    /// Only what differs is asked of the window, so that the player's own resizing stands.
+    fn apply(&mut self, settings: GraphicsSettings) {
+        let (old, new) = (std::mem::replace(&mut self.settings, settings), &self.settings);
+        let Some(mut renderer) = self.device.as_ref().map(|(renderer, _)| renderer.lock()) else { return };
+        renderer.pipelines(new.samples());
+        if let Some(screen) = &mut renderer.canvas.screen {
+            screen.resolution = new.resolution.filter(|_| new.resolution != old.resolution).or(screen.resolution);
+            screen.fullscreen = (new.fullscreen != old.fullscreen).then_some(new.fullscreen).or(screen.fullscreen);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

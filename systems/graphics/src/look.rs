@@ -2,8 +2,7 @@
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
-
-use crate::shapes::Shape;
+use purlin_interfaces::{Light, Shape};
 
 /// An object's `graphics` table.
 #[derive(Debug, Serialize, Deserialize)]
@@ -12,30 +11,76 @@ pub struct Look {
     pub(crate) shape: Option<Shape>,
     pub(crate) model: Option<AssetPath>,
     pub(crate) texture: Option<AssetPath>,
+    /// A WGSL file with a function `shade`.
+    pub(crate) shader: Option<AssetPath>,
     /// A shape's full extent, or a factor on a model's.
     pub(crate) size: Vec3,
     /// Linear RGB, which multiplies the texture or the model's own.
     pub(crate) color: Vec3,
+    pub(crate) opacity: f32,
+    pub(crate) metallic: Option<f32>,
+    pub(crate) roughness: Option<f32>,
+    /// How brightly it gives off its own colour.
+    pub(crate) glow: f32,
+    pub(crate) double_sided: bool,
     pub(crate) shadow: bool,
+    pub(crate) light: Option<Light>,
     #[serde(skip)]
-    pub(crate) instance: usize,
+    pub(crate) slot: u32,
 }
 
 impl Default for Look {
     fn default() -> Self {
-        Self { shape: None, model: None, texture: None, size: Vec3::ONE, color: Vec3::ONE, shadow: true, instance: 0 }
+        let (shape, model, texture, shader, metallic, roughness, glow, double_sided, light, slot) = Default::default();
+        let (size, color, opacity, shadow) = (Vec3::ONE, Vec3::ONE, 1.0, true);
+        Self {
+            shape,
+            model,
+            texture,
+            shader,
+            size,
+            color,
+            opacity,
+            metallic,
+            roughness,
+            glow,
+            double_sided,
+            shadow,
+            light,
+            slot,
+        }
     }
 }
 
 impl Look {
     pub(crate) fn check(&self) -> Result<()> {
         if self.model.is_some() && (self.shape.is_some() || self.texture.is_some()) {
-            Err(Error::new("a `model` cannot have a `shape` or a `texture` too")
-                .help("drop an inherited one with `remove = [\"graphics.shape\"]`"))
-        } else if self.size.min_element() < 0.0 || self.color.min_element() < 0.0 {
-            Err(Error::new("`size` and `color` cannot be below 0"))
-        } else {
-            Ok(())
+            return Err(Error::new("a `model` cannot have a `shape` or a `texture` too")
+                .help("drop an inherited one with `remove = [\"graphics.shape\"]`"));
         }
+        let mut shares = [Some(self.opacity), self.metallic, self.roughness].into_iter().flatten();
+        let is_lamp = |light: &Light| {
+            light.intensity.min(light.color.min_element()) >= 0.0 && light.range.is_none_or(|range| range > 0.0)
+        };
+        let is_cone = |[inner, outer]: [f32; 2]| 0.0 <= inner && inner <= outer && outer <= 90.0;
+        let rules = [
+            (
+                self.size.min(self.color).min_element().min(self.glow) >= 0.0,
+                "`size`, `color` and `glow` cannot be below 0",
+            ),
+            (
+                shares.all(|share| (0.0..=1.0).contains(&share)),
+                "`opacity`, `metallic` and `roughness` must be from 0 to 1",
+            ),
+            (
+                self.light.iter().all(is_lamp),
+                "a light's `intensity` and `color` cannot be below 0, and its `range` must be above 0",
+            ),
+            (
+                self.light.iter().all(|light| is_cone(light.cone)),
+                "a light's `cone` is two rising angles from 0 to 90 degrees",
+            ),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(rule)))
     }
 }

@@ -1,202 +1,79 @@
-//! The pipelines, and the passes of a frame: shadows, and then the world, the sky and the overlay.
+//! The passes of a frame: the instances that changed, the shadows, and then the world, the sky, what
+//! is blended, and the overlay.
 
-use purlin_interfaces::Widget;
-use purlin_interfaces::glam::UVec2;
-use wgpu::{BindingResource, BindingType, BufferUsages, CompareFunction, LoadOp, TextureSampleType};
+use std::collections::HashMap;
 
-use crate::batches::{Batch, Batches, Drawn};
-use crate::canvas::{self, DEPTH, Target};
-use crate::gpu::Renderer;
-use crate::library::{Library, Piece, Vertex};
-use crate::overlay::Quad;
-use crate::sight::{Globals, SHADOW_SIZE, Sight};
+use bytemuck::cast_slice;
+use purlin_interfaces::glam::Vec4;
+use wgpu::{BindingResource, BufferUsages, LoadOp, TextureUsages};
 
-pub(crate) fn bind<const N: usize>(
-    device: &wgpu::Device,
-    layout: &wgpu::BindGroupLayout,
-    resources: [BindingResource<'_>; N],
-) -> wgpu::BindGroup {
-    let entries: Vec<_> =
-        resources.into_iter().zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
-    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+use crate::batches::{Batch, Batches, Source};
+use crate::canvas::{DEPTH, Target, plain_texture};
+use crate::instances::{Change, Instances};
+use crate::layouts::bind;
+use crate::library::Library;
+use crate::overlay::Widgets;
+use crate::pipelines::{Pipelines, Style};
+use crate::posted::Posted;
+use crate::sight::{CASCADES, Globals, Sight};
+use crate::upload::{Maker, new_buffer};
+
+const INSTANCE_BYTES: usize = 96;
+/// The scatter shader's group, and the most of those in one call.
+const GROUP: usize = 64;
+const MAX_GROUPS: usize = 65_535;
+
+/// All that one picture is drawn from.
+pub(crate) struct Drawing<'a> {
+    pub target: &'a Target,
+    pub pipelines: &'a Pipelines,
+    pub sight: &'a Sight,
+    pub batches: &'a Batches,
+    pub library: &'a Library,
+    pub posted: &'a Posted,
+    pub widgets: &'a Widgets,
+    pub glyphs: &'a wgpu::BindGroup,
 }
 
-/// All are built at the start, so that nothing is compiled in mid-game.
-pub(crate) struct Pipelines {
-    pub material: wgpu::BindGroupLayout,
-    /// The globals alone, for the pass that writes the shadow map; and with all that is read.
-    light: wgpu::BindGroupLayout,
-    scene: wgpu::BindGroupLayout,
-    shadow_map: wgpu::TextureView,
-    shadow: wgpu::RenderPipeline,
-    /// With back faces culled, and without.
-    world: [wgpu::RenderPipeline; 2],
-    sky: wgpu::RenderPipeline,
-    overlay: wgpu::RenderPipeline,
+/// One scene's buffers.
+pub(crate) struct Passes {
+    pub shadow_size: u32,
+    /// Made when the scene first has something to cast one.
+    shadow_map: Option<wgpu::Texture>,
+    scatter: wgpu::ComputePipeline,
+    globals: wgpu::Buffer,
+    instances: wgpu::Buffer,
+    changes: (wgpu::Buffer, Vec<Change>),
+    palette: (wgpu::Buffer, Vec<Vec4>, HashMap<usize, u32>),
+    slots: [wgpu::Buffer; 1 + CASCADES],
+    dots: wgpu::Buffer,
+    quads: wgpu::Buffer,
+    /// Made again when a buffer in them has grown.
+    groups: Option<Groups>,
+    pub instances_sent: u64,
 }
 
-/// How one pipeline differs from the others.
-#[derive(Clone)]
-struct Recipe<'a> {
-    vertex: &'a str,
-    fragment: Option<&'a str>,
-    groups: &'a [Option<&'a wgpu::BindGroupLayout>],
-    buffers: &'a [Option<wgpu::VertexBufferLayout<'a>>],
-    depth: CompareFunction,
-    cull_mode: Option<wgpu::Face>,
-    blend: Option<wgpu::BlendState>,
-}
-
-impl Pipelines {
-    pub fn new(device: &wgpu::Device, format: wgpu::TextureFormat) -> Self {
-        let layout = |types: &[BindingType]| {
-            let entry = |(&ty, binding)| wgpu::BindGroupLayoutEntry {
-                binding,
-                visibility: wgpu::ShaderStages::VERTEX_FRAGMENT,
-                ty,
-                count: None,
-            };
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-                label: None,
-                entries: &types.iter().zip(0..).map(entry).collect::<Vec<_>>(),
-            })
-        };
-        let uniform = BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Uniform,
-            has_dynamic_offset: false,
-            min_binding_size: None,
-        };
-        let texture = |sample_type| BindingType::Texture {
-            sample_type,
-            view_dimension: wgpu::TextureViewDimension::D2,
-            multisampled: false,
-        };
-        let color = texture(TextureSampleType::Float { filterable: true });
-        let light = layout(&[uniform]);
-        let scene = layout(&[
-            uniform,
-            texture(TextureSampleType::Depth),
-            BindingType::Sampler(wgpu::SamplerBindingType::Comparison),
-            color,
-        ]);
-        let material = layout(&[uniform, color, BindingType::Sampler(wgpu::SamplerBindingType::Filtering)]);
-
-        let module = &device.create_shader_module(wgpu::include_wgsl!("draw.wgsl"));
-        let build = |Recipe { vertex, fragment, groups, buffers, depth, cull_mode, blend }| {
-            let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                label: None,
-                bind_group_layouts: groups,
-                immediate_size: 0,
-            });
-            let targets = &[Some(wgpu::ColorTargetState { format, blend, write_mask: wgpu::ColorWrites::ALL })];
-            let (depth_write_enabled, stencil, bias) = (Some(blend.is_none()), Default::default(), Default::default());
-            device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-                label: Some(vertex),
-                layout: Some(&layout),
-                vertex: wgpu::VertexState {
-                    module,
-                    entry_point: Some(vertex),
-                    compilation_options: Default::default(),
-                    buffers,
-                },
-                primitive: wgpu::PrimitiveState { cull_mode, ..Default::default() },
-                depth_stencil: Some(wgpu::DepthStencilState {
-                    format: DEPTH,
-                    depth_write_enabled,
-                    depth_compare: Some(depth),
-                    stencil,
-                    bias,
-                }),
-                multisample: Default::default(),
-                fragment: fragment.map(|name| wgpu::FragmentState {
-                    module,
-                    entry_point: Some(name),
-                    compilation_options: Default::default(),
-                    targets,
-                }),
-                multiview_mask: None,
-                cache: None,
-            })
-        };
-        let buffer = |stride: usize, step_mode, attributes| {
-            Some(wgpu::VertexBufferLayout { array_stride: stride as u64, step_mode, attributes })
-        };
-        let vertices = wgpu::vertex_attr_array![0 => Float32x3, 1 => Float32x3, 2 => Float32x2, 3 => Float32x4];
-        let instances = wgpu::vertex_attr_array![4 => Float32x4, 5 => Float32x4, 6 => Float32x4, 7 => Float32x4];
-        let quads = wgpu::vertex_attr_array![0 => Float32x2, 1 => Float32x2, 2 => Float32x2, 3 => Float32x4];
-        let (each_vertex, each_instance) = (wgpu::VertexStepMode::Vertex, wgpu::VertexStepMode::Instance);
-        // Depth runs from 1 at the eye to 0 at infinity, which spreads a float's precision evenly.
-        let world = Recipe {
-            vertex: "place",
-            fragment: Some("shade"),
-            groups: &[Some(&scene), Some(&material)],
-            buffers: &[
-                buffer(size_of::<Vertex>(), each_vertex, &vertices),
-                buffer(size_of::<Drawn>(), each_instance, &instances),
-            ],
-            depth: CompareFunction::GreaterEqual,
-            cull_mode: None,
-            blend: None,
-        };
-        let (only_scene, only_light, quads) =
-            ([Some(&scene)], [Some(&light)], [buffer(size_of::<Quad>(), each_instance, &quads)]);
-        let flat = Recipe { groups: &only_scene, buffers: &[], ..world.clone() };
-        let blend = Some(wgpu::BlendState::ALPHA_BLENDING);
-        let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::TEXTURE_BINDING;
-        Self {
-            shadow_map: canvas::texture(device, [SHADOW_SIZE; 2], 1, DEPTH, usage).create_view(&Default::default()),
-            shadow: build(Recipe {
-                vertex: "place_for_shadow",
-                fragment: None,
-                groups: &only_light,
-                depth: CompareFunction::Less,
-                ..world.clone()
-            }),
-            sky: build(Recipe { vertex: "cover", fragment: Some("paint_sky"), ..flat.clone() }),
-            overlay: build(Recipe {
-                vertex: "place_quad",
-                fragment: Some("paint_quad"),
-                buffers: &quads,
-                depth: CompareFunction::Always,
-                blend,
-                ..flat
-            }),
-            world: [Some(wgpu::Face::Back), None].map(|cull_mode| build(Recipe { cull_mode, ..world.clone() })),
-            material,
-            light,
-            scene,
-        }
-    }
-}
-
-fn new_buffer(device: &wgpu::Device, size: usize, usage: BufferUsages) -> wgpu::Buffer {
-    device.create_buffer(&wgpu::BufferDescriptor {
-        label: None,
-        size: size as u64,
-        usage: usage | BufferUsages::COPY_DST,
-        mapped_at_creation: false,
-    })
-}
-
-fn refill(buffer: &mut wgpu::Buffer, bytes: &[u8], renderer: &Renderer) {
-    if buffer.size() < bytes.len() as u64 {
-        *buffer = new_buffer(&renderer.device, bytes.len().next_power_of_two(), buffer.usage());
-    }
-    renderer.queue.write_buffer(buffer, 0, bytes);
+struct Groups {
+    casting: wgpu::BindGroup,
+    scene: wgpu::BindGroup,
+    scatter: wgpu::BindGroup,
+    cascades: Vec<wgpu::TextureView>,
 }
 
 fn begin<'a>(
     encoder: &'a mut wgpu::CommandEncoder,
-    color: Option<(&wgpu::TextureView, LoadOp<wgpu::Color>)>,
+    target: Option<&Target>,
     depth: &wgpu::TextureView,
     farthest: f32,
 ) -> wgpu::RenderPass<'a> {
     let store = wgpu::StoreOp::Store;
-    let color = color.map(|(view, load)| {
+    let color = target.map(|target| {
+        let load = if target.is_blank { LoadOp::Clear(wgpu::Color::BLACK) } else { LoadOp::Load };
+        let (view, resolve_target) = (&target.color, target.resolved.as_ref());
         Some(wgpu::RenderPassColorAttachment {
             view,
             depth_slice: None,
-            resolve_target: None,
+            resolve_target,
             ops: wgpu::Operations { load, store },
         })
     });
@@ -210,91 +87,195 @@ fn begin<'a>(
     })
 }
 
-/// One scene's buffers.
-pub(crate) struct Passes {
-    globals: wgpu::Buffer,
-    light: wgpu::BindGroup,
-    scene: wgpu::BindGroup,
-    instances: wgpu::Buffer,
-    quads: (wgpu::Buffer, Vec<Quad>),
-}
-
 impl Passes {
-    pub fn new(Renderer { device, pipelines, glyphs, .. }: &Renderer) -> Self {
-        let globals = new_buffer(device, size_of::<Globals>(), BufferUsages::UNIFORM);
-        let (compare, linear) = (Some(CompareFunction::LessEqual), wgpu::FilterMode::Linear);
+    pub fn new(maker: &Maker) -> Self {
+        let device = &maker.device;
+        let [vertices, storage] = [BufferUsages::VERTEX, BufferUsages::STORAGE | BufferUsages::COPY_SRC]
+            .map(|usage| move || new_buffer(device, 8192, usage));
+        let bind_group_layouts = &[Some(&maker.layouts.scatter)];
+        let scatter = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                label: None,
+                bind_group_layouts,
+                immediate_size: 0,
+            })),
+            module: &device.create_shader_module(wgpu::include_wgsl!("shaders/scatter.wgsl")),
+            entry_point: None,
+            compilation_options: Default::default(),
+            cache: None,
+        });
+        Self {
+            shadow_size: if maker.is_software { 1024 } else { 2048 },
+            shadow_map: None,
+            scatter,
+            globals: new_buffer(device, size_of::<Globals>(), BufferUsages::UNIFORM),
+            instances: storage(),
+            changes: (storage(), Vec::new()),
+            palette: (storage(), Vec::new(), HashMap::new()),
+            slots: std::array::from_fn(|_| vertices()),
+            dots: vertices(),
+            quads: vertices(),
+            groups: None,
+            instances_sent: 0,
+        }
+    }
+
+    /// Sends the instances and the poses that have changed.
+    pub fn send(
+        &mut self,
+        maker: &Maker,
+        instances: &mut Instances,
+        library: &Library,
+        encoder: &mut wgpu::CommandEncoder,
+    ) {
+        let (mut has_grown, (buffer, palette, offsets)) = (false, &mut self.palette);
+        if std::mem::take(&mut instances.poses_changed) {
+            instances.fill_palette(library, palette, offsets);
+            has_grown = maker.refill(buffer, cast_slice(palette));
+        }
+        if self.instances.size() < (instances.all.len() * INSTANCE_BYTES) as u64 {
+            let larger = new_buffer(
+                &maker.device,
+                instances.all.len() * INSTANCE_BYTES * 3 / 2 / 16 * 16,
+                self.instances.usage(),
+            );
+            encoder.copy_buffer_to_buffer(&self.instances, 0, &larger, 0, None);
+            (self.instances, has_grown) = (larger, true);
+        }
+        let (buffer, changes) = &mut self.changes;
+        instances.take_changes(changes, GROUP * MAX_GROUPS);
+        self.instances_sent = changes.len() as u64;
+        if let Some(&last) = changes.last() {
+            changes.resize(changes.len().next_multiple_of(GROUP), last);
+        }
+        has_grown |= maker.refill(buffer, cast_slice(changes));
+        let (count, wants_shadows) = (changes.len() / GROUP, self.shadow_map.is_none() && !instances.all.is_empty());
+        if has_grown || wants_shadows || self.groups.is_none() {
+            self.bind(maker, wants_shadows);
+        }
+        if let Some(groups) = self.groups.as_ref().filter(|_| count > 0) {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&self.scatter);
+            pass.set_bind_group(0, &groups.scatter, &[]);
+            pass.dispatch_workgroups(count as u32, 1, 1);
+        }
+    }
+
+    fn bind(&mut self, Maker { device, layouts, .. }: &Maker, wants_shadows: bool) {
+        let shadow_map = |side| {
+            let wanted =
+                plain_texture([side; 2], DEPTH, TextureUsages::RENDER_ATTACHMENT | TextureUsages::TEXTURE_BINDING);
+            device.create_texture(&wgpu::TextureDescriptor {
+                size: wgpu::Extent3d { depth_or_array_layers: CASCADES as u32, ..wanted.size },
+                ..wanted
+            })
+        };
+        if wants_shadows {
+            self.shadow_map = Some(shadow_map(self.shadow_size));
+        }
+        let (map, linear) = (self.shadow_map.clone().unwrap_or_else(|| shadow_map(1)), wgpu::FilterMode::Linear);
+        let compare = Some(wgpu::CompareFunction::LessEqual);
         let sampler = device.create_sampler(&wgpu::SamplerDescriptor {
             compare,
             mag_filter: linear,
             min_filter: linear,
             ..Default::default()
         });
-        let (shadows, atlas) =
-            (BindingResource::TextureView(&pipelines.shadow_map), glyphs.atlas.create_view(&Default::default()));
-        let read = [
-            globals.as_entire_binding(),
-            shadows,
-            BindingResource::Sampler(&sampler),
-            BindingResource::TextureView(&atlas),
-        ];
-        Self {
-            light: bind(device, &pipelines.light, [globals.as_entire_binding()]),
-            scene: bind(device, &pipelines.scene, read),
-            globals,
-            instances: new_buffer(device, 4096, BufferUsages::VERTEX),
-            quads: (new_buffer(device, 4096, BufferUsages::VERTEX), Vec::new()),
-        }
+        let (view, buffers) = (
+            map.create_view(&Default::default()),
+            [&self.globals, &self.instances, &self.palette.0].map(wgpu::Buffer::as_entire_binding),
+        );
+        let layer = |base_array_layer| {
+            let dimension = Some(wgpu::TextureViewDimension::D2);
+            map.create_view(&wgpu::TextureViewDescriptor {
+                dimension,
+                base_array_layer,
+                array_layer_count: Some(1),
+                ..Default::default()
+            })
+        };
+        self.groups = Some(Groups {
+            casting: bind(device, &layouts.casting, buffers.clone()),
+            scene: bind(
+                device,
+                &layouts.scene,
+                buffers.into_iter().chain([BindingResource::TextureView(&view), BindingResource::Sampler(&sampler)]),
+            ),
+            scatter: bind(
+                device,
+                &layouts.scatter,
+                [&self.changes.0, &self.instances].map(wgpu::Buffer::as_entire_binding),
+            ),
+            cascades: (0..CASCADES as u32).map(layer).collect(),
+        });
     }
 
-    pub fn draw<'a>(
-        &mut self,
-        renderer: &mut Renderer,
-        target: &Target,
-        sight: &Sight,
-        batches: &Batches,
-        library: &Library,
-        widgets: impl Iterator<Item = &'a Widget>,
-    ) {
-        let (quad_buffer, quads) = &mut self.quads;
-        quads.clear();
-        widgets.for_each(|widget| {
-            renderer.glyphs.lay_out(widget, UVec2::from(target.size).as_vec2(), &renderer.queue, quads)
-        });
-        refill(quad_buffer, bytemuck::cast_slice(quads), renderer);
-        refill(&mut self.globals, bytemuck::bytes_of(&sight.globals), renderer);
-        refill(&mut self.instances, bytemuck::cast_slice(&batches.drawn), renderer);
+    pub fn draw(&mut self, maker: &Maker, drawing: &Drawing<'_>, mut encoder: wgpu::CommandEncoder) {
+        let Drawing { target, pipelines, sight, batches, posted, widgets, glyphs, .. } = *drawing;
+        maker.refill(&mut self.globals, bytemuck::bytes_of(&sight.globals));
+        maker.refill(&mut self.dots, cast_slice(&posted.dots));
+        maker.refill(&mut self.quads, cast_slice(&widgets.quads));
+        self.slots
+            .iter_mut()
+            .zip(&batches.lists)
+            .for_each(|(buffer, list)| _ = maker.refill(buffer, cast_slice(&list.slots)));
+        let (Some(groups), [sky, lines, sprites, overlay]) = (&self.groups, &pipelines.flats[..]) else { return };
 
-        let (pipelines, mut encoder) =
-            (&renderer.pipelines, renderer.device.create_command_encoder(&Default::default()));
-        if !batches.main.is_empty() {
-            let mut pass = begin(&mut encoder, None, &pipelines.shadow_map, 1.0);
-            pass.set_pipeline(&pipelines.shadow);
-            pass.set_bind_group(0, &self.light, &[]);
-            batches.shadow.iter().for_each(|batch| self.draw_batch(&mut pass, batch, &library.pieces[batch.piece]));
+        let main = &batches.lists[0].batches;
+        for (at, cascade) in groups.cascades.iter().enumerate().filter(|_| sight.has_shadows && !main.is_empty()) {
+            let mut pass = begin(&mut encoder, None, cascade, 1.0);
+            pass.set_bind_group(0, &groups.casting, &[]);
+            drawing.meshes(&mut pass, &batches.lists[1 + at].batches, &self.slots[1 + at]);
         }
-        let load = if target.is_blank { LoadOp::Clear(wgpu::Color::BLACK) } else { LoadOp::Load };
-        let mut pass = begin(&mut encoder, Some((&target.color, load)), &target.depth, 0.0);
-        pass.set_bind_group(0, &self.scene, &[]);
-        for batch in &batches.main {
-            pass.set_pipeline(&pipelines.world[usize::from(batch.both_sides)]);
-            pass.set_bind_group(1, &library.pieces[batch.piece].material, &[]);
-            self.draw_batch(&mut pass, batch, &library.pieces[batch.piece]);
-        }
+        let mut pass = begin(&mut encoder, Some(target), &target.depth, 0.0);
+        let (solid, blended) = main.split_at(main.partition_point(|batch| batch.style != Style::Blended));
+        pass.set_bind_group(0, &groups.scene, &[]);
+        drawing.meshes(&mut pass, solid, &self.slots[0]);
         if target.is_blank {
-            pass.set_pipeline(&pipelines.sky);
+            pass.set_pipeline(sky);
             pass.draw(0..3, 0..1);
         }
-        pass.set_pipeline(&pipelines.overlay);
-        pass.set_vertex_buffer(0, self.quads.0.slice(..));
-        pass.draw(0..6, 0..self.quads.1.len() as u32);
+        drawing.meshes(&mut pass, blended, &self.slots[0]);
+        let (ends, dots) = (posted.line_ends, posted.dots.len() as u32);
+        for (pipeline, vertices, instances) in [(lines, 0..ends, 0..1), (sprites, 0..6, ends..dots)] {
+            if !vertices.is_empty() && !instances.is_empty() {
+                pass.set_pipeline(pipeline);
+                pass.set_vertex_buffer(0, self.dots.slice(..));
+                pass.draw(vertices, instances);
+            }
+        }
+        pass.set_pipeline(overlay);
+        pass.set_vertex_buffer(0, self.quads.slice(..));
+        let mut next = 0;
+        let runs = widgets.images.iter().flat_map(|(at, image)| [(*at, glyphs), (at + 1, image)]);
+        for (end, group) in runs.chain([(widgets.quads.len() as u32, glyphs)]) {
+            if end > next {
+                pass.set_bind_group(1, group, &[]);
+                pass.draw(0..6, std::mem::replace(&mut next, end)..end);
+            }
+        }
         drop(pass);
-        renderer.queue.submit([encoder.finish()]);
+        maker.queue.submit([encoder.finish()]);
     }
+}
 
-    fn draw_batch(&self, pass: &mut wgpu::RenderPass<'_>, batch: &Batch, Piece { buffers, .. }: &Piece) {
-        pass.set_vertex_buffer(0, buffers.vertices.slice(..));
-        pass.set_vertex_buffer(1, self.instances.slice(..));
-        pass.set_index_buffer(buffers.indices.slice(..), wgpu::IndexFormat::Uint32);
-        pass.draw_indexed(0..buffers.count, 0, batch.instances.clone());
+impl Drawing<'_> {
+    fn meshes(&self, pass: &mut wgpu::RenderPass<'_>, batches: &[Batch], slots: &wgpu::Buffer) {
+        pass.set_vertex_buffer(1, slots.slice(..));
+        for batch in batches {
+            let Some(part) = self.batches.model(batch.source, self.library).map(|model| &model.parts[batch.part])
+            else {
+                continue;
+            };
+            let shader = if let Source::Kind(kind) = batch.source { self.library.kind(kind).shader } else { None };
+            let own =
+                shader.and_then(|shader| self.library.shaders[shader].1.pipeline(batch.style, self.pipelines.samples));
+            pass.set_pipeline(own.unwrap_or(self.pipelines.mesh(batch.style)));
+            pass.set_bind_group(1, &part.group, &[]);
+            pass.set_vertex_buffer(0, part.mesh.vertices.slice(..));
+            pass.set_index_buffer(part.mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
+            pass.draw_indexed(0..part.count, 0, batch.instances.clone());
+        }
     }
 }

@@ -3,83 +3,148 @@
 use bytemuck::{Pod, Zeroable};
 use purlin_interfaces::Viewpoint;
 use purlin_interfaces::glam::camera::rh::{proj::directx, view};
-use purlin_interfaces::glam::{DVec3, Mat4, Vec3, Vec4};
+use purlin_interfaces::glam::{DVec3, Mat4, Vec3, Vec4, Vec4Swizzles};
 
-use crate::GraphicsSettings;
+use crate::instances::split;
+use crate::lamps::{Lamp, MAX_LAMPS};
+use crate::settings::GraphicsSettings;
 
-pub(crate) const SHADOW_SIZE: u32 = 2048;
+pub(crate) const CASCADES: usize = 3;
+/// Where each cascade ends, as a share of the shadows' range.
+const SPLITS: [f32; CASCADES] = [0.12, 0.36, 1.0];
 const DEFAULT_FOV: f32 = 40.0;
 
+/// As the shaders' `Globals`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Globals {
     camera: Mat4,
-    /// From a point of the picture to the direction seen there.
     rays: Mat4,
-    light: Mat4,
-    /// The direction towards the sun, and the width of a shadow texel.
+    to_light: Mat4,
+    cascades: [Vec4; CASCADES],
+    eye: [Vec4; 2],
     sun: Vec4,
+    pub sunlight: Vec4,
     sky: Vec4,
+    haze: Vec4,
     picture: Vec4,
+    backdrop: Vec4,
+    time: Vec4,
+    pub lamps: [Lamp; MAX_LAMPS],
+}
+
+/// What one picture is of.
+pub(crate) struct Outlook {
+    pub viewpoint: Viewpoint,
+    pub near: f32,
+    /// From where to where along the view things have shadows.
+    pub shadows: [f32; 2],
+    pub fog: Option<f32>,
+    pub seconds: f32,
+}
+
+impl Outlook {
+    /// Shows all of a ball.
+    pub fn framing((middle, radius): (DVec3, f32), size: [u32; 2]) -> Self {
+        let narrowest = ((DEFAULT_FOV.to_radians() / 2.0).tan() * (size[0] as f32 / size[1] as f32).min(1.0)).atan();
+        let distance = radius / narrowest.sin();
+        let viewpoint = Viewpoint::orbiting(middle, distance, 30.0, 22.0, DEFAULT_FOV);
+        Self {
+            viewpoint,
+            near: (radius / 100.0).min(0.1),
+            shadows: [distance - radius, distance + radius],
+            fog: None,
+            seconds: 0.0,
+        }
+    }
 }
 
 pub(crate) struct Sight {
     pub eye: DVec3,
     pub globals: Globals,
-    /// The inward normals of the view's four sides, which all pass through the eye.
-    sides: [Vec3; 4],
-    shadow_radius: f32,
+    pub has_shadows: bool,
+    /// The x, y and z of the inward normals of the view's four sides, which all pass through the eye.
+    sides: [Vec4; 3],
+    reach: f32,
 }
 
 impl Sight {
-    /// `scene` is the middle and the radius of all that there is. With no viewpoint, that is framed.
-    pub fn new(
-        viewpoint: Option<Viewpoint>,
-        (middle, radius): (DVec3, f32),
-        size: [u32; 2],
-        settings: &GraphicsSettings,
-    ) -> Self {
-        let aspect = size[0] as f32 / size[1] as f32;
-        let narrowest = ((DEFAULT_FOV.to_radians() / 2.0).tan() * aspect.min(1.0)).atan();
-        let viewpoint =
-            viewpoint.unwrap_or_else(|| Viewpoint::orbiting(middle, radius / narrowest.sin(), 30.0, 22.0, DEFAULT_FOV));
+    pub fn new(outlook: &Outlook, size: [u32; 2], shadow_size: u32, settings: &GraphicsSettings) -> Self {
+        let (viewpoint, aspect, [first, last]) = (outlook.viewpoint, size[0] as f32 / size[1] as f32, outlook.shadows);
         let (turn, fov) = (viewpoint.orientation.normalize(), viewpoint.fov.to_radians());
         let (up, right) = ((fov / 2.0).tan(), (fov / 2.0).tan() * aspect);
-        let projection = directx::perspective_infinite_reverse(fov, aspect, (radius / 100.0).min(0.1));
-
-        // The shadow map covers the whole scene if it can, and else what lies ahead of the eye.
-        let shadow_radius = settings.shadow_range.min(radius).max(1e-3);
-        let ahead = viewpoint.position + (turn * Vec3::NEG_Z * shadow_radius * 0.8).as_dvec3();
         let sun = settings.sun.try_normalize().unwrap_or(Vec3::Y);
         let to_light = view::look_to_quat(-sun, sun.any_orthonormal_vector()).as_dquat().normalize();
-        // Moving it by whole texels keeps the edges of shadows from crawling.
-        let texel = 2.0 * shadow_radius / SHADOW_SIZE as f32;
-        let focus = to_light * if radius <= settings.shadow_range { middle } else { ahead };
-        let focus = ((focus / f64::from(texel)).round() * f64::from(texel) - to_light * viewpoint.position).as_vec3();
-        let r = shadow_radius;
-        let light = directx::orthographic(-r, r, -r, r, -3.0 * r, 3.0 * r)
-            * Mat4::from_rotation_translation(to_light.as_quat().normalize(), -focus);
+        let has_shadows = settings.shadow_range > 0.0 && settings.sunlight != Vec3::ZERO;
+        // Each is the ball around a slice of the view, so it keeps its size as the eye turns. Moving
+        // it by whole texels keeps the edges of shadows from crawling.
+        let cascade = |at: usize| {
+            let [from, to] = [at.checked_sub(1).map_or(0.0, |at| SPLITS[at]), SPLITS[at]]
+                .map(|share| first + (last - first) * share);
+            let spread = up * up + right * right;
+            let along = (from.midpoint(to) * (1.0 + spread)).min(to);
+            let radius = (1.03 * ((to - along).powi(2) + to * to * spread).sqrt()).max(1e-3);
+            let (middle, texel) = (
+                viewpoint.position + (turn * Vec3::NEG_Z * along).as_dvec3(),
+                f64::from(2.0 * radius / shadow_size as f32),
+            );
+            ((to_light * middle / texel).round() * texel - to_light * viewpoint.position)
+                .as_vec3()
+                .extend(radius.recip())
+        };
+        let sides = [[1.0, 0.0, -right], [-1.0, 0.0, -right], [0.0, 1.0, -up], [0.0, -1.0, -up]]
+            .map(|side| turn * Vec3::from(side).normalize());
         Self {
             eye: viewpoint.position,
             globals: Globals {
-                camera: projection * Mat4::from_quat(turn.inverse()),
+                camera: directx::perspective_infinite_reverse(fov, aspect, outlook.near)
+                    * Mat4::from_quat(turn.inverse()),
                 rays: Mat4::from_quat(turn) * Mat4::from_scale(Vec3::new(right, up, -1.0)),
-                light,
-                sun: sun.extend(texel),
-                sky: settings.sky.extend(0.0),
-                picture: Vec4::new(size[0] as f32, size[1] as f32, 0.0, 0.0),
+                to_light: Mat4::from_quat(to_light.as_quat().normalize()),
+                cascades: std::array::from_fn(
+                    |at| if has_shadows { cascade(at) } else { Vec4::new(1e9, 1e9, 1e9, 1.0) },
+                ),
+                eye: split(viewpoint.position).map(|part| part.extend(0.0)),
+                sun: sun.extend(2.0 / shadow_size as f32),
+                sunlight: settings.sunlight.extend(0.0),
+                sky: settings.sky.extend(settings.ambient),
+                haze: settings.haze.extend(outlook.fog.map_or(0.0, f32::recip)),
+                picture: Vec4::new(
+                    size[0] as f32,
+                    size[1] as f32,
+                    settings.exposure,
+                    (settings.tone_mapping as u8).into(),
+                ),
+                backdrop: settings.backdrop.map_or(Vec4::ZERO, |color| color.extend(1.0)),
+                time: Vec4::splat(outlook.seconds),
+                lamps: Zeroable::zeroed(),
             },
-            sides: [[1.0, 0.0, -right], [-1.0, 0.0, -right], [0.0, 1.0, -up], [0.0, -1.0, -up]]
-                .map(|side| turn * Vec3::from(side).normalize()),
-            shadow_radius,
+            has_shadows,
+            sides: [0, 1, 2].map(|axis| sides.map(|side| side[axis]).into()),
+            reach: outlook.fog.unwrap_or(f32::MAX),
         }
     }
 
-    pub fn sees(&self, centre: Vec3, radius: f32) -> bool {
-        self.sides.iter().all(|side| side.dot(centre) > -radius)
+    /// How far inside each side of the view a point is.
+    #[inline]
+    pub fn depths(&self, point: Vec3) -> Vec4 {
+        self.sides[0] * point.x + self.sides[1] * point.y + self.sides[2] * point.z
     }
 
-    pub fn is_in_shadow_map(&self, centre: Vec3, radius: f32) -> bool {
-        self.globals.light.transform_point3(centre).truncate().abs().max_element() < 1.0 + radius / self.shadow_radius
+    /// `None` if a box is out of view, and else whether all of it is in view.
+    pub fn sees(&self, middle: Vec3, half: Vec3) -> Option<bool> {
+        let (depths, [x, y, z]) = (self.depths(middle), self.sides.map(Vec4::abs));
+        let reach = x * half.x + y * half.y + z * half.z;
+        let is_near = (middle.abs() - half).max(Vec3::ZERO).length() < self.reach;
+        (is_near && depths.cmpgt(-reach).all()).then(|| depths.cmpgt(reach).all())
+    }
+
+    /// Whether a ball can throw a shadow into a cascade.
+    #[inline]
+    pub fn shades(&self, cascade: usize, middle: Vec3, radius: f32) -> bool {
+        let cascade = self.globals.cascades[cascade];
+        let (offset, reach) =
+            (self.globals.to_light.transform_vector3(middle) - cascade.xyz(), radius + cascade.w.recip());
+        offset.x.abs().max(offset.y.abs()).max(-offset.z) < reach
     }
 }

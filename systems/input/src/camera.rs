@@ -1,81 +1,61 @@
-//! The orbit camera.
+//! The `camera` system.
 
-use purlin::MouseButton;
+use std::collections::{BTreeMap, BTreeSet};
+
 use purlin::prelude::*;
-use purlin_interfaces::glam::DVec3;
-use purlin_interfaces::{ButtonInput, Click, PointerInput, Position, Viewpoint, WheelInput};
+use purlin::{Key, MouseButton};
+use purlin_interfaces::glam::{DVec3, Vec2, Vec3};
+use purlin_interfaces::{
+    ButtonInput, Click, Heading, KeyInput, Orientation, PadAxis, PadInput, PointerInput, Position, Viewpoint,
+    WheelInput,
+};
+
+use crate::rig::{Kind, Rig};
 
 const DEGREES_A_PIXEL: f32 = 0.25;
+const DEGREES_A_SECOND: f32 = 140.0;
 const ZOOM_A_NOTCH: f32 = 0.9;
-
-/// An object's `camera` table.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Orbit {
-    /// The point looked at or, with `follow`, its offset from that object.
-    target: DVec3,
-    follow: Option<ObjectId>,
-    /// Seconds in which it makes up most of the way to what it follows.
-    ease: f32,
-    distance: f32,
-    yaw: f32,
-    pitch: f32,
-    /// Degrees a second, until the player takes over.
-    spin: f32,
-    fov: f32,
-}
-
-impl Default for Orbit {
-    fn default() -> Self {
-        Self {
-            target: DVec3::ZERO,
-            follow: None,
-            ease: 0.0,
-            distance: 10.0,
-            yaw: 30.0,
-            pitch: 20.0,
-            spin: 0.0,
-            fov: 50.0,
-        }
-    }
-}
+const HASTE: f32 = 4.0;
 
 /// The `camera` system. It posts the scene's [`Viewpoint`], and turns presses of mouse buttons into
-/// [`Click`]s. Dragging with the right button orbits, and the wheel zooms. Of several cameras, the
-/// one added last is used.
+/// [`Click`]s. Of several cameras, the one added last is used.
+///
+/// A drag with the right button, a captured mouse or the first player's right stick turns it, and the
+/// wheel zooms. W, A, S, D, Q, E and Shift fly, as do the left stick and the triggers.
 #[derive(Default)]
 pub struct Camera {
     cameras: Vec<ObjectId>,
-    /// Where it looks now, on its way to the target.
-    focus: Option<DVec3>,
+    /// Where it looks now, on its way to the target, and how far it has turned with its subject.
+    focus: Option<(DVec3, f32)>,
     dragging: bool,
+    keys: BTreeSet<Key>,
+    axes: BTreeMap<PadAxis, f32>,
+    heading: Option<Heading>,
 }
 
 impl System for Camera {
     const NAME: &str = "camera";
     const TIMING: Timing = Timing::BeforeClocks;
-    type Object = Orbit;
+    type Object = Rig;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Viewpoint>().interpolates::<Position>().sends::<Click>().brings("input").after("input");
-        setup.receives::<ButtonInput>().receives::<PointerInput>().receives::<WheelInput>();
+        setup.posts::<Viewpoint>().posts::<Heading>().interpolates::<Position>().interpolates::<Orientation>();
+        setup.receives::<ButtonInput>().receives::<PointerInput>().receives::<WheelInput>().receives::<KeyInput>();
+        setup.receives::<PadInput>().sends::<Click>().brings("input").after("input");
         Ok(Self::default())
     }
 
-    fn first_values(orbit: &Orbit, _: &mut FirstValues) -> Result<()> {
-        if orbit.distance <= 0.0 || orbit.ease < 0.0 {
-            return Err(Error::new("`distance` must be above 0, and `ease` cannot be below 0"));
-        }
-        orbit.viewpoint(orbit.target).validate().map_err(Error::new)
+    fn first_values(rig: &Rig, _: &mut FirstValues) -> Result<()> {
+        rig.check()
     }
 
-    fn added(&mut self, id: ObjectId, _: &mut Orbit, _: &mut Task<Self>) -> Result<()> {
+    fn added(&mut self, id: ObjectId, _: &mut Rig, _: &mut Task<Self>) -> Result<()> {
         self.cameras.push(id);
         self.focus = None;
         Ok(())
     }
 
-    fn removed(&mut self, id: ObjectId, _: Orbit, task: &mut Task<Self>) -> Result<()> {
+    fn removed(&mut self, id: ObjectId, _: Rig, task: &mut Task<Self>) -> Result<()> {
         self.cameras.retain(|&camera| camera != id);
         self.focus = None;
         task.clear::<Viewpoint>(ObjectId::SCENE);
@@ -84,50 +64,89 @@ impl System for Camera {
 
     /// It stays on the spot where its subject was last seen.
     fn link_lost(&mut self, id: ObjectId, _: ObjectId, task: &mut Task<Self>) -> Result<()> {
-        if let Some(orbit) = task.object_mut(id) {
-            (orbit.follow, orbit.target) = (None, self.focus.unwrap_or(orbit.target));
+        if let Some(rig) = task.object_mut(id) {
+            let (focus, turn) = self.focus.take().unwrap_or((rig.target, 0.0));
+            (rig.follow, rig.target, rig.yaw) = (None, focus, rig.yaw + turn);
         }
         Ok(())
     }
 
+    /// So that what loads before the first frame knows where the eye is.
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.aim(task);
+        Ok(())
+    }
+
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        let Some(&id) = self.cameras.last() else { return Ok(()) };
-        let (frame, seconds) = (task.frame()?, task.delta_secs());
-        let subject = task.object(id).and_then(|orbit| task.blended::<Position>(orbit.follow?)).unwrap_or_default();
-        let (buttons, moves, turns) =
-            (task.events::<ButtonInput>(), task.events::<PointerInput>(), task.events::<WheelInput>());
-        let Some(orbit) = task.object_mut(id) else { return Ok(()) };
-
-        let mut dragged = self.dragging;
-        for (_, input) in buttons.filter(|(_, input)| input.button == MouseButton::Right) {
-            self.dragging = input.pressed;
-            dragged |= input.pressed;
-        }
-        for (_, moved) in moves.filter(|_| dragged) {
-            orbit.yaw -= moved.delta.x * DEGREES_A_PIXEL;
-            orbit.pitch = (orbit.pitch + moved.delta.y * DEGREES_A_PIXEL).clamp(-89.0, 89.0);
-            orbit.spin = 0.0;
-        }
-        turns.for_each(|(_, wheel)| orbit.distance = (orbit.distance * ZOOM_A_NOTCH.powf(wheel.0)).clamp(0.1, 1e6));
-        orbit.yaw = (orbit.yaw + orbit.spin * seconds) % 360.0;
-
-        let target = subject.0 + orbit.target;
-        let eased = self
-            .focus
-            .filter(|_| orbit.ease > 0.0)
-            .map(|focus| target.lerp(focus, f64::from(-seconds / orbit.ease).exp()));
-        let viewpoint = orbit.viewpoint(*self.focus.insert(eased.unwrap_or(target)));
-        task.post(ObjectId::SCENE, viewpoint);
+        self.take_input(task);
+        let Some(viewpoint) = self.aim(task) else { return Ok(()) };
         for (_, input) in task.events::<ButtonInput>().filter(|(_, input)| input.pressed) {
-            let direction = viewpoint.direction_at(input.pointer, frame.size);
+            let direction = viewpoint.direction_at(input.pointer, task.frame()?.size);
             task.send(ObjectId::SCENE, Click { button: input.button, origin: viewpoint.position, direction });
         }
         Ok(())
     }
 }
 
-impl Orbit {
-    fn viewpoint(&self, focus: DVec3) -> Viewpoint {
-        Viewpoint::orbiting(focus, self.distance, self.yaw, self.pitch, self.fov)
+impl Camera {
+    fn take_input(&mut self, task: &mut Task<Self>) {
+        let (seconds, mut dragged) = (task.delta_secs(), self.dragging);
+        for (_, input) in task.events::<ButtonInput>().filter(|(_, input)| input.button == MouseButton::Right) {
+            (self.dragging, dragged) = (input.pressed, dragged | input.pressed);
+        }
+        for (_, input) in task.events::<KeyInput>() {
+            if input.pressed {
+                self.keys.insert(input.key)
+            } else {
+                self.keys.remove(&input.key)
+            };
+        }
+        for (_, input) in task.events::<PadInput>() {
+            if let PadInput::Axis(0, axis, level) = *input {
+                self.axes.insert(axis, level);
+            }
+        }
+        let (axis, key) =
+            (|axis| self.axes.get(&axis).copied().unwrap_or(0.0), |key| f32::from(u8::from(self.keys.contains(&key))));
+        let moves = task.events::<PointerInput>().filter(|(_, moved)| dragged || moved.is_captured);
+        let turn = moves.map(|(_, moved)| moved.delta * DEGREES_A_PIXEL).sum::<Vec2>()
+            + Vec2::new(axis(PadAxis::RightX), -axis(PadAxis::RightY)) * DEGREES_A_SECOND * seconds;
+        let zoom = ZOOM_A_NOTCH.powf(task.events::<WheelInput>().map(|(_, wheel)| wheel.0).sum());
+        let Some(rig) = self.cameras.last().and_then(|&id| task.object_mut(id)) else { return };
+        if turn != Vec2::ZERO {
+            (rig.pitch, rig.spin) = ((rig.pitch + turn.y).clamp(-89.0, 89.0), 0.0);
+        }
+        rig.yaw = (rig.yaw - turn.x + rig.spin * seconds) % 360.0;
+        if rig.kind == Kind::Fly {
+            let level = Vec3::new(
+                key(Key::D) - key(Key::A) + axis(PadAxis::LeftX),
+                0.0,
+                key(Key::S) - key(Key::W) - axis(PadAxis::LeftY),
+            );
+            let rise = key(Key::E) - key(Key::Q) + axis(PadAxis::RightTrigger) - axis(PadAxis::LeftTrigger);
+            let way = (rig.viewpoint(rig.target, 0.0).orientation * level + Vec3::Y * rise).clamp_length_max(1.0);
+            rig.speed = (rig.speed / zoom).min(1e6);
+            rig.target += DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft)) * seconds);
+        } else {
+            rig.distance = (rig.distance * zoom).min(1e9);
+        }
+    }
+
+    fn aim(&mut self, task: &mut Task<Self>) -> Option<Viewpoint> {
+        let rig = task.object(*self.cameras.last()?)?;
+        let target = rig.target + rig.follow.and_then(|id| task.blended::<Position>(id)).unwrap_or_default().0;
+        let facing = rig.follow.filter(|_| rig.kind == Kind::Follow).and_then(|id| task.blended::<Orientation>(id));
+        let turn = facing.map(|facing| facing.0 * Vec3::Z).map_or(0.0, |back| back.x.atan2(back.z).to_degrees());
+        let eased = self.focus.filter(|_| rig.ease > 0.0).map(|(focus, turned)| {
+            let left = (-task.delta_secs() / rig.ease).exp();
+            (target.lerp(focus, left.into()), turn + ((turned - turn + 180.0).rem_euclid(360.0) - 180.0) * left)
+        });
+        let (focus, turn) = *self.focus.insert(eased.unwrap_or((target, turn)));
+        let (viewpoint, heading) = (rig.viewpoint(focus, turn), Heading(rig.yaw + turn));
+        if rig.steers && self.heading.replace(heading) != Some(heading) {
+            task.post(ObjectId::SCENE, heading);
+        }
+        task.post(ObjectId::SCENE, viewpoint);
+        Some(viewpoint)
     }
 }

@@ -1,7 +1,13 @@
-//! Keyboard, mouse, and the camera that they steer.
+//! Keyboard, mouse and gamepads, and the cameras and buttons that they work.
 
+mod bindings;
 mod camera;
 mod devices;
+mod interface;
+mod pads;
+mod rig;
 
-pub use camera::{Camera, Orbit};
+pub use camera::Camera;
 pub use devices::Input;
+pub use interface::Interface;
+pub use rig::Rig;

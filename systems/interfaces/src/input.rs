@@ -1,6 +1,6 @@
 //! What the player does. All of these are addressed to [the scene](ObjectId::SCENE).
 
-use glam::{DVec3, Vec2, Vec3};
+use glam::{DVec3, Quat, Vec2, Vec3};
 use purlin::prelude::*;
 use purlin::{Key, MouseButton};
 
@@ -37,8 +37,10 @@ impl Event for ButtonInput {
 pub struct PointerInput {
     /// Where it is now, in pixels from the top left corner.
     pub position: Vec2,
-    /// How far it came.
+    /// How far it came. While it is captured, that is how far the mouse moved.
     pub delta: Vec2,
+    /// Whether it is captured, and so stays in the middle.
+    pub is_captured: bool,
 }
 
 impl Event for PointerInput {
@@ -67,4 +69,20 @@ pub struct Click {
 
 impl Event for Click {
     const NAME: &str = "click";
+}
+
+/// Which way a camera with `steers` looks, in degrees about Y from −Z. It is a value of the scene.
+/// This is how a clock system, which cannot see the camera, learns which way is forward for the player.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heading(pub f32);
+
+impl Heading {
+    /// The way along the ground for a stick that is pushed this far right and forward.
+    pub fn way(self, right: f32, forward: f32) -> Vec3 {
+        Quat::from_rotation_y(self.0.to_radians()) * Vec3::new(right, 0.0, -forward).clamp_length_max(1.0)
+    }
+}
+
+impl Value for Heading {
+    const NAME: &str = "heading";
 }

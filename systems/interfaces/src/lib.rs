@@ -3,22 +3,44 @@
 //! A system depends on this crate and on `purlin`, never on another system. Units are metres,
 //! seconds and kilograms; space is right-handed, with Y up, and things face along −Z.
 
+mod actions;
+mod animation;
+mod bulk;
+mod image;
 mod input;
+mod material;
 mod model;
 mod motion;
+mod overlay;
 mod placement;
+mod queries;
 mod resources;
 mod route;
+mod shape;
+mod sound;
+mod upload;
 mod view;
+mod world;
 
+pub use actions::{Action, Actions, PadAxis, PadButton, PadInput};
+pub use animation::{Clip, ClipEnded, Depicts, Interpolation, Joints, Playback, Pose, Target, Track};
+pub use bulk::{Buffers, Burst, Line, Lines, Sprite, Sprites, Triangles, Vertex, Vertices};
 pub use glam;
-pub use input::{ButtonInput, Click, KeyInput, PointerInput, WheelInput};
-pub use model::{Image, Material, Mesh, Model, ModelImport, Part, Texture, Wrap};
-pub use motion::{Gravity, Impact, Impulse, JointBroken, Velocity};
+pub use image::{Encoding, Image};
+pub use input::{ButtonInput, Click, Heading, KeyInput, PointerInput, WheelInput};
+pub use material::{Alpha, Light, LightKind, Material, Texture, Wrap};
+pub use model::{Local, Mesh, Model, ModelImport, Morph, Node, Part, Primitive};
+pub use motion::{Gravity, Grounded, Impact, Impulse, JointBroken, Jump, Overlap, Stride, Velocity};
+pub use overlay::{Chosen, Overlay, Pressed, Widget, WidgetKind};
 pub use placement::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
-pub use resources::{Handle, Import, Importer, Resources};
+pub use queries::{Bodies, Filter, Hit, Probe};
+pub use resources::{Claim, Handle, Import, Imported, Importer, Need, Resources, Tier, Usage};
 pub use route::{Directions, Route};
-pub use view::{Overlay, PlaySound, Viewpoint, Widget, WidgetKind};
+pub use shape::Shape;
+pub use sound::{PlaySound, StopSound, Tone};
+pub use upload::{Adapter, Piece, Scenery, Sight, Upload, Uploader};
+pub use view::Viewpoint;
+pub use world::{Arrived, Gate, Holding, Holdings, Outlook, Predictor};
 
 /// Adds the value types of this crate to a registry, so that a scene's `values` mean the same
 /// whichever systems it loads.
@@ -37,6 +59,9 @@ pub fn register(registry: purlin::Registry) -> purlin::Registry {
         .value::<Directions>()
         .value::<Viewpoint>()
         .value::<Overlay>()
+        .value::<Stride>()
+        .value::<Playback>()
+        .value::<Gate>()
 }
 
 fn finite(is_finite: bool) -> Result<(), &'static str> {

@@ -81,3 +81,52 @@ impl JointBroken {
 impl Event for JointBroken {
     const NAME: &str = "joint_broken";
 }
+
+/// A body has entered or left a sensor. Each of the two is sent one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// The other one. It may be gone, which also ends an overlap.
+    pub other: ObjectId,
+    /// Whether it entered.
+    pub began: bool,
+}
+
+impl Overlap {
+    /// The beginning or the end of an overlap with `other`.
+    pub fn new(other: ObjectId, began: bool) -> Self {
+        Self { other, began }
+    }
+}
+
+impl Event for Overlap {
+    const NAME: &str = "overlap";
+}
+
+/// How fast a character tries to walk, along the ground. It holds until another is posted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stride(pub Vec3);
+
+impl Value for Stride {
+    const NAME: &str = "stride";
+
+    fn validate(&self) -> Result<(), &'static str> {
+        finite(self.0.is_finite())
+    }
+}
+
+/// Sends a character upwards at this speed, whether or not it is [`Grounded`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Jump(pub f32);
+
+impl Event for Jump {
+    const NAME: &str = "jump";
+}
+
+/// Whether a character stands on something that it does not slide off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grounded(pub bool);
+
+impl Value for Grounded {
+    const NAME: &str = "grounded";
+}

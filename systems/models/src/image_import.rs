@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use purlin::{Error, Result};
-use purlin_interfaces::Image;
+use purlin_interfaces::{Encoding, Image};
 
 const MAX_SIDE: u32 = 16_384;
 
@@ -13,7 +13,27 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Image> {
     (limits.max_image_width, limits.max_image_height, limits.max_alloc) =
         (Some(MAX_SIDE), Some(MAX_SIDE), Some(2 << 30));
     let mut reader = image::ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
+    if reader.format() == Some(image::ImageFormat::Jpeg) && is_cut_short(bytes) {
+        return Err(Error::new("the image is cut short"));
+    }
     reader.limits(limits);
     let image = reader.decode()?.into_rgba8();
-    Image::new(image.dimensions().into(), image.into_raw()).ok_or_else(|| Error::new("the image has no pixels"))
+    let image = Image::new(image.dimensions().into(), Encoding::Rgba, image.into_raw());
+    image.map(Image::with_levels).ok_or_else(|| Error::new("the image has no pixels"))
+}
+
+/// The decoder would fill the rest of such a JPEG with grey. Segments are skipped by their lengths,
+/// since one may hold a whole thumbnail, and anything may follow the end.
+fn is_cut_short(jpeg: &[u8]) -> bool {
+    let mut rest = jpeg;
+    loop {
+        rest = match rest {
+            [0xFF, 0xD9, ..] => return false,
+            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
+                rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
+            }
+            [_, rest @ ..] => rest,
+            [] => return true,
+        };
+    }
 }

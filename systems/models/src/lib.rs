@@ -1,16 +1,20 @@
 //! Imports glTF 2.0 models (`.gltf`, `.glb`) and images (`.png`, `.jpg`) through the streamer.
 //!
-//! A model is its default scene at rest: triangles, vertex colours, and base colours with their
-//! textures. Skins, morphs, animations, points and lines are left out.
+//! A model is its file's default scene, with all of core glTF but cameras, and with the extensions
+//! for mesh quantization, texture transforms, unlit materials, emissive strength and punctual lights.
 
-mod gltf_import;
+mod accessor;
+mod clips;
+mod file;
 mod image_import;
+mod material;
 mod primitive;
+mod scene;
 
 use std::sync::Arc;
 
 use purlin::{AssetPath, Loading, Module, Platform, Result};
-use purlin_interfaces::{ModelImport, Resources};
+use purlin_interfaces::{Imported, ModelImport, Need, Resources, Tier};
 
 /// The module that imports [`Model`](purlin_interfaces::Model)s and
 /// [`Image`](purlin_interfaces::Image)s.
@@ -25,13 +29,23 @@ impl Module for Models {
     fn start(platform: &mut Platform) -> Result<Self> {
         let resources = platform.service::<dyn Resources>()?;
         let (models, images) = Self::IMPORTS.split_at(2);
-        resources.register(models, |bytes, import| Ok(Arc::new(gltf_import::import(&bytes, import)?)));
-        resources.register(images, |bytes, _| Ok(Arc::new(image_import::decode(&bytes)?)));
+        resources.register(models, |bytes, import| {
+            let file = file::File::read(&bytes, import)?;
+            let model = scene::read(&file)?;
+            let tracks = model.clips.iter().flat_map(|clip| &clip.tracks);
+            let bytes = tracks.map(|track| 4 * (track.times.len() + track.values.len())).sum();
+            Ok(Imported::new(model, bytes).with_facts(file.facts()))
+        });
+        resources.register(images, |bytes, _| {
+            let image = image_import::decode(&bytes)?;
+            let [width, height] = image.size().map(u64::from);
+            Ok(Imported::new(image, 0).with_facts([("width", width), ("height", height)]))
+        });
         platform.offer(Arc::new(ModelImport));
         Ok(Self { resources })
     }
 
     fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
-        Ok(self.resources.request(file))
+        Ok(self.resources.request(file, Need::urgent(Tier::Ram)))
     }
 }

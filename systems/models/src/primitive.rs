@@ -1,65 +1,82 @@
-//! One glTF primitive as a mesh of triangles.
+//! One glTF primitive as a mesh.
 
+use gltf::Semantic;
 use gltf::mesh::Mode;
 use purlin::{Error, Result};
-use purlin_interfaces::Mesh;
-use purlin_interfaces::glam::{Vec2, Vec3, Vec4};
+use purlin_interfaces::glam::{Vec3, Vec4};
+use purlin_interfaces::{Mesh, Morph, Primitive};
 
-const MAX_VERTICES: usize = 1 << 27;
+use crate::accessor::{integers, vectors};
+use crate::file::File;
 
-/// Returns `None` for points and lines.
-pub(crate) fn read(primitive: &gltf::Primitive<'_>, buffers: &[Vec<u8>]) -> Result<Option<Mesh>> {
-    if !matches!(primitive.mode(), Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan) {
-        return Ok(None);
-    }
-    for accessor in primitive.attributes().map(|(_, accessor)| accessor).chain(primitive.indices()) {
-        check(&accessor)?;
-    }
-    let reader = primitive.reader(|buffer| buffers.get(buffer.index()).map(Vec::as_slice));
-    let uv_set =
-        primitive.material().pbr_metallic_roughness().base_color_texture().map_or(0, |texture| texture.tex_coord());
+/// `uv_sets` are the file's sets that become the mesh's first and second.
+pub(crate) fn read(file: &File<'_>, source: &gltf::Primitive<'_>, uv_sets: [u32; 2]) -> Result<Mesh> {
     let mut mesh = Mesh::default();
-    mesh.positions.extend(reader.read_positions().into_iter().flatten().map(Vec3::from));
-    mesh.normals.extend(reader.read_normals().into_iter().flatten().map(Vec3::from));
-    mesh.uvs.extend(reader.read_tex_coords(uv_set).into_iter().flat_map(|uvs| uvs.into_f32()).map(Vec2::from));
-    mesh.colors.extend(reader.read_colors(0).into_iter().flat_map(|colors| colors.into_rgba_f32()).map(Vec4::from));
-
+    mesh.positions = vectors(file, source.get(&Semantic::Positions))?;
+    mesh.normals = vectors(file, source.get(&Semantic::Normals))?;
+    mesh.tangents = vectors(file, source.get(&Semantic::Tangents).filter(|_| !mesh.normals.is_empty()))?;
+    mesh.uvs = vectors(file, source.get(&Semantic::TexCoords(uv_sets[0])))?;
+    mesh.second_uvs = vectors(file, source.get(&Semantic::TexCoords(uv_sets[1])).filter(|_| uv_sets[0] != uv_sets[1]))?;
+    mesh.colors = match source.get(&Semantic::Colors(0)) {
+        Some(rgb) if rgb.dimensions().multiplicity() == 3 => {
+            vectors::<Vec3, 3>(file, Some(rgb))?.into_iter().map(|color| color.extend(1.0)).collect()
+        }
+        rgba => vectors(file, rgba)?,
+    };
     let count = mesh.positions.len();
-    let listed: Vec<u32> =
-        reader.read_indices().map_or_else(|| (0..count as u32).collect(), |indices| indices.into_u32().collect());
-    if [mesh.normals.len(), mesh.uvs.len(), mesh.colors.len()].iter().any(|&len| len != 0 && len != count) {
-        return Err(Error::new("its attributes differ in length"));
+    let attributes = source.attributes().map(|(_, accessor)| accessor);
+    let targets = source.morph_targets().flat_map(|target| [target.positions(), target.normals(), target.tangents()]);
+    if let Some(other) = attributes.chain(targets.flatten()).find(|accessor| accessor.count() != count) {
+        return Err(Error::new(format!("accessor {} has {} items for {count} vertices", other.index(), other.count())));
     }
+    for target in source.morph_targets() {
+        let mut morph = Morph::default();
+        (morph.positions, morph.normals) = (vectors(file, target.positions())?, vectors(file, target.normals())?);
+        morph.tangents = vectors(file, target.tangents())?;
+        mesh.morphs.push(morph);
+    }
+    read_skinning(file, source, &mut mesh)?;
+
+    let listed = source.indices().map_or_else(|| Ok((0..count as u32).collect()), |all| integers(file, &all, 1))?;
     if let Some(index) = listed.iter().find(|&&index| index as usize >= count) {
         return Err(Error::new(format!("it uses vertex {index} and has only {count}")));
     }
-    if !mesh.positions.iter().all(|position| position.is_finite()) {
-        return Err(Error::new("a position is not finite"));
-    }
-    let corners = listed.windows(3);
-    mesh.indices = match primitive.mode() {
-        Mode::TriangleStrip => corners
-            .enumerate()
-            .flat_map(|(at, c)| if at % 2 == 0 { [c[0], c[1], c[2]] } else { [c[0], c[2], c[1]] })
-            .collect(),
-        Mode::TriangleFan => corners.flat_map(|c| [c[1], c[2], listed[0]]).collect(),
-        _ => listed[..listed.len() / 3 * 3].into(),
-    };
-    Ok(Some(mesh).filter(|mesh| !mesh.indices.is_empty()))
+    (mesh.primitive, mesh.indices) = as_list(source.mode(), listed);
+    Ok(mesh)
 }
 
-/// The reader would take an accessor that runs past its view for an absent one.
-fn check(accessor: &gltf::Accessor<'_>) -> Result<()> {
-    let (index, count, size) = (accessor.index(), accessor.count(), accessor.size());
-    if !(1..=MAX_VERTICES).contains(&count) {
-        return Err(Error::new(format!("accessor {index} has {count} items, and must have 1 to {MAX_VERTICES}")));
+/// Of more than four joints on a vertex, the four that count the most are kept.
+fn read_skinning(file: &File<'_>, source: &gltf::Primitive<'_>, mesh: &mut Mesh) -> Result<()> {
+    let mut sets: Vec<(Vec<u32>, Vec<[f32; 4]>)> = Vec::new();
+    for (set, joints) in (0..).map_while(|set| Some((set, source.get(&Semantic::Joints(set))?))) {
+        let shares = source.get(&Semantic::Weights(set)).ok_or_else(|| Error::new("it has joints without weights"))?;
+        sets.push((integers(file, &joints, 4)?, vectors(file, Some(shares))?));
     }
-    let fits = |view: gltf::buffer::View<'_>| {
-        accessor.offset().saturating_add(view.stride().unwrap_or(size) * (count - 1) + size) <= view.length()
-    };
-    if accessor.view().is_none_or(fits) {
-        Ok(())
-    } else {
-        Err(Error::new(format!("accessor {index} runs past the end of its buffer view")))
+    let mut all: Vec<(u32, f32)> = Vec::new();
+    for at in (0..mesh.positions.len()).take_while(|_| !sets.is_empty()) {
+        all.clear();
+        all.extend(sets.iter().flat_map(|(joints, shares)| joints[4 * at..].iter().copied().zip(shares[at])));
+        all.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let shares = Vec4::from([0, 1, 2, 3].map(|rank| all[rank].1.max(0.0)));
+        mesh.joints.push([0, 1, 2, 3].map(|rank| if shares[rank] > 0.0 { all[rank].0.min(65_535) as u16 } else { 0 }));
+        mesh.shares.push(if shares.x > 0.0 { shares / shares.element_sum() } else { Vec4::X });
+    }
+    Ok(())
+}
+
+fn as_list(mode: Mode, mut listed: Vec<u32>) -> (Primitive, Vec<u32>) {
+    match mode {
+        Mode::Points => (Primitive::Points, listed),
+        Mode::Lines => (Primitive::Lines, listed[..listed.len() / 2 * 2].into()),
+        Mode::LineLoop | Mode::LineStrip => {
+            listed.extend(listed.first().copied().filter(|_| mode == Mode::LineLoop));
+            (Primitive::Lines, listed.windows(2).flatten().copied().collect())
+        }
+        Mode::Triangles => (Primitive::Triangles, listed[..listed.len() / 3 * 3].into()),
+        Mode::TriangleStrip => {
+            let wound = |(at, c): (usize, &[u32])| if at % 2 == 0 { [c[0], c[1], c[2]] } else { [c[0], c[2], c[1]] };
+            (Primitive::Triangles, listed.windows(3).enumerate().flat_map(wound).collect())
+        }
+        Mode::TriangleFan => (Primitive::Triangles, listed.windows(3).flat_map(|c| [c[1], c[2], listed[0]]).collect()),
     }
 }

@@ -2,16 +2,21 @@
 
 use purlin::prelude::*;
 use purlin_interfaces::Model;
-use purlin_interfaces::glam::{Quat, Vec3};
+use purlin_interfaces::glam::Vec3;
 use rapier3d::prelude::{
-    ActiveEvents, ColliderBuilder, GenericJoint, GenericJointBuilder, JointAxesMask, Pose, RigidBodyBuilder,
+    ActiveCollisionTypes, ActiveEvents, ColliderBuilder, Group, InteractionGroups, RigidBodyBuilder, TriMeshFlags,
 };
+
+use crate::joint::Joint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Motion {
+pub(crate) enum Motion {
     Dynamic,
     Fixed,
+    /// It goes where it is put, and pushes what is in the way.
+    Kinematic,
+    Character,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,80 +24,60 @@ enum Motion {
 enum Shape {
     Cuboid,
     Ball,
-    /// The hull around a model.
+    Capsule,
+    /// The hull around a model or some points.
     Convex,
-    /// A model's own triangles.
+    /// A model's own triangles, or some that are listed.
     Mesh,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum JointKind {
-    #[default]
-    Fixed,
-    Hinge,
-    Ball,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Joint {
-    pub to: ObjectId,
-    #[serde(default)]
-    kind: JointKind,
-    /// In this body's space, like the hinge's axis.
-    #[serde(default)]
-    anchor: Vec3,
-    axis: Option<Vec3>,
-    pub break_force: Option<f32>,
-}
-
-impl Joint {
-    /// Joins two bodies as they stand.
-    pub fn build(&self, own: &Pose, other: &Pose) -> GenericJoint {
-        let locked = match self.kind {
-            JointKind::Fixed => JointAxesMask::LOCKED_FIXED_AXES,
-            JointKind::Hinge => JointAxesMask::LOCKED_REVOLUTE_AXES,
-            JointKind::Ball => JointAxesMask::LOCKED_SPHERICAL_AXES,
-        };
-        let frame =
-            Pose::from_parts(self.anchor, Quat::from_rotation_arc(Vec3::X, self.axis.map_or(Vec3::X, Vec3::normalize)));
-        GenericJointBuilder::new(locked)
-            .local_frame1(frame)
-            .local_frame2(other.inverse() * *own * frame)
-            .contacts_enabled(false)
-            .build()
-    }
 }
 
 /// An object's `physics` table.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Body {
-    body: Motion,
+    pub(crate) body: Motion,
     shape: Option<Shape>,
     size: Vec3,
     model: Option<AssetPath>,
+    points: Vec<Vec3>,
+    triangles: Vec<[u32; 3]>,
     density: f32,
     friction: f32,
     restitution: f32,
     damping: f32,
     velocity: Vec3,
+    /// Whether it is swept along its way, so that it cannot pass through anything.
+    fast: bool,
+    sensor: bool,
+    layer: u8,
+    ignores: Vec<u8>,
+    /// For a character: the highest step and the steepest slope, in degrees, that it walks up.
+    pub(crate) step: f32,
+    pub(crate) slope: f32,
     pub(crate) joints: Vec<Joint>,
 }
 
 impl Default for Body {
     fn default() -> Self {
-        let (shape, model, restitution, damping, velocity, joints) = Default::default();
+        let (shape, model, points, triangles, restitution, damping, velocity, ignores, joints) = Default::default();
         Self {
             body: Motion::Dynamic,
             shape,
             size: Vec3::ONE,
             model,
+            points,
+            triangles,
             density: 1000.0,
             friction: 0.6,
             restitution,
             damping,
             velocity,
+            fast: false,
+            sensor: false,
+            layer: 0,
+            ignores,
+            step: 0.35,
+            slope: 45.0,
             joints,
         }
     }
@@ -100,80 +85,110 @@ impl Default for Body {
 
 impl Body {
     fn shape(&self) -> Shape {
-        self.shape.unwrap_or(if self.model.is_some() { Shape::Convex } else { Shape::Cuboid })
+        self.shape.unwrap_or(match self.body {
+            _ if self.model.is_some() || !self.points.is_empty() => Shape::Convex,
+            Motion::Character => Shape::Capsule,
+            _ => Shape::Cuboid,
+        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let from_model = matches!(self.shape(), Shape::Convex | Shape::Mesh);
+        let (shape, size) = (self.shape(), self.size);
+        let sources = usize::from(self.model.is_some()) + usize::from(!self.points.is_empty());
+        let has_source = matches!(shape, Shape::Convex | Shape::Mesh);
         let rules = [
-            (self.size.min_element() > 0.0, "`size` must be above 0 along each axis"),
+            (size.min_element() > 0.0, "`size` must be above 0 along each axis"),
+            (shape != Shape::Ball || size == Vec3::splat(size.x), "a ball's `size` must be the same along each axis"),
             (
-                self.shape() != Shape::Ball || self.size == Vec3::splat(self.size.x),
-                "a ball's `size` must be the same along each axis",
+                shape != Shape::Capsule || (size.x == size.z && size.y >= size.x),
+                "a capsule's `size` must be the same along X and Z, and no less along Y",
             ),
-            (!from_model || self.model.is_some(), "a `convex` or `mesh` shape needs a `model`"),
-            (from_model || self.model.is_none(), "only a `convex` or `mesh` shape takes a `model`"),
+            (!has_source || sources == 1, "a `convex` or `mesh` shape needs a `model` or else `points`"),
+            (has_source || sources == 0, "only a `convex` or `mesh` shape takes a `model` or `points`"),
             (
-                self.shape() != Shape::Mesh || self.body == Motion::Fixed,
-                "only a fixed body can have a `mesh` shape; use `convex`",
+                self.triangles.is_empty() == (shape != Shape::Mesh || self.points.is_empty()),
+                "a `mesh` of `points` needs `triangles`, and nothing else takes them",
+            ),
+            (
+                self.triangles.as_flattened().iter().all(|&corner| (corner as usize) < self.points.len()),
+                "`triangles` names a point that is not among the `points`",
+            ),
+            (
+                shape != Shape::Mesh || matches!(self.body, Motion::Fixed | Motion::Kinematic),
+                "only a fixed or kinematic body can have a `mesh` shape; use `convex`",
             ),
             (self.density > 0.0, "`density` must be above 0"),
             (self.friction >= 0.0 && self.damping >= 0.0, "`friction` and `damping` cannot be below 0"),
             ((0.0..=1.0).contains(&self.restitution), "`restitution` must be from 0 to 1"),
+            (self.ignores.iter().chain([&self.layer]).all(|&layer| layer < 32), "layers are numbered from 0 to 31"),
             (
-                self.joints.iter().all(|joint| joint.axis.is_none_or(|axis| axis.try_normalize().is_some())),
-                "a joint's `axis` cannot be zero",
-            ),
-            (
-                self.joints.iter().all(|joint| joint.break_force.is_none_or(|force| force > 0.0)),
-                "a joint's `break_force` must be above 0",
+                self.step >= 0.0 && (0.0..90.0).contains(&self.slope),
+                "`step` is at least 0, and `slope` from 0 to below 90",
             ),
         ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(*rule)))
+        let mut rules = rules.into_iter().chain(self.joints.iter().flat_map(Joint::rules));
+        rules.find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(rule)))
     }
 
     pub(crate) fn first_velocity(&self) -> Option<Vec3> {
-        (self.body == Motion::Dynamic).then_some(self.velocity)
+        (self.body != Motion::Fixed).then_some(self.velocity)
     }
 
     pub(crate) fn rigid_body(&self) -> RigidBodyBuilder {
-        let builder =
-            if self.body == Motion::Dynamic { RigidBodyBuilder::dynamic() } else { RigidBodyBuilder::fixed() };
+        let builder = match self.body {
+            Motion::Dynamic => RigidBodyBuilder::dynamic().ccd_enabled(self.fast),
+            Motion::Fixed => RigidBodyBuilder::fixed(),
+            Motion::Kinematic | Motion::Character => RigidBodyBuilder::kinematic_position_based(),
+        };
         builder.linear_damping(self.damping).angular_damping(self.damping)
     }
 
     /// A model that gives no shape is warned of, and a cuboid stands in for it.
     pub(crate) fn collider<S>(&self, scale: Vec3, task: &Task<S>) -> ColliderBuilder {
         let half = (self.size * scale).abs().max(Vec3::splat(1e-4)) / 2.0;
-        let from_model = self
-            .model
-            .as_ref()
-            .and_then(|path| self.model_collider(path, scale, task).map_err(|error| task.warn(error)).ok());
-        let shape = from_model.unwrap_or_else(|| match self.shape() {
+        let cuboid = || ColliderBuilder::cuboid(half.x, half.y, half.z);
+        let shape = match self.shape() {
+            Shape::Cuboid => cuboid(),
             Shape::Ball => ColliderBuilder::ball(half.max_element()),
-            _ => ColliderBuilder::cuboid(half.x, half.y, half.z),
-        });
+            Shape::Capsule => ColliderBuilder::capsule_y((half.y - half.x).max(0.0), half.x),
+            Shape::Convex | Shape::Mesh => self.free_form(scale, task).unwrap_or_else(|error| {
+                task.warn(error);
+                cuboid()
+            }),
+        };
+        let meets = self.ignores.iter().fold(u32::MAX, |meets, layer| meets & !(1 << layer));
+        let groups = InteractionGroups::all()
+            .with_memberships(Group::from_bits_retain(1 << self.layer))
+            .with_filter(Group::from_bits_retain(meets));
+        let all_that_moves = ActiveCollisionTypes::all() - ActiveCollisionTypes::FIXED_FIXED;
         shape
             .density(self.density)
             .friction(self.friction)
             .restitution(self.restitution)
+            .sensor(self.sensor)
+            .collision_groups(groups)
+            .active_collision_types(if self.sensor { all_that_moves } else { ActiveCollisionTypes::default() })
             .active_events(ActiveEvents::COLLISION_EVENTS)
     }
 
-    fn model_collider<S>(&self, path: &AssetPath, scale: Vec3, task: &Task<S>) -> Result<ColliderBuilder> {
-        let model = task.asset::<Model>(path)?;
-        let points: Vec<Vec3> = model.points().map(|point| point * self.size * scale).collect();
-        if self.shape() == Shape::Convex {
-            let hull = (points.len() > 3).then(|| ColliderBuilder::convex_hull(&points)).flatten();
-            return hull
-                .filter(|hull| hull.build().volume() > 0.0)
-                .ok_or_else(|| Error::new(format!("{path} is flat or empty, so it has no convex hull")));
+    fn free_form<S>(&self, scale: Vec3, task: &Task<S>) -> Result<ColliderBuilder> {
+        let (mut points, mut triangles) = (self.points.clone(), self.triangles.clone());
+        if let Some(path) = &self.model {
+            let (model, mut first) = (task.asset::<Model>(path)?, 0);
+            points.extend(model.points());
+            for mesh in model.parts.iter().map(|part| &part.mesh) {
+                triangles.extend(mesh.triangles().iter().map(|corners| corners.map(|index| first + index)));
+                first += mesh.positions.len() as u32;
+            }
         }
-        let (mut triangles, mut first) = (Vec::new(), 0);
-        for mesh in model.parts.iter().map(|part| &part.mesh) {
-            triangles.extend(mesh.indices.as_chunks::<3>().0.iter().map(|corners| corners.map(|index| first + index)));
-            first += mesh.positions.len() as u32;
+        points.iter_mut().for_each(|point| *point *= self.size * scale);
+        let source = self.model.as_ref().map_or("a list of `points`".into(), AssetPath::to_string);
+        if self.shape() == Shape::Mesh {
+            let mesh = ColliderBuilder::trimesh_with_flags(points, triangles, TriMeshFlags::MERGE_DUPLICATE_VERTICES);
+            return mesh.map_err(|error| Error::from(error).context(source));
         }
-        ColliderBuilder::trimesh(points, triangles).map_err(|error| Error::from(error).context(path))
+        let hull = (points.len() > 3).then(|| ColliderBuilder::convex_hull(&points)).flatten();
+        hull.filter(|hull| hull.build().volume() > 0.0)
+            .ok_or_else(|| Error::new(format!("{source} is flat or empty, so it has no convex hull")))
     }
 }

@@ -1,4 +1,4 @@
-//! Collects the contacts of a step that are hard enough to count as impacts.
+//! Collects the contacts of a step that are hard enough to count as impacts, and what enters and leaves sensors.
 
 use parking_lot::Mutex;
 
@@ -13,6 +13,7 @@ pub(crate) struct Hit {
 pub(crate) struct Collector<'a> {
     pub least_speed: f32,
     pub hits: Mutex<&'a mut Vec<Hit>>,
+    pub crossings: Mutex<&'a mut Vec<([RigidBodyHandle; 2], bool)>>,
 }
 
 impl Collector<'_> {
@@ -37,6 +38,11 @@ impl EventHandler for Collector<'_> {
         event: CollisionEvent,
         pair: Option<&ContactPair>,
     ) {
+        if event.sensor() {
+            let body = |collider| colliders.get(collider).and_then(Collider::parent);
+            let bodies = body(event.collider1()).zip(body(event.collider2()));
+            return self.crossings.lock().extend(bodies.map(|bodies| (bodies.into(), event.started())));
+        }
         let hit = pair.filter(|_| event.started()).and_then(|pair| Self::measure(bodies, colliders, pair));
         self.hits.lock().extend(hit.filter(|hit| hit.speed >= self.least_speed));
     }

@@ -1,20 +1,26 @@
 //! Rigid bodies, on rapier.
 //!
 //! The `physics` system posts the [`Position`], [`Orientation`] and [`Velocity`] of bodies that are
-//! awake, and sends [`Impact`] and [`JointBroken`]. Another system's post of one of those values
+//! awake, sends [`Impact`], [`Overlap`] and [`JointBroken`], and offers [`Bodies`]. Another system's post of one of those values
 //! wins, and the body follows it.
 //!
 //! rapier works in `f32`, so bodies are kept relative to an origin that follows them. The step runs
 //! serially, as one task beside the other systems.
 
 mod body;
+mod character;
 mod impacts;
+mod joint;
+mod queries;
 mod world;
+
+use std::sync::Arc;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{
-    Gravity, Impact, Impulse, JointBroken, Orientation, Parent, Position, Scale, Teleport, Velocity,
+    Bodies, Gravity, Grounded, Impact, Impulse, JointBroken, Jump, Orientation, Overlap, Parent, Position, Scale,
+    Stride, Teleport, Velocity,
 };
 
 pub use body::Body;
@@ -64,7 +70,19 @@ impl System for Physics {
             .reads::<Parent>();
         setup.observes::<Position>().observes::<Orientation>().observes::<Velocity>().observes::<Gravity>();
         setup.receives::<Impulse>().receives::<Teleport>().after_senders::<Impulse>().after_senders::<Teleport>();
-        setup.sends::<Impact>().sends::<JointBroken>().priority(-100).brings("geometry");
+        setup
+            .reads::<Stride>()
+            .after_posters::<Stride>()
+            .receives::<Jump>()
+            .after_senders::<Jump>()
+            .posts::<Grounded>();
+        setup
+            .offers::<dyn Bodies>()
+            .sends::<Overlap>()
+            .sends::<Impact>()
+            .sends::<JointBroken>()
+            .priority(-100)
+            .brings("geometry");
         Ok(Self { settings: setup.settings()?, gravity_is_new: true, world: World::default(), pending: Vec::new() })
     }
 
@@ -95,8 +113,8 @@ impl System for Physics {
         Ok(())
     }
 
-    fn removed(&mut self, id: ObjectId, _: Body, _: &mut Task<Self>) -> Result<()> {
-        self.world.remove(id);
+    fn removed(&mut self, id: ObjectId, _: Body, task: &mut Task<Self>) -> Result<()> {
+        self.world.remove(id, task);
         Ok(())
     }
 
@@ -108,12 +126,20 @@ impl System for Physics {
         for (id, impulse) in task.events::<Impulse>().filter(|(_, impulse)| impulse.0.is_finite()) {
             self.world.change(id, |body, _| body.apply_impulse(impulse.0, true));
         }
+        for (id, jump) in task.events::<Jump>().filter(|(_, jump)| jump.0.is_finite()) {
+            self.world.characters.get_mut(&id).into_iter().for_each(|character| character.fall = jump.0);
+        }
         self.world.step(task.delta_secs(), self.settings.substeps.get().into(), self.settings.impact_speed);
+        self.world.walk(task);
         // After the step, so that the body is exactly where geometry says it is.
         for (id, teleport) in task.events::<Teleport>() {
             self.world.teleport(id, teleport);
         }
         self.world.report(task);
+        // Before the origin moves, which the tree of shapes follows only in the next step.
+        if std::mem::take(&mut self.world.has_changed) || task.clock() == 0 {
+            self.publish(task);
+        }
         self.world.follow(self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0));
         Ok(())
     }
@@ -122,8 +148,9 @@ impl System for Physics {
         Saved::new(&(&self.world, &self.pending, self.gravity_is_new))
     }
 
-    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
         (self.world, self.pending, self.gravity_is_new) = saved.read()?;
+        self.publish(task);
         Ok(())
     }
 
@@ -133,6 +160,12 @@ impl System for Physics {
 }
 
 impl Physics {
+    fn publish(&self, task: &mut Task<Self>) {
+        if task.is_needed::<dyn Bodies>() {
+            task.publish::<dyn Bodies>(Arc::new(self.world.snapshot()));
+        }
+    }
+
     fn follow_gravity(&mut self, task: &mut Task<Self>) {
         if std::mem::take(&mut self.gravity_is_new) {
             task.post(ObjectId::SCENE, Gravity(self.settings.gravity));
@@ -144,14 +177,8 @@ impl Physics {
 
     /// Makes bodies follow what other systems have posted.
     fn take_orders(&mut self, task: &Task<Self>) {
-        for (id, position) in task.changed::<Position>() {
-            self.world.change(id, |body, origin| body.set_translation((position.0 - origin).as_vec3(), true));
-        }
-        for (id, orientation) in task.changed::<Orientation>() {
-            self.world.change(id, |body, _| body.set_rotation(orientation.0.normalize(), true));
-        }
-        for (id, velocity) in task.changed::<Velocity>() {
-            self.world.change(id, |body, _| body.set_linvel(velocity.0, true));
-        }
+        task.changed::<Position>().for_each(|(id, position)| self.world.set_position(id, position.0));
+        task.changed::<Orientation>().for_each(|(id, turn)| self.world.set_orientation(id, turn.0.normalize()));
+        task.changed::<Velocity>().for_each(|(id, velocity)| self.world.set_velocity(id, velocity.0));
     }
 }

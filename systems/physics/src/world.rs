@@ -1,13 +1,20 @@
 //! rapier's world, with the objects that its bodies stand for and the origin that they are kept about.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use purlin::IdMap;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
-use purlin_interfaces::{Impact, JointBroken, Orientation, Parent, Position, Scale, Teleport, Velocity};
+use purlin_interfaces::{
+    Grounded, Impact, JointBroken, Orientation, Overlap, Parent, Position, Scale, Stride, Teleport, Velocity,
+};
 use rapier3d::prelude::{ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
 
 use crate::Physics;
+use crate::body::Motion;
+use crate::character::Character;
 use crate::impacts::{Collector, Hit};
+use crate::queries::Snapshot;
 
 /// The origin moves when the bodies are this far from it, where `f32` still resolves 0.06 mm. It
 /// moves in whole multiples of this, which `f32` subtracts all but exactly.
@@ -23,10 +30,19 @@ pub(crate) struct World {
     breakable: Vec<(ImpulseJointHandle, f32)>,
     /// The bodies that the last report found awake.
     awake: Vec<RigidBodyHandle>,
+    pub characters: BTreeMap<ObjectId, Character>,
+    /// Kinematic bodies that move by their velocity.
+    gliding: BTreeMap<ObjectId, Vec3>,
+    /// Each sensor with each body that is in it, both ways round.
+    overlapping: BTreeSet<(ObjectId, ObjectId)>,
+    /// Whether any body may have come, gone or moved since this was last reset.
+    pub has_changed: bool,
     impacts: u64,
     joints_broken: u64,
     #[serde(skip)]
     hits: Vec<Hit>,
+    #[serde(skip)]
+    crossings: Vec<([RigidBodyHandle; 2], bool)>,
 }
 
 impl World {
@@ -57,17 +73,14 @@ impl World {
             if self.bodies.contains_key(&id) {
                 continue;
             }
-            if body.first_velocity().is_some() && task.get::<Parent>(id).is_some() {
+            if body.body == Motion::Dynamic && task.get::<Parent>(id).is_some() {
                 task.warn("a dynamic body with a `parent` follows it only while that moves; use a joint");
             }
             let orientation =
                 task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
             let velocity =
                 body.first_velocity().and(task.get::<Velocity>(id)).map_or(Vec3::ZERO, |velocity| velocity.0);
-            let rigid = body
-                .rigid_body()
-                .pose(Pose::from_parts((position(id) - self.origin).as_vec3(), orientation))
-                .linvel(velocity);
+            let rigid = body.rigid_body().pose(Pose::from_parts((position(id) - self.origin).as_vec3(), orientation));
             let (handle, _) = self
                 .rapier
                 .insert(rigid, body.collider(task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task));
@@ -75,6 +88,10 @@ impl World {
             self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
             self.owners[index] = id;
             self.bodies.insert(id, handle);
+            if body.body == Motion::Character {
+                self.characters.insert(id, Character::new(handle, body.step, body.slope));
+            }
+            self.set_velocity(id, velocity);
             added.extend(body.joints.iter().map(|joint| (id, handle, joint)));
         }
         for (id, own, joint) in added {
@@ -92,14 +109,62 @@ impl World {
         }
     }
 
-    pub fn remove(&mut self, id: ObjectId) {
+    pub fn remove(&mut self, id: ObjectId, task: &mut Task<Physics>) {
         self.bodies.remove(&id).and_then(|handle| self.rapier.remove_body(handle));
+        self.characters.remove(&id);
+        self.gliding.remove(&id);
+        self.has_changed = true;
+        let first = |this: &Self| this.overlapping.range((id, ObjectId::SCENE)..).next().copied();
+        while let Some((_, other)) = first(self).filter(|pair| pair.0 == id) {
+            self.cross([id, other], false, task);
+        }
+    }
+
+    fn cross(&mut self, [first, second]: [ObjectId; 2], began: bool, task: &mut Task<Physics>) {
+        for pair @ (id, other) in [(first, second), (second, first)] {
+            if if began { self.overlapping.insert(pair) } else { self.overlapping.remove(&pair) } {
+                task.send(id, Overlap::new(other, began));
+            }
+        }
+    }
+
+    /// A kinematic body gets there in the next step, and takes along what stands on it.
+    pub fn set_position(&mut self, id: ObjectId, position: DVec3) {
+        let jumps = self.characters.get_mut(&id).map(Character::let_go).is_some();
+        self.change(id, |body, origin| match (position - origin).as_vec3() {
+            local if body.is_kinematic() && !jumps => body.set_next_kinematic_translation(local),
+            local => body.set_translation(local, true),
+        });
+    }
+
+    pub fn set_orientation(&mut self, id: ObjectId, turn: Quat) {
+        if !self.characters.contains_key(&id) {
+            self.change(id, |body, _| {
+                if body.is_kinematic() { body.set_next_kinematic_rotation(turn) } else { body.set_rotation(turn, true) }
+            });
+        }
+    }
+
+    pub fn set_velocity(&mut self, id: ObjectId, velocity: Vec3) {
+        let mut is_kinematic = false;
+        self.change(id, |body, _| {
+            is_kinematic = body.is_kinematic();
+            if body.is_dynamic() {
+                body.set_linvel(velocity, true);
+            }
+        });
+        match self.characters.get_mut(&id) {
+            Some(character) => character.fall = velocity.y,
+            None if is_kinematic && velocity != Vec3::ZERO => _ = self.gliding.insert(id, velocity),
+            None => _ = self.gliding.remove(&id),
+        }
     }
 
     /// Calls `change` with the object's body, if it has one, and the origin.
     pub fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut RigidBody, DVec3)) {
         if let Some(body) = self.bodies.get(&id).and_then(|&handle| self.rapier.bodies.get_mut(handle)) {
             change(body, self.origin);
+            self.has_changed = true;
         }
     }
 
@@ -107,6 +172,7 @@ impl World {
         if !teleport.position.is_finite() {
             return;
         }
+        self.characters.get_mut(&id).into_iter().for_each(Character::let_go);
         self.change(id, |body, origin| {
             body.set_translation((teleport.position - origin).as_vec3(), true);
             body.set_linvel(Vec3::ZERO, true);
@@ -117,7 +183,39 @@ impl World {
     pub fn step(&mut self, seconds: f32, substeps: usize, impact_speed: f32) {
         let parameters = &mut self.rapier.integration_parameters;
         (parameters.dt, parameters.num_solver_iterations) = (seconds, substeps);
-        self.rapier.step_with_events(&(), &Collector { least_speed: impact_speed, hits: (&mut self.hits).into() });
+        for (id, velocity) in &self.gliding {
+            let body = &mut self.rapier.bodies[self.bodies[id]];
+            body.set_next_kinematic_translation(body.next_position().translation + *velocity * seconds);
+        }
+        let (hits, crossings) = ((&mut self.hits).into(), (&mut self.crossings).into());
+        self.rapier.step_with_events(&(), &Collector { least_speed: impact_speed, hits, crossings });
+    }
+
+    /// Moves the characters. One that stands still posts nothing, once it has posted that.
+    pub fn walk(&mut self, task: &mut Task<Physics>) {
+        /// Less than this in a clock is the controller's jitter.
+        const STILL: f32 = 2e-4;
+        let seconds = task.delta_secs();
+        for (&id, character) in &mut self.characters {
+            let stride = task.get::<Stride>(id).map_or(Vec3::ZERO, |stride| stride.0);
+            let (end, way) = character.walk(stride, seconds, &mut self.rapier);
+            let velocity = Velocity(if way.length() < STILL { Vec3::ZERO } else { way / seconds });
+            if velocity.0 != Vec3::ZERO || task.get(id) != Some(&velocity) {
+                task.post(id, Position(self.origin + end.as_dvec3()));
+                task.post(id, velocity);
+                self.has_changed = true;
+            }
+            if task.get(id) != Some(&Grounded(character.is_grounded)) {
+                task.post(id, Grounded(character.is_grounded));
+            }
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut colliders = self.rapier.colliders.clone();
+        self.rapier.bodies.propagate_modified_body_positions_to_colliders(&mut colliders);
+        let (tree, owners) = (self.rapier.broad_phase.clone(), self.owners.clone());
+        Snapshot { tree, colliders, owners, origin: self.origin, bodies: Default::default() }
     }
 
     /// Posts what the step did. A sleeping body posts nothing, once it has posted that it is still.
@@ -132,6 +230,10 @@ impl World {
             task.post(id, Orientation(*body.rotation()));
             task.post(id, Velocity(body.linvel()));
         }
+        for &id in self.gliding.keys() {
+            task.post(id, Position(self.in_world(self.rapier.bodies[self.bodies[&id]].translation())));
+        }
+        self.has_changed |= !awake.is_empty() || !self.gliding.is_empty();
         awake.drain(..fallen_asleep);
         self.awake = awake;
 
@@ -141,6 +243,9 @@ impl World {
             task.send(second, Impact::new(first, point, *speed));
         }
         self.impacts += self.hits.drain(..).count() as u64;
+        let mut crossings = std::mem::take(&mut self.crossings);
+        crossings.drain(..).for_each(|(bodies, began)| self.cross(bodies.map(|body| self.owner(body)), began, task));
+        self.crossings = crossings;
         self.break_joints(task);
     }
 
@@ -177,8 +282,11 @@ impl World {
         }
     }
 
-    /// The middle of the dynamic bodies on the ground plane, if most of them are out of reach.
+    /// A character, or else the middle of the dynamic bodies on the ground plane if most of them are out of reach.
     fn far_median(&self) -> Option<DVec3> {
+        if let Some(id) = self.characters.keys().next() {
+            return Some(self.rapier.bodies[self.bodies[id]].translation().as_dvec3());
+        }
         let far = |body: &RigidBody| {
             Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)
         };

@@ -9,8 +9,9 @@ use std::rc::Rc;
 use clap::{Args, FromArgMatches, Parser};
 use purlin::{Engine, EngineBuilder, Error, Registry, Report, Result, Scene, SystemStatus};
 
-use crate::flags::{RunFlags, SceneFlags, set_path};
+use crate::flags::{Choices, RunFlags, SceneFlags, set_path};
 use crate::messages::with_messages;
+use crate::tools::{self, BakeFlags};
 
 /// How long a run lasts that has no window to close and no limit: ten seconds at 60 Hz.
 const UNATTENDED_CLOCKS: u64 = 600;
@@ -31,7 +32,28 @@ enum Command {
         #[command(flatten)]
         flags: SceneFlags,
     },
+    /// Show a glTF model, framed and lit, with its first animation playing
+    View {
+        model: PathBuf,
+        #[command(flatten)]
+        flags: Box<RunFlags>,
+    },
+    /// Print the facts of a model, an image, a sound, a pack or a recording
+    Inspect {
+        file: PathBuf,
+        /// As JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Prepare the objects of a scene file for streaming
+    Bake {
+        scene: PathBuf,
+        #[command(flatten)]
+        flags: BakeFlags,
+    },
 }
+
+type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 
 /// A program that runs one scene and takes the run flags.
 ///
@@ -44,17 +66,24 @@ pub struct App {
     registry: Registry,
     scene: Scene,
     greeting: Option<String>,
+    prepare: Option<Prepare>,
 }
 
 impl App {
     /// `name` is the window's title, and the stem of the picture that a run with no display saves.
     pub fn new(name: &str, registry: Registry, scene: Scene) -> Self {
-        Self { name: name.into(), registry, scene, greeting: None }
+        Self { name: name.into(), registry, scene, greeting: None, prepare: None }
     }
 
     /// Text for the start of a run that is not headless, such as a list of keys.
     pub fn greeting(self, text: &str) -> Self {
         Self { greeting: Some(text.into()), ..self }
+    }
+
+    /// Has `prepare` finish the scene once the flags are known, before any window opens. That is the
+    /// place for slow work such as baking a world.
+    pub fn prepare(self, prepare: Prepare) -> Self {
+        Self { prepare: Some(prepare), ..self }
     }
 
     /// Runs with the flags of the process's command line.
@@ -64,14 +93,18 @@ impl App {
         with_messages(|| self.run(flags))
     }
 
-    /// Is the `purlin` command, `run` and `check`, for the systems of `registry`.
+    /// Is the `purlin` command, for the systems of `registry`.
     pub fn command(registry: Registry) -> ExitCode {
-        let command = Command::parse();
+        let (command, stem) =
+            (Command::parse(), |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
         with_messages(|| match command {
-            Command::Run { scene, flags } => {
-                Self::new(&scene.file_stem().unwrap_or_default().to_string_lossy(), registry, Scene::file(&scene))
-                    .run(*flags)
+            Command::Run { scene, flags } => Self::new(&stem(&scene), registry, Scene::file(&scene)).run(*flags),
+            Command::View { model, flags } => {
+                let scene = tools::showcase(&registry, &model, flags.size.unwrap_or([1280, 720]))?;
+                Self::new(&format!("{}-view", stem(&model)), registry, scene).run(*flags)
             }
+            Command::Inspect { file, json } => tools::inspect(registry, &file, json),
+            Command::Bake { scene, flags } => tools::bake(&registry, &scene, &flags),
             Command::Check { scene, flags } => {
                 flags.apply(Engine::builder(registry).scene(Scene::file(&scene))).check()?;
                 eprintln!("{} has no faults", scene.display());
@@ -84,8 +117,11 @@ impl App {
         flags.apply(Engine::builder(self.registry.clone()).scene(self.scene.clone()).title(&self.name))
     }
 
-    fn run(&self, mut flags: RunFlags) -> Result<()> {
+    fn run(mut self, mut flags: RunFlags) -> Result<()> {
         check_outputs(&flags)?;
+        if let Some(prepare) = self.prepare {
+            self.scene = prepare(self.scene, &Choices(&flags))?;
+        }
         if let Some(greeting) = self.greeting.as_ref().filter(|_| !flags.headless) {
             eprintln!("{greeting}");
         }

@@ -69,7 +69,37 @@ pub(crate) struct RunFlags {
     pub tracy: bool,
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
+/// What the command line says of a run. See [`App::prepare`](crate::App::prepare).
+pub struct Choices<'a>(pub(crate) &'a RunFlags);
+
+impl Choices<'_> {
+    /// What `--set` gives a variable or a setting.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.scene.set.iter().rev().find(|(given, _)| given == name).map(|(_, value)| &**value)
+    }
+
+    /// The same, as a `T`.
+    ///
+    /// # Errors
+    /// If it does not read as one.
+    pub fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(&self, name: &str) -> purlin::Result<Option<T>> {
+        let parse =
+            |text: &str| text.parse().map_err(|why| purlin::Error::new(format!("`{name}` cannot be `{text}`: {why}")));
+        self.get(name).map(parse).transpose()
+    }
+
+    /// What `--seed` gives.
+    pub fn seed(&self) -> Option<u64> {
+        self.0.seed
+    }
+
+    /// `false` for a headless run that goes as fast as it can.
+    pub fn is_real_time(&self) -> bool {
+        !self.0.headless || self.0.fps.is_some()
+    }
+}
+
+pub(crate) fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .filter(|(name, _)| !name.is_empty())
         .map(|(name, value)| (name.into(), value.into()))

@@ -13,23 +13,32 @@
 mod app;
 mod flags;
 mod messages;
+mod tools;
 
 pub use app::App;
+pub use flags::Choices;
 use purlin::Registry;
+pub use tools::bake_with_progress;
 
 /// The standard systems and modules that this build has, and the value types that they share.
 pub fn registry() -> Registry {
     let registry = purlin_interfaces::register(Registry::new())
         .system::<purlin_geometry::Geometry>()
-        .module::<purlin_streamer::Streamer>();
+        .system::<purlin_streamer::Streamer>()
+        .module::<purlin_streamer::Caches>();
+    #[cfg(feature = "animation")]
+    let registry = registry.system::<purlin_animation::Animation>();
+    #[cfg(feature = "particles")]
+    let registry = registry.system::<purlin_particles::Particles>();
     #[cfg(feature = "ai")]
     let registry = registry.system::<purlin_ai::Flocking>().system::<purlin_ai::Routing>().module::<purlin_ai::Maps>();
     #[cfg(feature = "audio")]
     let registry = registry.system::<purlin_audio::Audio>().module::<purlin_audio::Sounds>();
     #[cfg(feature = "graphics")]
-    let registry = registry.system::<purlin_graphics::Graphics>();
+    let registry = registry.system::<purlin_graphics::Graphics>().module::<purlin_graphics::Shaders>();
     #[cfg(feature = "input")]
-    let registry = registry.system::<purlin_input::Input>().system::<purlin_input::Camera>();
+    let registry =
+        registry.system::<purlin_input::Input>().system::<purlin_input::Camera>().system::<purlin_input::Interface>();
     #[cfg(feature = "models")]
     let registry = registry.module::<purlin_models::Models>();
     #[cfg(feature = "physics")]

@@ -1,50 +1,26 @@
-//! The streamer: every model, image and sound arrives through it.
+//! The streamer: every model, image and sound arrives through it, and so does a world that is far
+//! larger than memory.
 //!
-//! It offers the [`Resources`] service. Files are read and imported on threads of their own, so
-//! blocking I/O never holds up a frame, and each file is loaded once for all who hold it.
+//! - The [`Caches`] module offers [`Resources`](purlin_interfaces::Resources). It reads and imports
+//!   on threads of its own, and keeps what it has loaded within budgets.
+//! - The [`Streamer`] system has the settings, and spends the frame's spare time on uploads. Given a
+//!   `world`, it loads what will be seen, creates the objects around the player, and writes back
+//!   what was changed.
+//! - [`Bake`] prepares such a world, and [`Importers`] loads files for tools.
 
-mod load;
+mod bake;
+mod cache;
+mod importers;
+mod pack;
+mod profile;
+mod settings;
+mod store;
+mod system;
+mod world;
 
-use std::sync::Arc;
-use std::thread::JoinHandle;
-
-use purlin::{Module, Platform, Result};
-use purlin_interfaces::Resources;
-
-use load::Loader;
-
-/// Loads that run at once. It also bounds the files that are open at once.
-const THREADS: usize = 2;
-
-/// The module that offers [`Resources`].
-pub struct Streamer {
-    loader: Arc<Loader>,
-    threads: Vec<JoinHandle<()>>,
-}
-
-impl Module for Streamer {
-    const NAME: &str = "streamer";
-
-    fn start(platform: &mut Platform) -> Result<Self> {
-        let mut streamer = Self { loader: Arc::default(), threads: Vec::new() };
-        for number in 1..=THREADS {
-            let loader = streamer.loader.clone();
-            streamer
-                .threads
-                .push(std::thread::Builder::new().name(format!("streamer {number}")).spawn(move || loader.serve())?);
-        }
-        platform.offer::<dyn Resources>(streamer.loader.clone());
-        Ok(streamer)
-    }
-}
-
-/// Loads that have not begun are abandoned.
-impl Drop for Streamer {
-    fn drop(&mut self) {
-        self.loader.close();
-        for thread in self.threads.drain(..) {
-            // A thread catches its importers' panics, so it has none to report.
-            let _ = thread.join();
-        }
-    }
-}
+pub use bake::{Bake, Baked};
+pub use cache::Caches;
+pub use importers::Importers;
+pub use pack::{Layout, check_pack, pack_facts};
+pub use settings::Streamed;
+pub use system::Streamer;

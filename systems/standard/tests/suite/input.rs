@@ -92,3 +92,102 @@ fn the_camera_follows_through_a_link_orbits_by_dragging_and_aims_clicks() {
     engine.host(|host| host.remove(hero)).unwrap();
     assert_eq!(eye_after(&mut engine, &[]), DVec3::new(10.0, 5.0, 0.0));
 }
+
+fn tap(engine: &mut Engine, key: purlin::Key) {
+    [true, false].into_iter().for_each(|pressed| engine.inject(purlin::WindowEvent::Key(key, pressed)));
+}
+
+#[test]
+fn actions_and_axes_come_from_the_scene_and_are_rebound_while_it_runs() {
+    use purlin_interfaces::{Action, Actions, PadAxis, PadInput};
+    let scene = "[systems.input]\nactions.jump = ['Space', 'mouse.Left']\naxes.steer = ['D', '-A', 'pad.LeftX']";
+    assert_says(
+        engine(&scene.replace("Space", "Spaec")).build().unwrap_err(),
+        &["`Spaec` is no control", "test.toml:2"],
+    );
+    let mut engine = engine(scene).receives::<Action>().build().unwrap();
+    let mut after = |act: &dyn Fn(&mut Engine)| {
+        act(&mut engine);
+        run(&mut engine, 1);
+        let jumps: Vec<bool> =
+            engine.take_events::<Action>().unwrap().iter().map(|(_, action)| action.pressed).collect();
+        (
+            jumps,
+            [0, 1].map(|player| {
+                engine.get::<Actions>(ObjectId::SCENE).map_or(0.0, |actions| actions.axis(player, "steer"))
+            }),
+        )
+    };
+    assert_eq!(
+        after(&|engine| (0..2).for_each(|_| tap(engine, Key::Space))),
+        (vec![true, false, true, false], [0.0; 2])
+    );
+    assert_eq!(
+        after(&|engine| [Key::A, Key::Space].into_iter().for_each(|key| engine.inject(WindowEvent::Key(key, true)))),
+        (vec![true], [-1.0, 0.0])
+    );
+    assert_eq!(
+        after(&|engine| engine
+            .host(|host| host.send(ObjectId::SCENE, PadInput::Axis(1, PadAxis::LeftX, 0.5)))
+            .unwrap()),
+        (vec![], [-1.0, 0.5])
+    );
+    assert_eq!(after(&|engine| engine.host(|host| host.set("input.actions.jump", ["J"])).unwrap()).0, [false]);
+    assert_eq!(after(&|engine| [Key::Space, Key::J].into_iter().for_each(|key| tap(engine, key))).0, [true, false]);
+}
+
+#[test]
+fn buttons_are_worked_by_mouse_keys_and_gamepad_and_their_presses_are_recorded() {
+    use purlin_interfaces::{PadButton, PadInput, Pressed};
+    let buttons = ["one", "two", "three"]
+        .iter()
+        .zip(0..)
+        .map(|(label, row)| format!("{{ kind.button = ['{label}', [100, 30]], offset = [0, {}] }},", 40 * row));
+    let scene =
+        format!("[systems.interface]\n[[objects]]\nname = 'menu'\nvalues.overlay = [{}]", buttons.collect::<String>());
+    let mut engine = engine(&scene).receives::<Pressed>().build().unwrap();
+    let mut pressed = |act: &dyn Fn(&mut Engine)| {
+        act(&mut engine);
+        run(&mut engine, 1);
+        engine.take_events::<Pressed>().unwrap().into_iter().map(|(_, Pressed(label))| label).collect::<String>()
+    };
+    let click = |from: [f32; 2], to: [f32; 2]| {
+        let events = [(from, true), (to, false)]
+            .map(|(at, down)| [WindowEvent::Pointer(at), WindowEvent::Button(MouseButton::Left, down)]);
+        move |engine: &mut Engine| events.as_flattened().iter().for_each(|&event| engine.inject(event))
+    };
+    assert_eq!(
+        pressed(&|engine| [Key::Enter, Key::Up, Key::Space].into_iter().for_each(|key| tap(engine, key))),
+        "onethree"
+    );
+    assert_eq!(
+        [
+            pressed(&click([50.0, 50.0], [60.0, 55.0])),
+            pressed(&click([50.0, 10.0], [50.0, 50.0])),
+            pressed(&click([300.0; 2], [300.0; 2]))
+        ],
+        ["two", "", ""]
+    );
+    let buttons = [PadButton::Down, PadButton::South].map(|button| PadInput::Button(2, button, true));
+    assert_eq!(
+        pressed(&|engine| engine
+            .host(|host| buttons.into_iter().for_each(|input| host.send(ObjectId::SCENE, input)))
+            .unwrap()),
+        "three"
+    );
+}
+
+#[test]
+fn a_flying_camera_follows_keys_and_a_captured_mouse_and_a_following_one_stays_behind() {
+    let eye = |engine: &Engine| *engine.get::<purlin_interfaces::Viewpoint>(ObjectId::SCENE).unwrap();
+    let mut flying = engine("[systems.input]\ncapture = true\n[[objects]]\ncamera = { kind = 'fly', yaw = 0, pitch = 0, speed = 6, steers = true }").build().unwrap();
+    [WindowEvent::Motion([360.0, 0.0]), WindowEvent::Key(Key::W, true)]
+        .into_iter()
+        .for_each(|event| flying.inject(event));
+    run(&mut flying, 60);
+    assert!(eye(&flying).position.distance(DVec3::X * 6.0) < 1e-3);
+    assert!(flying.get::<purlin_interfaces::Heading>(ObjectId::SCENE).unwrap().way(0.0, 1.0).distance(Vec3::X) < 1e-4);
+
+    let scene = "[[objects]]\nname = 'car'\ngeometry = { position = [0, 0, 7], rotation = [0, 90, 0] }\n[[objects]]\ncamera = { kind = 'follow', follow = 'car', yaw = 0, pitch = 0 }";
+    assert!(eye(&engine(scene).build().unwrap()).position.distance(DVec3::new(10.0, 0.0, 7.0)) < 1e-3);
+}

@@ -3,11 +3,17 @@
 //! Ignored tests need a GPU adapter (a software one will do) or the folder of real data that
 //! `PURLIN_TEST_DATA` names. `.ci/run` runs them.
 
+mod animation;
+mod bodies;
 mod command;
+mod files;
 mod input;
+mod materials;
 mod pictures;
 mod real_data;
+mod real_models;
 mod routing;
 mod simulation;
 mod sound;
+mod streaming;
 mod support;

@@ -1,20 +1,8 @@
 //! Files from outside the project, in the folder that `PURLIN_TEST_DATA` names.
 
-use std::path::PathBuf;
-
 use purlin_interfaces::Route;
-use serde_json::Value as Json;
 
 use crate::support::*;
-
-/// A folder of the data, and the facts of its files.
-fn facts(folder: &str) -> (PathBuf, Vec<Json>) {
-    let folder =
-        PathBuf::from(std::env::var_os("PURLIN_TEST_DATA").expect("set PURLIN_TEST_DATA to the folder of real data"))
-            .join(folder);
-    let facts = serde_json::from_slice(&std::fs::read(folder.join("facts.json")).unwrap()).unwrap();
-    (folder, facts)
-}
 
 #[test]
 #[ignore = "needs real data"]
@@ -49,41 +37,60 @@ fn every_published_route_comes_out_at_its_optimal_length() {
 }
 
 #[test]
-#[ignore = "needs real data and a GPU adapter"]
-fn each_model_draws_its_triangles_or_is_refused_for_a_named_extension() {
-    for (folder, models) in [facts("gltf"), facts("city-kit")] {
-        for model in models {
-            let object =
-                ObjectDef::new().with("geometry").set("graphics.model", folder.join(model["file"].as_str().unwrap()));
-            let builder = || engine("").scene(Scene::new().object(object.clone()));
-            match model["extensions_required"][0].as_str() {
-                Some(extension) => assert_says(builder().check().unwrap_err(), &[extension]),
-                None => {
-                    builder().check().unwrap();
-                    let (_, report) = picture(builder().clocks(1));
-                    assert_eq!(
-                        report.systems["graphics"].stats.get("triangles"),
-                        model["scene_triangles"].as_f64(),
-                        "{}",
-                        model["name"]
-                    );
-                }
-            }
-        }
+#[ignore = "needs real data"]
+fn each_sound_gives_its_facts_and_plays_at_its_true_length_and_level() {
+    let (folder, sounds) = facts("audio");
+    for sound in sounds {
+        let path = folder.join(sound["file"].as_str().unwrap());
+        let found = inspect(&path);
+        assert_eq!(
+            ["sample_rate", "channels", "frames"].map(|name| &found[name]),
+            ["rate", "channels", "frames"].map(|name| &sound[name]),
+            "{path:?}"
+        );
+
+        // Played in a loop, it comes round after exactly its length, which also fixes its pitch.
+        let length = sound["frames"].as_f64().unwrap() / sound["rate"].as_f64().unwrap() * 48_000.0;
+        let emitter = ObjectDef::new()
+            .set("audio.sound", &path)
+            .set("audio.autoplay", true)
+            .set("audio.looping", true)
+            .set("audio.volume", 0.9);
+        let mix = mixed(engine("").scene(Scene::new().object(emitter)).clocks((length / 400.0) as u64 + 3));
+        let energy =
+            |frames: &[[f32; 2]]| frames.as_flattened().iter().map(|sample| f64::from(*sample).powi(2)).sum::<f64>();
+        let (first, second) = mix.split_at(length.round() as usize);
+        let difference: Vec<[f32; 2]> = first.iter().zip(second).map(|(a, b)| [a[0] - b[0], a[1] - b[1]]).collect();
+        let level = (energy(first) / 2.0 / length).sqrt() / 0.9 / sound["rms"].as_f64().unwrap();
+        assert!(
+            (0.93..1.05).contains(&level) && energy(&difference) < 0.2 * energy(first),
+            "{path:?}: {level} {}",
+            energy(&difference) / energy(first)
+        );
     }
 }
 
 #[test]
 #[ignore = "needs real data"]
-fn each_sound_loads() {
-    let (folder, sounds) = facts("audio");
-    let emitter = |sound: &Json| {
-        ObjectDef::new().set("audio.sound", folder.join(sound["file"].as_str().unwrap())).set("audio.autoplay", true)
-    };
-    let mut engine = engine("").scene(sounds.iter().map(emitter).fold(Scene::new(), Scene::object)).build().unwrap();
-    run(&mut engine, 1);
-    assert_eq!(
-        (engine.report().systems["audio"].stats.get("played"), engine.warnings()),
-        (Some(sounds.len() as f64), vec![])
-    );
+fn each_file_cut_short_is_named_by_check_and_a_run_goes_on() {
+    let ((sounds, listed), (models, _)) = (facts("audio"), facts("gltf"));
+    let sounds = listed.iter().map(|sound| ("audio.sound", sounds.join(sound["file"].as_str().unwrap())));
+    let others = [
+        ("graphics.model", "Fox/Fox.glb"),
+        ("graphics.model", "TextureCoordinateTest/TextureCoordinateTest.gltf"),
+        ("graphics.texture", "Fox/reference.jpg"),
+        ("graphics.texture", "BoxAnimated/reference.png"),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    for (key, whole) in sounds.chain(others.map(|(key, file)| (key, models.join(file)))) {
+        let (bytes, name) = (std::fs::read(&whole).unwrap(), whole.file_name().unwrap().to_str().unwrap());
+        for kept in [0, 30, bytes.len() / 2, bytes.len() * 9 / 10] {
+            std::fs::write(folder.path().join(name), &bytes[..kept]).unwrap();
+            let builder = || engine("").scene(Scene::new().object(ObjectDef::new().set(key, folder.path().join(name))));
+            assert_says(builder().check().expect_err(&format!("{name} with {kept} bytes")), &[name]);
+            if key == "audio.sound" {
+                assert_says(builder().build().unwrap().warnings().concat(), &[name]);
+            }
+        }
+    }
 }

@@ -106,3 +106,76 @@ pub fn each_frame<T: Send + 'static>(
     builder.on_frame_end(note).run().unwrap();
     std::mem::take(&mut seen.lock().unwrap())
 }
+
+/// A glTF file in a folder. Each list of numbers becomes an accessor of floats, of the type beside it.
+pub fn gltf(folder: &Path, name: &str, accessors: &[(&str, &[f32])], mut json: serde_json::Value) -> PathBuf {
+    use serde_json::json;
+    let (mut data, mut views, mut listed) = (Vec::new(), Vec::new(), Vec::new());
+    for (kind, numbers) in accessors {
+        let width = kind.strip_prefix("VEC").map_or(1, |width| width.parse().unwrap());
+        listed.push(json!({ "bufferView": views.len(), "componentType": 5126, "count": numbers.len() / width, "type": kind, "min": vec![-9; width], "max": vec![9; width] }));
+        views.push(json!({ "buffer": 0, "byteOffset": data.len(), "byteLength": 4 * numbers.len() }));
+        data.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+    }
+    json["asset"] = json!({ "version": "2.0" });
+    (json["accessors"], json["bufferViews"]) = (listed.into(), views.into());
+    json["buffers"] = json!([{ "byteLength": data.len(), "uri": format!("{name}.bin") }]);
+    std::fs::write(folder.join(format!("{name}.bin")), data).unwrap();
+    let path = folder.join(format!("{name}.gltf"));
+    std::fs::write(&path, serde_json::to_string_pretty(&json).unwrap()).unwrap();
+    path
+}
+
+/// Two triangles that fill the square from (−1, −1) to (1, 1), facing +Z.
+pub const SQUARE: [f32; 18] = [-1., -1., 0., 1., -1., 0., 1., 1., 0., -1., -1., 0., 1., 1., 0., -1., 1., 0.];
+
+pub fn stat(engine: &mut Engine, system: &str, name: &str) -> f64 {
+    engine.report().systems[system].stats.get(name).unwrap()
+}
+
+/// Steps an engine until something has come of its other threads. Two minutes without that fail the test.
+#[track_caller]
+pub fn step_until(engine: &mut Engine, mut is_done: impl FnMut(&mut Engine) -> bool) {
+    let came = (0..60_000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        engine.step().unwrap();
+        is_done(engine)
+    });
+    assert!(came, "it never came; the warnings are {:?}", engine.warnings());
+}
+
+/// Runs the `purlin` command after some words to the shell. Returns its exit status and what it printed.
+pub fn purlin_after(shell: &str, folder: &Path, arguments: &[&str]) -> (i32, String) {
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", &format!("{shell}\nexec \"$0\" \"$@\" 2>&1"), env!("CARGO_BIN_EXE_purlin")]).args(arguments);
+    let output = command.current_dir(folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+/// A folder of the real data, and the facts of its files.
+pub fn facts(folder: &str) -> (PathBuf, Vec<serde_json::Value>) {
+    let data = std::env::var_os("PURLIN_TEST_DATA").expect("set PURLIN_TEST_DATA to the folder of real data");
+    let folder = PathBuf::from(data).join(folder);
+    let facts = serde_json::from_slice(&std::fs::read(folder.join("facts.json")).unwrap()).unwrap();
+    (folder, facts)
+}
+
+/// What `purlin inspect` says of a file.
+pub fn inspect(file: &Path) -> serde_json::Value {
+    let (status, text) = purlin_after("", Path::new("."), &["inspect", file.to_str().unwrap(), "--json"]);
+    assert_eq!(status, 0, "{text}");
+    serde_json::from_str(&text).unwrap()
+}
+
+/// The mix of a run, as left and right from −1 to 1.
+pub fn mixed(builder: EngineBuilder) -> Vec<[f32; 2]> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mix.wav");
+    builder.set("audio.output", &quoted(&path)).run().unwrap();
+    let samples: Vec<f32> = hound::WavReader::open(path)
+        .unwrap()
+        .samples::<i16>()
+        .map(|sample| f32::from(sample.unwrap()) / 32_767.0)
+        .collect();
+    samples.as_chunks().0.into()
+}

@@ -1,0 +1,101 @@
+//! What other systems post to be drawn: meshes made in code, lines and sprites.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use purlin::prelude::*;
+use purlin_interfaces::glam::{Vec3, Vec4};
+use purlin_interfaces::{Lines, Mesh, Sprites, Triangles, Vertices};
+
+use crate::library::Library;
+use crate::sight::Sight;
+use crate::upload::{GpuMesh, GpuVertex, Maker};
+
+/// The latest `T` of every object that has one, and of the scene.
+pub(crate) struct Collected<T>(pub BTreeMap<ObjectId, T>);
+
+impl<T> Default for Collected<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: Value> Collected<T> {
+    pub fn follow<S>(&mut self, task: &Task<S>) {
+        self.0.retain(|&id, _| task.get::<T>(id).is_some());
+        self.0.extend(task.changed::<T>().map(|(id, value)| (id, value.clone())));
+    }
+}
+
+/// An end of a line, or a sprite with its radius.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(crate) struct Dot(Vec4, Vec4);
+
+#[derive(Default)]
+pub(crate) struct Posted {
+    pub lines: Collected<Lines>,
+    pub sprites: Collected<Sprites>,
+    /// The ends of the lines, and then the sprites from the back to the front.
+    pub dots: Vec<Dot>,
+    pub line_ends: u32,
+    /// The meshes that have changed since they were last sent, each with whether its triangles have.
+    pub meshes: BTreeMap<ObjectId, bool>,
+    vertices: Vec<GpuVertex>,
+}
+
+impl Posted {
+    pub fn gather_dots(&mut self, sight: &Sight) {
+        self.dots.clear();
+        for line in self.lines.0.values().flat_map(|lines| lines.0.iter()) {
+            self.dots.extend(line.ends.map(|end| Dot((end - sight.eye).as_vec3().extend(0.0), line.color.into())));
+        }
+        self.line_ends = self.dots.len() as u32;
+        let sprites = self.sprites.0.values().flat_map(|sprites| sprites.0.iter());
+        let dots = sprites
+            .map(|sprite| Dot((sprite.position - sight.eye).as_vec3().extend(sprite.radius), sprite.color.into()));
+        self.dots.extend(dots.filter(|Dot(disc, _)| (sight.depths(disc.truncate()) + disc.w).min_element() > 0.0));
+        let farness = |dot: &Dot| std::cmp::Reverse(dot.0.truncate().length_squared().to_bits());
+        self.dots[self.line_ends as usize..].sort_unstable_by_key(farness);
+    }
+
+    /// A mesh that only deforms keeps its buffers, so that allocates nothing here.
+    pub fn send_mesh<S>(
+        &mut self,
+        id: ObjectId,
+        kind: u32,
+        is_new: bool,
+        library: &mut Library,
+        maker: &Maker,
+        task: &Task<S>,
+    ) {
+        let (Some(Vertices(vertices)), Some(Triangles(triangles))) = (task.get(id), task.get(id)) else { return };
+        if is_new || library.kind(kind).posted.as_ref().is_none_or(|(mesh, _)| mesh.positions.len() != vertices.len()) {
+            let mut mesh = Mesh::default();
+            mesh.positions.extend(vertices.iter().map(|vertex| vertex.position));
+            let whole =
+                triangles.iter().filter(|corners| corners.iter().all(|&corner| (corner as usize) < vertices.len()));
+            mesh.indices.extend(whole.flatten());
+            if mesh.indices.len() < 3 * triangles.len() {
+                task.warn(format!("{} has triangles whose corners are not among its vertices", task.describe(id)));
+            }
+            let mesh = Arc::new(mesh);
+            library.kind_mut(kind).posted = Some((mesh.clone(), maker.at_once(mesh)));
+            library.mark_stale(kind);
+        }
+        let kind = library.kind_mut(kind);
+        self.vertices.clear();
+        self.vertices.extend(vertices.iter().map(|&vertex| GpuVertex::from(vertex)));
+        if let Some(buffers) = kind.posted.as_ref().and_then(|(_, buffers)| buffers.downcast_ref::<GpuMesh>()) {
+            maker.refill(&mut buffers.vertices.clone(), bytemuck::cast_slice(&self.vertices));
+        }
+        if let Some(model) = kind.model.as_mut().and_then(Arc::get_mut) {
+            let points = vertices.iter().map(|vertex| vertex.position).filter(|point| point.is_finite());
+            model.bounds = points
+                .fold(None, |all, at| Some(all.map_or([at; 2], |[low, high]: [Vec3; 2]| [low.min(at), high.max(at)])))
+                .unwrap_or_default();
+            model.reach = model.bounds[0].abs().max(model.bounds[1].abs()).max_element();
+        }
+    }
+}

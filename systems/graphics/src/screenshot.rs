@@ -1,0 +1,33 @@
+//! Saving a picture.
+
+use std::path::Path;
+
+use purlin::Result;
+
+pub(crate) fn save(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::Texture, path: &Path) -> Result<()> {
+    let (width, height) = (picture.width(), picture.height());
+    let row = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+    let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
+    let buffer = device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: u64::from(row) * u64::from(height),
+        usage,
+        mapped_at_creation: false,
+    });
+    let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(row), rows_per_image: None };
+    let mut encoder = device.create_command_encoder(&Default::default());
+    encoder.copy_texture_to_buffer(
+        picture.as_image_copy(),
+        wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
+        picture.size(),
+    );
+    queue.submit([encoder.finish()]);
+    // A failure to map shows as an error from `get_mapped_range`.
+    buffer.map_async(wgpu::MapMode::Read, .., drop);
+    device.poll(wgpu::PollType::wait_indefinitely())?;
+    let mapped = buffer.get_mapped_range(..)?;
+    let order = if picture.format() == wgpu::TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
+    let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));
+    let rgb: Vec<u8> = pixels.flat_map(|pixel| order.map(|channel| pixel[channel])).collect();
+    Ok(image::save_buffer_with_format(path, &rgb, width, height, image::ColorType::Rgb8, image::ImageFormat::Png)?)
+}

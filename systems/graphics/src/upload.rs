@@ -1,0 +1,313 @@
+//! Meshes and images on the GPU, and sending them there a little at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use bytemuck::{Pod, Zeroable, cast_slice};
+use parking_lot::Mutex;
+use purlin::Asset;
+use purlin_interfaces::glam::{Vec2, Vec3, Vec4};
+use purlin_interfaces::{Adapter, Encoding, Image, Mesh, Model, Piece, Upload, Uploader, Vertex, Wrap};
+use wgpu::{BufferUsages, TextureFormat, TextureUsages};
+
+use crate::canvas::plain_texture;
+use crate::layouts::Layouts;
+use crate::model::GpuModel;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(crate) struct GpuVertex {
+    position: Vec3,
+    normal: Vec3,
+    uv: Vec2,
+    color: [u16; 4],
+}
+
+impl From<Vertex> for GpuVertex {
+    fn from(Vertex { position, normal, uv, color }: Vertex) -> Self {
+        Self { position, normal, uv, color: color.map(|channel| (channel * 65_535.0 + 0.5) as u16) }
+    }
+}
+
+pub(crate) struct GpuMesh {
+    pub vertices: wgpu::Buffer,
+    pub indices: wgpu::Buffer,
+    /// What few meshes have, as the mesh shader describes it.
+    pub extras: Option<wgpu::Buffer>,
+}
+
+/// Makes things on the GPU, from any thread.
+pub(crate) struct Maker {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub layouts: Layouts,
+    /// Stand in for a map and for extras that are not there.
+    pub white: wgpu::TextureView,
+    pub nothing: wgpu::Buffer,
+    pub is_software: bool,
+    adapter: Adapter,
+    samplers: Mutex<HashMap<([Wrap; 2], bool), wgpu::Sampler>>,
+    has_sent: Arc<AtomicBool>,
+    pub pipelines_built: AtomicU64,
+}
+
+pub(crate) fn new_buffer(device: &wgpu::Device, size: usize, usage: BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: size as u64,
+        usage: usage | BufferUsages::COPY_DST,
+        mapped_at_creation: false,
+    })
+}
+
+/// The size of an item and the number of them, for a mesh's vertices, indices and extras.
+fn sections(mesh: &Mesh) -> [(usize, usize); 3] {
+    let has_extras = mesh.tangents.len() + mesh.second_uvs.len() + mesh.joints.len() + mesh.morphs.len() > 0;
+    let extras = if has_extras { mesh.positions.len() * (1 + mesh.morphs.len()) } else { 0 };
+    [(size_of::<GpuVertex>(), mesh.positions.len()), (4, mesh.indices.len()), (48, extras)]
+}
+
+impl Maker {
+    pub fn new(adapter: &wgpu::Adapter, device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let (info, limits, mut about) = (adapter.get_info(), device.limits(), Adapter::default());
+        (about.name, about.texture_limit) =
+            (format!("{} ({})", info.name, info.backend), limits.max_texture_dimension_2d);
+        about.compresses = device.features().contains(wgpu::Features::TEXTURE_COMPRESSION_BC);
+        // wgpu does not tell a card's memory, and its largest buffer is the nearest thing to that.
+        about.memory =
+            (info.device_type == wgpu::DeviceType::DiscreteGpu).then(|| limits.max_buffer_size.clamp(1 << 30, 4 << 30));
+        let white = device.create_texture(&plain_texture(
+            [1, 1],
+            TextureFormat::Rgba8UnormSrgb,
+            TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
+        ));
+        queue.write_texture(white.as_image_copy(), &[255; 4], Default::default(), white.size());
+        let (samplers, has_sent, pipelines_built) = Default::default();
+        Self {
+            layouts: Layouts::new(&device),
+            white: white.create_view(&Default::default()),
+            nothing: new_buffer(&device, 48, BufferUsages::STORAGE),
+            is_software: info.device_type == wgpu::DeviceType::Cpu,
+            adapter: about,
+            device,
+            queue,
+            samplers,
+            has_sent,
+            pipelines_built,
+        }
+    }
+
+    pub fn count_pipeline(&self) {
+        self.pipelines_built.fetch_add(1, Relaxed);
+    }
+
+    pub fn sampler(&self, wrap: [Wrap; 2], sharp: bool) -> wgpu::Sampler {
+        let make = || {
+            let [address_mode_u, address_mode_v] = wrap.map(|wrap| match wrap {
+                Wrap::Repeat => wgpu::AddressMode::Repeat,
+                Wrap::Mirror => wgpu::AddressMode::MirrorRepeat,
+                Wrap::Clamp => wgpu::AddressMode::ClampToEdge,
+            });
+            self.device.create_sampler(&wgpu::SamplerDescriptor {
+                address_mode_u,
+                address_mode_v,
+                mag_filter: if sharp { wgpu::FilterMode::Nearest } else { wgpu::FilterMode::Linear },
+                min_filter: wgpu::FilterMode::Linear,
+                mipmap_filter: wgpu::MipmapFilterMode::Linear,
+                anisotropy_clamp: if sharp || self.is_software { 1 } else { 8 },
+                ..Default::default()
+            })
+        };
+        self.samplers.lock().entry((wrap, sharp)).or_insert_with(make).clone()
+    }
+
+    /// Writes a buffer, which grows if it must. Returns whether it did.
+    pub fn refill(&self, buffer: &mut wgpu::Buffer, bytes: &[u8]) -> bool {
+        let grows = buffer.size() < bytes.len() as u64;
+        if grows {
+            *buffer = new_buffer(&self.device, bytes.len().next_power_of_two(), buffer.usage());
+        }
+        if !bytes.is_empty() {
+            self.queue.write_buffer(buffer, 0, bytes);
+        }
+        grows
+    }
+
+    /// For the small things that graphics makes by itself.
+    pub fn at_once(&self, mesh: Arc<Mesh>) -> Asset {
+        self.begin(&Piece::Mesh(mesh)).send(&mut { u64::MAX }).expect("it was allowed all it needs")
+    }
+
+    /// Uploads wait for a submission, and in a frame that is not drawn there would be none.
+    pub fn flush(&self) {
+        if self.has_sent.swap(false, Relaxed) {
+            self.queue.submit([]);
+        }
+    }
+
+    /// The levels that are small enough for this GPU.
+    fn levels<'a>(&self, image: &'a Image) -> impl Iterator<Item = ([u32; 2], &'a [u8])> + use<'a> {
+        let limit = self.adapter.texture_limit;
+        image.levels().filter(move |(size, _)| size[0].max(size[1]) <= limit)
+    }
+}
+
+impl Uploader for Maker {
+    fn adapter(&self) -> Adapter {
+        self.adapter.clone()
+    }
+
+    fn bytes_for(&self, piece: &Piece) -> u64 {
+        match piece {
+            Piece::Mesh(mesh) => sections(mesh).iter().map(|(size, count)| (size * count) as u64).sum(),
+            Piece::Image(image) => self.levels(image).map(|(_, bytes)| bytes.len() as u64).sum(),
+        }
+    }
+
+    fn begin(&self, piece: &Piece) -> Box<dyn Upload> {
+        let kind = match piece {
+            Piece::Mesh(mesh) => {
+                let [vertices, indices, extras] = sections(mesh).map(|(size, count)| size * count);
+                let buffers = GpuMesh {
+                    vertices: new_buffer(&self.device, vertices.max(4), BufferUsages::VERTEX),
+                    indices: new_buffer(&self.device, indices.max(4), BufferUsages::INDEX),
+                    extras: (extras > 0).then(|| new_buffer(&self.device, extras, BufferUsages::STORAGE)),
+                };
+                Sending::Mesh(mesh.clone(), Arc::new(buffers))
+            }
+            Piece::Image(image) => {
+                let format = match image.encoding() {
+                    Encoding::Bc1 => TextureFormat::Bc1RgbaUnormSrgb,
+                    Encoding::Bc3 => TextureFormat::Bc3RgbaUnormSrgb,
+                    _ => TextureFormat::Rgba8UnormSrgb,
+                };
+                let size = self.levels(image).next().map_or(image.size(), |(size, _)| size);
+                let (usage, levels) =
+                    (TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST, self.levels(image).count());
+                let wanted = wgpu::TextureDescriptor {
+                    mip_level_count: levels.max(1) as u32,
+                    ..plain_texture(size, format, usage)
+                };
+                Sending::Image(image.clone(), image.levels().count() - levels, self.device.create_texture(&wanted))
+            }
+        };
+        Box::new(Sender { queue: self.queue.clone(), has_sent: self.has_sent.clone(), kind, section: 0, done: 0 })
+    }
+
+    fn assemble(&self, model: &Model, uploaded: &dyn Fn(Piece) -> Asset) -> Asset {
+        Arc::new(GpuModel::new(self, model, uploaded))
+    }
+
+    fn finish(&self) {
+        self.flush();
+        // A lost device is reported through its callback.
+        let _ = self.device.poll(wgpu::PollType::wait_indefinitely());
+    }
+}
+
+enum Sending {
+    Mesh(Arc<Mesh>, Arc<GpuMesh>),
+    /// With the number of levels that are left out.
+    Image(Arc<Image>, usize, wgpu::Texture),
+}
+
+/// Sends sections of items: a mesh's lists, or an image's levels as rows of blocks.
+struct Sender {
+    queue: wgpu::Queue,
+    has_sent: Arc<AtomicBool>,
+    kind: Sending,
+    section: usize,
+    done: usize,
+}
+
+impl Upload for Sender {
+    fn send(&mut self, allowance: &mut u64) -> Option<Asset> {
+        self.has_sent.store(true, Relaxed);
+        let mut is_first = true;
+        while let Some((size, count)) = self.section() {
+            let fitting = ((*allowance / size as u64).min((count - self.done) as u64) as usize)
+                .max(usize::from(is_first && count > 0));
+            if fitting > 0 {
+                self.write(self.done..self.done + fitting, size);
+            }
+            (*allowance, self.done, is_first) =
+                (allowance.saturating_sub((fitting * size) as u64), self.done + fitting, false);
+            if self.done < count {
+                return None;
+            }
+            (self.section, self.done) = (self.section + 1, 0);
+        }
+        Some(match &self.kind {
+            Sending::Mesh(_, buffers) => buffers.clone(),
+            Sending::Image(.., texture) => Arc::new(texture.create_view(&Default::default())),
+        })
+    }
+}
+
+impl Sender {
+    /// The size of an item of the current section, and the number of them.
+    fn section(&self) -> Option<(usize, usize)> {
+        match &self.kind {
+            Sending::Mesh(mesh, _) => sections(mesh).get(self.section).copied(),
+            Sending::Image(image, skipped, _) => {
+                image.levels().nth(skipped + self.section).map(|([_, height], bytes)| {
+                    let rows = height.div_ceil(image.encoding().block().0) as usize;
+                    (bytes.len() / rows, rows)
+                })
+            }
+        }
+    }
+
+    fn write(&self, items: std::ops::Range<usize>, size: usize) {
+        let offset = items.start * size;
+        match (&self.kind, self.section) {
+            (Sending::Mesh(mesh, to), 0) => {
+                let vertices: Vec<GpuVertex> = items.map(|at| vertex(mesh, at).into()).collect();
+                self.queue.write_buffer(&to.vertices, offset as u64, cast_slice(&vertices));
+            }
+            (Sending::Mesh(mesh, to), 1) => {
+                self.queue.write_buffer(&to.indices, offset as u64, cast_slice(&mesh.indices[items]))
+            }
+            (Sending::Mesh(mesh, to), _) => {
+                let extras: Vec<[[u32; 4]; 3]> = items.map(|at| extra(mesh, at)).collect();
+                to.extras.iter().for_each(|buffer| self.queue.write_buffer(buffer, offset as u64, cast_slice(&extras)));
+            }
+            (Sending::Image(image, skipped, texture), level) => {
+                let Some(([width, _], bytes)) = image.levels().nth(skipped + level) else { return };
+                let side = image.encoding().block().0;
+                let origin = wgpu::Origin3d { x: 0, y: items.start as u32 * side, z: 0 };
+                self.queue.write_texture(
+                    wgpu::TexelCopyTextureInfo { mip_level: level as u32, origin, ..texture.as_image_copy() },
+                    &bytes[offset..items.end * size],
+                    wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(size as u32), rows_per_image: None },
+                    wgpu::Extent3d {
+                        width: width.next_multiple_of(side),
+                        height: items.len() as u32 * side,
+                        depth_or_array_layers: 1,
+                    },
+                );
+            }
+        }
+    }
+}
+
+fn or_zero<T: Copy + Default>(list: &[T], at: usize) -> T {
+    list.get(at).copied().unwrap_or_default()
+}
+
+fn vertex(mesh: &Mesh, at: usize) -> Vertex {
+    let color = mesh.colors.get(at).unwrap_or(&Vec4::ONE).to_array();
+    Vertex { position: mesh.positions[at], normal: or_zero(&mesh.normals, at), uv: or_zero(&mesh.uvs, at), color }
+}
+
+fn extra(mesh: &Mesh, at: usize) -> [[u32; 4]; 3] {
+    let (bits, count) = (|vector: Vec4| vector.to_array().map(f32::to_bits), mesh.positions.len());
+    if let Some(morph) = (at / count).checked_sub(1).map(|target| &mesh.morphs[target]) {
+        return [&morph.positions, &morph.normals, &morph.tangents]
+            .map(|list| bits(or_zero(list, at % count).extend(0.0)));
+    }
+    let ([u, v], [a, b, c, d]) =
+        (or_zero(&mesh.second_uvs, at).to_array().map(f32::to_bits), or_zero(&mesh.joints, at).map(u32::from));
+    [bits(or_zero(&mesh.tangents, at)), [u, v, a | b << 16, c | d << 16], bits(or_zero(&mesh.shares, at))]
+}

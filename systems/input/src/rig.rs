@@ -1,0 +1,80 @@
+//! An object's `camera` table.
+
+use purlin::prelude::*;
+use purlin_interfaces::Viewpoint;
+use purlin_interfaces::glam::DVec3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    /// It circles its target.
+    Orbit,
+    /// It stands at its target, which the player moves.
+    Fly,
+    /// It orbits, and turns with what it follows.
+    Follow,
+}
+
+/// An object's `camera` table.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rig {
+    pub(crate) kind: Kind,
+    /// The point looked at or, with `follow`, its offset from that object.
+    pub(crate) target: DVec3,
+    pub(crate) follow: Option<ObjectId>,
+    /// Seconds in which it makes up most of the way to what it follows.
+    pub(crate) ease: f32,
+    pub(crate) distance: f32,
+    pub(crate) yaw: f32,
+    pub(crate) pitch: f32,
+    /// Degrees a second, until the player takes over.
+    pub(crate) spin: f32,
+    /// Of flying, in metres a second.
+    pub(crate) speed: f32,
+    /// Whether it tells the simulation which way it looks.
+    pub(crate) steers: bool,
+    fov: f32,
+}
+
+impl Default for Rig {
+    fn default() -> Self {
+        let (target, follow, ease, spin, steers) = Default::default();
+        Self {
+            kind: Kind::Orbit,
+            target,
+            follow,
+            ease,
+            distance: 10.0,
+            yaw: 30.0,
+            pitch: 20.0,
+            spin,
+            speed: 10.0,
+            steers,
+            fov: 50.0,
+        }
+    }
+}
+
+impl Rig {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.distance.min(self.ease).min(self.speed) < 0.0 {
+            Err(Error::new("`distance`, `ease` and `speed` cannot be below 0"))
+        } else if self.kind == Kind::Follow && self.follow.is_none() {
+            Err(Error::new("a camera of the kind `follow` needs an object to `follow`"))
+        } else {
+            self.viewpoint(self.target, 0.0).validate().map_err(Error::new)
+        }
+    }
+
+    /// `turn` is the heading of what it follows.
+    pub(crate) fn viewpoint(&self, focus: DVec3, turn: f32) -> Viewpoint {
+        Viewpoint::orbiting(
+            focus,
+            if self.kind == Kind::Fly { 0.0 } else { self.distance },
+            self.yaw + turn,
+            self.pitch,
+            self.fov,
+        )
+    }
+}

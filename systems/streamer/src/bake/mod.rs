@@ -1,0 +1,212 @@
+//! Preparing a world for streaming.
+
+mod cook;
+mod detail;
+mod horizon;
+mod links;
+mod scene;
+mod visibility;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+
+use purlin::prelude::*;
+use purlin_interfaces::Model;
+use purlin_interfaces::glam::{DVec3, IVec2, Vec2Swizzles, Vec3, Vec3Swizzles};
+use serde_bytes::ByteBuf;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::pack::{Group, Layout};
+
+/// Nothing is baked farther from the origin than this.
+const MAX_DISTANCE: f64 = 1e8;
+
+type Make = Box<dyn Fn() -> Result<Model> + Send + Sync>;
+
+/// One piece of scenery.
+struct Item {
+    place: DVec3,
+    make: Make,
+}
+
+/// What goes into one block.
+#[derive(Default)]
+struct Plot {
+    zones: BTreeMap<String, Vec<Item>>,
+    groups: Vec<Group>,
+    stamp: u64,
+}
+
+/// An upright box: its middle, its half extent, and how it is turned about Y in radians.
+#[derive(Clone, Copy, Serialize)]
+struct Occluder(DVec3, Vec3, f32);
+
+/// A world on its way into a pack.
+///
+/// It has scenery, which is only drawn, and objects, which exist while the player is near. Both come
+/// from a [scene](Self::scene), or from code that generates them.
+pub struct Bake {
+    name: String,
+    layout: Layout,
+    /// By row, and then by column.
+    plots: BTreeMap<[i32; 2], Plot>,
+    /// The block of each zone that has a name.
+    homes: BTreeMap<String, [i32; 2]>,
+    everywhere: Vec<Group>,
+    keys: BTreeSet<String>,
+    occluders: Vec<Occluder>,
+    connections: BTreeSet<[String; 2]>,
+    systems: BTreeSet<String>,
+    files: BTreeMap<String, AssetPath>,
+    /// Stands for the files' contents.
+    files_stamp: u64,
+    verifies: bool,
+}
+
+/// What a [`Bake`] has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Baked {
+    /// The blocks of the world.
+    pub blocks: usize,
+    /// Those of them that were taken from the last bake as they were.
+    pub reused: usize,
+    /// The size of all that may be streamed.
+    pub bytes: u64,
+}
+
+fn stamp_of(parts: impl Hash) -> u64 {
+    let mut hasher = Xxh3::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    Ok(rmp_serde::to_vec(value)?)
+}
+
+impl Bake {
+    /// An empty world. Its `name` picks the file that the player's changes are kept in.
+    ///
+    /// # Errors
+    /// If the layout makes no sense.
+    pub fn new(name: &str, layout: Layout) -> Result<Self> {
+        layout.check()?;
+        let (plots, homes, everywhere, keys, occluders, connections, systems, files) = Default::default();
+        let (name, files_stamp, verifies) = (name.into(), 0, false);
+        Ok(Self {
+            name,
+            layout,
+            plots,
+            homes,
+            everywhere,
+            keys,
+            occluders,
+            connections,
+            systems,
+            files,
+            files_stamp,
+            verifies,
+        })
+    }
+
+    /// Has it read all of a pack that is up to date, and repair what is damaged. Otherwise only the
+    /// index of such a pack is looked at.
+    pub fn verify(&mut self) {
+        self.verifies = true;
+    }
+
+    fn block_of(&self, place: DVec3) -> Result<[i32; 2]> {
+        if place.abs().cmple(DVec3::splat(MAX_DISTANCE)).all() {
+            Ok(self.layout.block_at(place).yx().into())
+        } else {
+            Err(Error::new(format!("{place} is farther than {MAX_DISTANCE} m from the origin")))
+        }
+    }
+
+    /// Adds the model that `make` returns, with its origin at `place`. It goes into the zone with
+    /// the given name, or else into that of its square of the ground.
+    ///
+    /// `make` is called on any thread, and only if something in its block has a new `stamp`.
+    ///
+    /// # Errors
+    /// If the place is absurdly far away.
+    pub fn scenery(
+        &mut self,
+        place: DVec3,
+        zone: Option<&str>,
+        stamp: impl Hash,
+        make: impl Fn() -> Result<Model> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let block = self.block_of(place)?;
+        let (name, block) = match zone {
+            Some(name) => (name.into(), *self.homes.entry(name.into()).or_insert(block)),
+            None => (self.square_of(place), block),
+        };
+        let plot = self.plots.entry(block).or_default();
+        plot.stamp = stamp_of((plot.stamp, &name, place.to_array().map(f64::to_bits), stamp));
+        plot.zones.entry(name).or_default().push(Item { place, make: Box::new(make) });
+        Ok(())
+    }
+
+    /// The name of a zone that was given none. It sorts row by row.
+    fn square_of(&self, place: DVec3) -> String {
+        let IVec2 { x, y } = (place.xz() / f64::from(self.layout.zone)).floor().as_ivec2();
+        format!("{y:+010} {x:+010}")
+    }
+
+    /// Adds an object, which comes within `radius` of `place`. `key` is its stable name: its id
+    /// follows from that, and the player's changes are kept under it.
+    ///
+    /// # Errors
+    /// If the key is taken, or the definition is faulty.
+    pub fn object(&mut self, key: &str, place: DVec3, radius: f32, definition: &ObjectDef) -> Result<()> {
+        self.group(Some(place), radius, vec![(key.into(), serde_json::to_value(definition)?)])
+    }
+
+    fn group(&mut self, place: Option<DVec3>, radius: f32, members: Vec<(String, serde_json::Value)>) -> Result<()> {
+        let mut group = Group { place: place.unwrap_or_default(), radius, can_fall: false, members: Vec::new() };
+        for (key, definition) in members {
+            if !self.keys.insert(key.clone()) {
+                return Err(Error::new(format!("two objects are both called `{key}`")));
+            }
+            let body = definition.get("physics").map(|physics| physics["body"].as_str());
+            group.can_fall |= matches!(body, Some(None | Some("dynamic" | "character")));
+            self.systems.extend(scene::systems_of(&definition).map(String::from));
+            group.members.push((key, ByteBuf::from(encode(&definition)?)));
+        }
+        match place {
+            Some(place) => {
+                let plot = self.plots.entry(self.block_of(place)?).or_default();
+                plot.stamp = stamp_of((plot.stamp, encode(&group)?));
+                plot.groups.push(group);
+            }
+            None => self.everywhere.push(group),
+        }
+        Ok(())
+    }
+
+    /// Says that the box between two corners is solid and always there, so that what it hides need
+    /// not be loaded. It counts where it stands on the lowest occluder's underside, or on others.
+    pub fn occluder(&mut self, low: DVec3, high: DVec3) {
+        self.occluders.push(Occluder((low + high) / 2.0, (high - low).abs().as_vec3() / 2.0, 0.0));
+    }
+
+    /// Says that there is a way between two named zones, such as a lift. Zones that touch on the
+    /// same level are connected anyway.
+    pub fn connect(&mut self, one: &str, other: &str) {
+        self.connections.insert([one.into(), other.into()]);
+    }
+
+    /// Writes `world.pack` into `folder`, on every core. What has not changed since the last bake is
+    /// copied from that, and the old pack stays whole until the new one is. `progress` is told how
+    /// far along it is, from 0 to 1, unless there is nothing to do.
+    ///
+    /// # Errors
+    /// If any scenery cannot be made, or the pack cannot be written.
+    pub fn write(self, folder: &Path, progress: impl Fn(f32) + Sync) -> Result<Baked> {
+        write::write(&self, folder, &progress)
+    }
+}

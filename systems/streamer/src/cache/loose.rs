@@ -1,0 +1,140 @@
+//! Loading a file through its importer.
+
+use std::sync::Arc;
+
+use purlin::{Asset, AssetPath, Error, Result};
+use purlin_interfaces::{Image, Import, Imported, Model, Piece, Tier};
+
+use super::state::{Resident, Shared};
+use super::{Cache, Fault, Job, Key};
+use crate::pack;
+
+const MAX_FILE_BYTES: u64 = 4 << 30;
+/// What an entry or a piece costs beside its data.
+pub(super) const OVERHEAD: u64 = 512;
+
+pub(super) fn bytes_of(piece: &Piece) -> u64 {
+    OVERHEAD
+        + match piece {
+            Piece::Mesh(mesh) => mesh.bytes(),
+            Piece::Image(image) => image.bytes().len(),
+        } as u64
+}
+
+/// The meshes and images of a model or an image, each once. Anything else has none.
+fn pieces_of(asset: &Asset) -> Option<Vec<Piece>> {
+    let Some(model) = asset.downcast_ref::<Model>() else {
+        return asset.clone().downcast::<Image>().ok().map(|image| vec![Piece::Image(image)]);
+    };
+    let images = model.parts.iter().flat_map(|part| part.material.maps.iter().flatten());
+    let mut pieces: Vec<Piece> = model.parts.iter().map(|part| Piece::Mesh(part.mesh.clone())).collect();
+    pieces.extend(images.map(|map| Piece::Image(map.image.clone())));
+    pieces.sort_by_key(Piece::address);
+    pieces.dedup_by_key(|piece| piece.address());
+    Some(pieces)
+}
+
+impl Cache {
+    /// Its size is known only once it is imported, so that is when it may be refused.
+    pub(super) fn import(&self, path: &AssetPath, job: &Job, may_nest: bool) -> Result<Resident, Fault> {
+        let extension = path.extension();
+        let importer = self.importers.lock().get(&extension).copied();
+        let importer = importer.ok_or_else(|| Error::new(format!("nothing imports `.{extension}` files")))?;
+        let importing = Importing { cache: self, path, job, may_nest };
+        let Imported { asset, bytes, facts, .. } = importer(self.read_file(path)?, &importing)?;
+
+        let (pieces, mut state) = (pieces_of(&asset), self.state.lock());
+        let known: Vec<_> = pieces.iter().flatten().map(|piece| state.in_ram.get(piece.address() as u64)).collect();
+        let new = pieces.iter().flatten().zip(&known).filter(|(_, known)| known.is_none());
+        let total = OVERHEAD + bytes as u64 + new.map(|(piece, _)| bytes_of(piece)).sum::<u64>();
+        let mut charge = state.reserve(Tier::Ram, total, job.seconds.unwrap_or(0.0))?;
+        let mut share = |(piece, known): (Piece, Option<Arc<Shared>>)| {
+            known.unwrap_or_else(|| {
+                let (address, identity) = (piece.address() as u64, state.serial());
+                state.in_ram.share(address, Shared { identity, _charge: charge.split(bytes_of(&piece)), piece })
+            })
+        };
+        let pieces = pieces.map(|pieces| pieces.into_iter().zip(known).map(&mut share).collect());
+        Ok(Resident { asset, facts, pieces, version: job.version, _charge: charge })
+    }
+
+    fn read_file(&self, path: &AssetPath) -> Result<Vec<u8>> {
+        if let Some(name) = pack::name_in_pack(path) {
+            let packs = self.state.lock().packs.clone();
+            let found = packs.iter().rev().find_map(|pack| Some((pack, *pack.head.files.get(&name)?)));
+            let (pack, id) = found.ok_or_else(|| Error::new("it is in no world that is open"))?;
+            return Ok(self.fetch(pack, &[id], None)?.remove(0));
+        }
+        self.watcher.watch(path.as_path());
+        match std::fs::metadata(path.as_path())? {
+            file if !file.is_file() => Err(Error::new("it is not a file")),
+            file if file.len() > MAX_FILE_BYTES => Err(Error::new("it is larger than 4 GiB")),
+            file => {
+                self.source.take(file.len())?;
+                Ok(std::fs::read(path.as_path())?)
+            }
+        }
+    }
+}
+
+struct Importing<'a> {
+    cache: &'a Cache,
+    path: &'a AssetPath,
+    job: &'a Job,
+    may_nest: bool,
+}
+
+impl Importing<'_> {
+    /// Also checks its spelling, from where its path parts with that of the file that names it.
+    fn note(&self, path: &AssetPath) -> Result<()> {
+        let mut state = self.cache.state.lock();
+        let uses = &mut state.entry(&self.job.key).uses;
+        if !uses.contains(path) {
+            uses.push(path.clone());
+        }
+        drop(state);
+        if pack::name_in_pack(path).is_some() {
+            return Ok(());
+        }
+        self.cache.watcher.watch(path.as_path());
+        let written = self.path.as_path().parent().and_then(|folder| path.as_path().strip_prefix(folder).ok());
+        path.check(&written.unwrap_or(path.as_path()).to_string_lossy())
+    }
+}
+
+impl Import for Importing<'_> {
+    fn path(&self) -> &AssetPath {
+        self.path
+    }
+
+    fn read(&self, path: &AssetPath) -> Result<Vec<u8>> {
+        self.note(path)?;
+        self.cache.read_file(path).map_err(|error| error.context(format!("cannot read {path}")))
+    }
+
+    /// It is imported on this thread even if another is at it too, so nobody waits. A file may use
+    /// only files that use none themselves, so two that name each other are an error.
+    fn load(&self, path: &AssetPath) -> Result<Asset> {
+        if !self.may_nest {
+            return Err(Error::new(format!("another file uses it, so it cannot use {path}")));
+        }
+        self.note(path)?;
+        let (cache, key) = (self.cache, Key::File(path.clone()));
+        let state = cache.state.lock();
+        let (version, known) = state.entries.get(&key).map_or((0, None), |entry| (entry.version, entry.ram.clone()));
+        drop(state);
+        if let Some(known) = known.filter(|known| known.version == version) {
+            return Ok(known.asset.clone());
+        }
+        let job = Job { key, version, seconds: self.job.seconds };
+        let imported = cache.import(path, &job, false);
+        let mut state = cache.state.lock();
+        let resident = imported.map_err(|fault| {
+            state.settle(&job.key);
+            fault.error.context(format!("cannot load {path}"))
+        })?;
+        let own = resident.asset.clone();
+        cache.end(&mut state, &job, Ok(Some(resident)));
+        Ok(state.entries.get(&job.key).and_then(|entry| entry.ram.as_ref()).map_or(own, |ram| ram.asset.clone()))
+    }
+}

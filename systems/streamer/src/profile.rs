@@ -1,0 +1,95 @@
+//! What the machine can do. It is measured at the first start with a world, and kept with the cache.
+
+use std::io::{Read, Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use purlin::prelude::*;
+use purlin_interfaces::{Encoding, Image, Piece, Uploader};
+
+use crate::store;
+
+const SAMPLE_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    /// It is taken again for another GPU, or for another amount of memory.
+    adapter: String,
+    ram_bytes: u64,
+    gpu_bytes: u64,
+    disk_free_bytes: u64,
+    pub disk_bytes_per_s: f64,
+    pub upload_bytes_per_s: f64,
+    pub refresh_hz: f64,
+}
+
+impl Profile {
+    /// What can be known without measuring.
+    pub fn assumed(gpu: Option<&dyn Uploader>, refresh_hz: Option<f64>) -> Self {
+        let ram_bytes = sysinfo::System::new().map_or(0, |mut system| {
+            system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+            system.total_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory))
+        });
+        let ram_bytes = ram_bytes.max(1 << 30);
+        let adapter = gpu.map(Uploader::adapter).unwrap_or_default();
+        Self {
+            adapter: adapter.name,
+            ram_bytes,
+            gpu_bytes: adapter.memory.unwrap_or(ram_bytes / 2),
+            disk_free_bytes: 0,
+            disk_bytes_per_s: 1e8,
+            upload_bytes_per_s: 1e9,
+            refresh_hz: refresh_hz.unwrap_or(60.0),
+        }
+    }
+
+    /// The profile that is kept in `folder`, or else a new one. A folder that cannot be written is
+    /// reported by the disk cache.
+    pub fn kept(mut self, folder: &Path, gpu: Option<&dyn Uploader>) -> Self {
+        let path = folder.join("machine.json");
+        let known = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        let fits = |known: &Self| (gpu.is_none() || known.adapter == self.adapter) && known.ram_bytes == self.ram_bytes;
+        if let Some(known) = known.filter(fits) {
+            return Self { refresh_hz: self.refresh_hz, ..known };
+        }
+        self.disk_bytes_per_s = disk_speed(folder).unwrap_or(self.disk_bytes_per_s);
+        self.disk_free_bytes = fs4::available_space(folder).unwrap_or(0);
+        self.upload_bytes_per_s = gpu.and_then(upload_speed).unwrap_or(self.upload_bytes_per_s);
+        let _ = store::replace(&path, &[&serde_json::to_vec_pretty(&self).unwrap_or_default()], false);
+        self
+    }
+
+    pub fn ram_budget(&self) -> u64 {
+        self.ram_bytes / 4
+    }
+
+    pub fn gpu_budget(&self) -> u64 {
+        self.gpu_bytes / 2
+    }
+
+    /// A tenth of the free space, and no more than the disk could fill in a minute.
+    pub fn disk_budget(&self) -> u64 {
+        (self.disk_free_bytes / 10).min((60.0 * self.disk_bytes_per_s) as u64).min(4 << 30)
+    }
+}
+
+fn disk_speed(folder: &Path) -> std::io::Result<f64> {
+    let (mut file, mut bytes, start) = (store::begin(folder)?, vec![1; SAMPLE_BYTES], Instant::now());
+    file.write_all(&bytes)?;
+    file.as_file().sync_data()?;
+    file.rewind()?;
+    file.read_exact(&mut bytes)?;
+    Ok(SAMPLE_BYTES as f64 / start.elapsed().as_secs_f64().max(1e-6))
+}
+
+fn upload_speed(gpu: &dyn Uploader) -> Option<f64> {
+    let piece = Piece::Image(Arc::new(Image::new([1024; 2], Encoding::Rgba, vec![1; SAMPLE_BYTES])?));
+    let seconds = [(); 2].map(|()| {
+        let start = Instant::now();
+        let _kept = gpu.begin(&piece).send(&mut (2 * SAMPLE_BYTES as u64));
+        gpu.finish();
+        start.elapsed().as_secs_f64()
+    });
+    Some(SAMPLE_BYTES as f64 / seconds[1].max(1e-6))
+}

@@ -1,0 +1,274 @@
+//! The `streamer` system.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use purlin::prelude::*;
+use purlin_interfaces::glam::{DVec3, Vec3};
+use purlin_interfaces::{Arrived, Gate, Holdings, Orientation, Position, Resources, Scenery, Tier, Viewpoint};
+
+use crate::cache::{Cache, Caches};
+use crate::pack::Pack;
+use crate::profile::Profile;
+use crate::settings::{Streamed, StreamerSettings, bytes};
+use crate::world::{Changes, Predictors, Situation, World};
+
+/// The start waits for what is needed within this many seconds.
+const HEAD_START: f32 = 1.0;
+/// The eye may set off at this speed in any direction. After a third of a second, its velocity is known.
+const FIRST_DOUBT: f32 = 20.0;
+/// An eye that goes faster than this, in metres a second, has jumped.
+const FASTEST: f32 = 1000.0;
+/// Frames between two looks at what to save, and between two pictures of what is held.
+const SAVE_EVERY: u64 = 60;
+const SURVEY_EVERY: u64 = 15;
+
+/// The `streamer` system. It runs before the clocks, after the camera.
+pub struct Streamer {
+    settings: StreamerSettings,
+    cache: Arc<Cache>,
+    profile: Profile,
+    world: Option<World>,
+    predictors: Option<Predictors>,
+    now: Situation,
+    gates: BTreeMap<ObjectId, DVec3>,
+    started: Instant,
+    startup: Duration,
+    missed_frames: u64,
+}
+
+impl System for Streamer {
+    const NAME: &str = "streamer";
+    const TIMING: Timing = Timing::BeforeClocks;
+    type Object = Streamed;
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.reads::<Viewpoint>().after_posters::<Viewpoint>().reads::<Position>().reads::<Orientation>();
+        setup.reads_everything().observes_all::<Gate>().posts::<Arrived>().offers::<Scenery>().offers::<Holdings>();
+        let (settings, started): (StreamerSettings, _) = (setup.settings()?, Instant::now());
+        settings.check()?;
+        let platform = setup.platform();
+        let (cache, is_checking) = (platform.module::<Caches>()?.cache.clone(), platform.is_checking());
+        let profile =
+            Profile::assumed(cache.uploader().as_deref(), platform.window().and_then(purlin::Window::refresh_hz));
+        let now = Situation {
+            eye: DVec3::ZERO,
+            velocity: Vec3::ZERO,
+            doubt: 0.0,
+            places: Vec::new(),
+            object_range: 0.0,
+            hotspots: Vec::new(),
+        };
+        let (world, predictors, gates, startup, missed_frames) = Default::default();
+        let mut this =
+            Self { settings, cache, profile, world, predictors, now, gates, started, startup, missed_frames };
+        if !is_checking {
+            this.apply_settings();
+        }
+        if let Some(folder) = &this.settings.world {
+            let pack = Arc::new(Pack::open(folder.as_path())?);
+            if is_checking { pack.verify() } else { this.cache.source.take(pack.index_bytes) }?;
+            platform.start_importers()?;
+            let save =
+                (!is_checking && !platform.is_replaying()).then(|| Changes::open(this.settings.save(&pack.head.name)));
+            pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
+            this.world = Some(World::new(pack, &this.cache, save.transpose()?));
+        }
+        Ok(this)
+    }
+
+    fn first_values(streamed: &Streamed, _: &mut FirstValues) -> Result<()> {
+        match streamed.hotspots.iter().all(|hotspot| (0.0..=1e5).contains(&hotspot.radius)) {
+            true => Ok(()),
+            false => Err(Error::new("a hotspot's `radius` must be from 0 to 100000 metres")),
+        }
+    }
+
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        let settings: StreamerSettings = settings.read()?;
+        settings.check()?;
+        if (&settings.world, &settings.save) != (&self.settings.world, &self.settings.save) {
+            return Err(Error::new("`world` and `save` are fixed when the scene starts"));
+        }
+        (self.predictors, self.settings) = (Some(Predictors::new(&settings, &self.cache.predictors.lock())?), settings);
+        self.apply_settings();
+        self.open_disk_cache();
+        Ok(())
+    }
+
+    /// This is load time, so it waits. By now every system has started, and graphics has made its claims.
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.predictors = Some(Predictors::new(&self.settings, &self.cache.predictors.lock())?);
+        let gpu = self.cache.uploader();
+        self.profile = Profile::assumed(gpu.as_deref(), Some(self.profile.refresh_hz));
+        if self.world.is_some() {
+            self.profile = self.profile.clone().kept(&self.settings.cache_dir(), gpu.as_deref());
+        }
+        self.apply_settings();
+        self.open_disk_cache();
+        self.cache.upload(u64::MAX);
+        self.take_bearings(task);
+        (self.now.velocity, self.now.doubt) = (Vec3::ZERO, FIRST_DOUBT);
+        self.stream(task, Some(HEAD_START))?;
+        self.startup = self.started.elapsed();
+        Ok(())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let frame = task.frame()?;
+        let (saved, fault) = self.cache.watcher.take();
+        saved.into_iter().for_each(|path| self.cache.reload(&AssetPath::new(path)));
+        self.cache.notices.lock().drain(..).chain(fault).for_each(|notice| task.warn(notice));
+
+        // Half of what the last frame left, or with no frame cap an eighth of a frame.
+        let seconds = (frame.spare.secs() / 2.0).max(0.125 / self.profile.refresh_hz).min(0.004);
+        let fitting = ((seconds * self.profile.upload_bytes_per_s) as u64).max(1 << 20);
+        self.cache.upload(if frame.is_last { u64::MAX } else { self.settings.upload_mb.map_or(fitting, bytes) });
+
+        self.take_bearings(task);
+        let is_whole = self.stream(task, self.settings.wait.then_some(0.0))?;
+        self.missed_frames += u64::from(!is_whole && !frame.is_last);
+        if let Some(world) = &mut self.world {
+            if frame.is_last || frame.number % SAVE_EVERY == 0 {
+                world.write_back(task, frame.is_last);
+            }
+            if (frame.is_last || frame.number % SURVEY_EVERY == 0)
+                && task.is_needed::<Holdings>()
+                && self.cache.uploader().is_some()
+            {
+                task.publish(Arc::new(world.holdings(self.now.eye, &self.cache)));
+            }
+            world.take_errors().into_iter().for_each(|error| task.warn(error));
+        }
+        Ok(())
+    }
+
+    fn stats(&self, stats: &mut Stats) {
+        let [source_bytes, source_reads] = self.cache.source.totals();
+        stats.count("world_bytes", self.world.as_ref().map_or(0, |world| world.pack().head.bytes));
+        stats.count("source_bytes_read", source_bytes);
+        stats.count("source_reads", source_reads);
+        for (name, tier) in
+            [("disk_peak_bytes", Tier::Disk), ("ram_peak_bytes", Tier::Ram), ("gpu_peak_bytes", Tier::Gpu)]
+        {
+            stats.count(name, self.cache.usage(tier).peak);
+        }
+        stats.count("loads_waiting", self.cache.backlog()[0] as u64);
+        stats.measure("startup_seconds", self.startup.as_secs_f64());
+        stats.count("missed_frames", self.missed_frames);
+        self.world.iter().for_each(|world| world.stats(stats));
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.world.as_mut().map_or(Ok(()), World::close)
+    }
+}
+
+impl Streamer {
+    fn apply_settings(&self) {
+        let Self { settings, cache, profile, .. } = self;
+        cache.set_budgets(
+            settings.ram_mb.map_or(profile.ram_budget(), bytes),
+            settings.gpu_mb.map_or(profile.gpu_budget(), bytes),
+        );
+        cache.source.slow_down(
+            settings.source_mb_per_s.map(|rate| rate * 1e6),
+            Duration::from_secs_f64(settings.source_latency_ms / 1e3),
+        );
+        cache.watcher.set_on(settings.watch);
+    }
+
+    fn open_disk_cache(&self) {
+        let (folder, budget) = (
+            self.settings.cache_dir().join("resources"),
+            self.settings.disk_mb.map_or(self.profile.disk_budget(), bytes),
+        );
+        if let Some(Err(error)) = self.world.as_ref().map(|_| self.cache.disk.open(&folder, budget)) {
+            self.cache.notices.lock().push(format!("the disk cache is only read: {error}"));
+        }
+    }
+
+    fn take_bearings(&mut self, task: &mut Task<Self>) {
+        for id in task.cleared::<Gate>() {
+            task.clear::<Arrived>(id);
+        }
+        self.gates.extend(task.changed::<Gate>().map(|(id, gate)| (id, gate.0)));
+        self.gates.retain(|&id, _| task.get::<Gate>(id).is_some());
+
+        let position = |id| task.get::<Position>(id).map(|position| position.0);
+        let (now, focus) = (&mut self.now, self.settings.focus.and_then(position));
+        let eye =
+            task.get::<Viewpoint>(ObjectId::SCENE).map(|viewpoint| viewpoint.position).or(focus).unwrap_or(now.eye);
+        // An eye that follows the clocks stands still in some frames and goes twice as far in others.
+        let velocity = (eye - std::mem::replace(&mut now.eye, eye)).as_vec3() / task.delta_secs();
+        now.velocity = if velocity.length() < FASTEST {
+            now.velocity.lerp(velocity, (10.0 * task.delta_secs()).min(1.0))
+        } else {
+            Vec3::ZERO
+        };
+        now.doubt = (now.doubt - 3.0 * FIRST_DOUBT * task.delta_secs()).max(0.0);
+        now.object_range = self.settings.object_range;
+        now.places.clear();
+        now.places.extend([focus.unwrap_or(eye)].iter().chain(self.gates.values()));
+        now.hotspots.clear();
+        if self.predictors.as_ref().is_some_and(|predictors| predictors.heeds_hotspots) {
+            let placed = task.objects().filter_map(|(id, streamed)| Some((position(id)?, streamed)));
+            now.hotspots.extend(
+                placed.flat_map(|(place, streamed)| {
+                    streamed.hotspots.iter().map(move |hotspot| (place, hotspot.clone()))
+                }),
+            );
+        }
+    }
+
+    /// With `wait`, it returns only when all has come that is needed within so many seconds. Returns
+    /// whether all that can be seen is there, at the detail that its distance calls for.
+    fn stream(&mut self, task: &mut Task<Self>, wait: Option<f32>) -> Result<bool> {
+        let (Some(world), Some(predictors)) = (&mut self.world, &mut self.predictors) else {
+            self.answer_gates(std::iter::repeat(true), task);
+            return Ok(true);
+        };
+        let (mut scenery, draws) = (Scenery::default(), self.cache.uploader().is_some());
+        let whole = loop {
+            let arrivals = self.cache.arrivals();
+            scenery.sights.clear();
+            let whole = world.look(&self.now, predictors, draws.then_some(&mut scenery.sights))?;
+            let has_retreated = world.adapt();
+            if has_retreated {
+                task.warn("what is in view does not fit the budgets, so detail is lowered; raise `ram_mb` or `gpu_mb`");
+            }
+            match wait {
+                Some(_) if has_retreated => {}
+                Some(seconds) if world.is_loading(seconds) => {
+                    self.cache.upload(u64::MAX);
+                    self.cache.wait_for_arrival(arrivals);
+                }
+                _ => break whole,
+            }
+        };
+        let is_whole = whole[0] && world.detail == 1.0;
+        if draws {
+            scenery.reach = Some(world.reach());
+            task.publish(Arc::new(scenery));
+        }
+        if let Some(populated) = world.populate(&self.now, wait.is_some(), task)? {
+            self.answer_gates(
+                populated.into_iter().zip(&whole[1..]).map(|(has_objects, is_seen)| has_objects && *is_seen),
+                task,
+            );
+        }
+        Ok(is_whole)
+    }
+
+    fn answer_gates(&self, are_in: impl Iterator<Item = bool>, task: &mut Task<Self>) {
+        for ((&id, &place), is_in) in self.gates.iter().zip(are_in) {
+            match task.get::<Arrived>(id) {
+                Some(arrived) if arrived.0 == place => {}
+                _ if is_in => task.post(id, Arrived(place)),
+                Some(_) => task.clear::<Arrived>(id),
+                None => {}
+            }
+        }
+    }
+}
