@@ -1,8 +1,9 @@
-//! Keys that steer the engine, and a line that shows its status.
+//! Keys and gamepad buttons that steer the engine, and a line that shows its status.
 
-use purlin::Key;
 use purlin::prelude::*;
-use purlin_interfaces::{KeyInput, Overlay, Widget};
+use purlin::{Key, MouseButton};
+use purlin_interfaces::glam::Vec3;
+use purlin_interfaces::{Action, Click, KeyInput, Overlay, PadButton, PadInput, Viewpoint, Widget};
 
 const SLOW_MOTION: f64 = 0.2;
 /// How often the status line is brought up to date, and over how long its slowest frame is taken.
@@ -14,6 +15,8 @@ struct ControlSettings {
     /// The scene that Esc opens. With none, Esc quits.
     menu: Option<String>,
     hint: String,
+    /// The key for slow motion, if it is not S.
+    slow_motion: Option<Key>,
 }
 
 /// The `controls` system. It is a frame system, so that it works while the clocks are paused.
@@ -34,7 +37,8 @@ impl System for Controls {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.receives::<KeyInput>().posts::<Overlay>().brings("input").after("input");
+        setup.receives::<KeyInput>().posts::<Overlay>().brings("input").after("input").after("camera");
+        setup.receives::<PadInput>().receives::<Action>().reads::<Viewpoint>().sends::<Click>();
         Ok(Self { settings: setup.settings()?, has_window: setup.platform().window().is_some(), ..Self::default() })
     }
 
@@ -43,24 +47,45 @@ impl System for Controls {
         let status = &frame.status;
         // The status follows only after this update, and a key may be pressed twice in one frame.
         let (mut paused, mut slow, mut free) = (status.paused, status.speed != 1.0, status.mode == Mode::FreeStep);
-        for (_, input) in task.events::<KeyInput>().filter(|(_, input)| input.pressed) {
-            match input.key {
+        let slow_motion = self.settings.slow_motion.unwrap_or(Key::S);
+        let buttons = task.events::<PadInput>().filter_map(|(_, input)| match input {
+            PadInput::Button(_, PadButton::Start, true) => {
+                Some(self.settings.menu.as_ref().map_or(Key::P, |_| Key::Escape))
+            }
+            PadInput::Button(_, PadButton::Select, true) => Some(Key::R),
+            PadInput::Button(_, PadButton::LeftBumper, true) => Some(slow_motion),
+            _ => None,
+        });
+        for key in
+            task.events::<KeyInput>().filter(|(_, input)| input.pressed).map(|(_, input)| input.key).chain(buttons)
+        {
+            match key {
                 Key::P => paused = !paused,
                 Key::N => paused = true,
-                Key::S => slow = !slow,
+                _ if key == slow_motion => slow = !slow,
                 Key::M => free = !free,
                 _ => {}
             }
-            task.request(match input.key {
+            task.request(match key {
                 Key::P if paused => Request::Pause,
                 Key::P => Request::Resume,
                 Key::N => Request::Step,
-                Key::S => Request::Speed(if slow { SLOW_MOTION } else { 1.0 }),
+                _ if key == slow_motion => Request::Speed(if slow { SLOW_MOTION } else { 1.0 }),
                 Key::M => Request::Mode(if free { Mode::FreeStep } else { Mode::LockStep }),
                 Key::R => Request::Restart,
                 Key::Escape => self.settings.menu.clone().map_or(Request::Exit, Request::Overlay),
                 _ => continue,
             });
+        }
+
+        // A gamepad has no pointer, so its `click` is on the middle of the picture.
+        if let Some(eye) = task.get::<Viewpoint>(ObjectId::SCENE) {
+            for _ in task.events::<Action>().filter(|(_, action)| action.is("click")) {
+                task.send(
+                    ObjectId::SCENE,
+                    Click { button: MouseButton::Left, origin: eye.position, direction: eye.orientation * Vec3::NEG_Z },
+                );
+            }
         }
 
         let gap = frame.real_time - std::mem::replace(&mut self.last_frame, frame.real_time);

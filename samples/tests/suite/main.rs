@@ -3,6 +3,7 @@
 //! Ignored tests need Xvfb and xdotool, a GPU adapter (a software one will do), or the folder of
 //! real data that `PURLIN_TEST_DATA` names. `.ci/run` runs them.
 
+mod big_world;
 mod headless;
 mod sample;
 #[cfg(target_os = "linux")]

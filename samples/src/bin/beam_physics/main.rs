@@ -8,7 +8,8 @@ use purlin_standard::App;
 const KEYS: &str = "\
 left click   throw a ball        P   pause          R     restart
 right drag   orbit               N   single step    Esc   quit
-wheel        zoom                S   slow motion    M     lock-step or free-step";
+wheel        zoom                S   slow motion    M     lock-step or free-step
+gamepad      right stick orbits, south button or right trigger throws, Start pauses";
 
 fn main() -> std::process::ExitCode {
     let registry = purlin_standard::registry()

@@ -5,12 +5,14 @@ use std::f32::consts::TAU;
 use purlin::prelude::*;
 use purlin_ai::GridMap;
 use purlin_interfaces::glam::{DVec3, Quat, UVec2, Vec3};
-use purlin_interfaces::{Position, Velocity};
+use purlin_interfaces::{Model, Position, Scale, Velocity};
 
 #[derive(Deserialize)]
 pub struct Town {
     map: AssetPath,
     agents: u32,
+    /// What the agents are drawn as, if not as darts.
+    model: Option<AssetPath>,
     /// Each has a goal of its own, and so a search of the whole map in each update of `routing`.
     squads: u32,
 }
@@ -46,16 +48,24 @@ impl System for Town {
             )
         };
         houses(&map, task);
+        let (agent, is_animated) =
+            self.model.as_ref().map_or((ObjectDef::from_prefab("agent"), false), |path| modelled(path, task));
+        let paleness = if self.model.is_some() { 0.6 } else { 0.0 };
         for number in 0..self.squads {
             let (home, wander) = (somewhere(task), task.rng().range(12.0..30.0));
             let squad = task.create(ObjectDef::from_prefab("squad").set("routing.wander", wander));
             task.post(squad, Position(home));
-            let agent = ObjectDef::from_prefab("agent")
-                .set("flocking.follow", squad)
-                .set("graphics.color", hue(number as f32 / self.squads as f32));
+            let hue = hue(number as f32 / self.squads as f32);
+            let agent =
+                agent.clone().set("flocking.follow", squad).set("graphics.color", hue.lerp(Vec3::ONE, paleness));
             for _ in (number..self.agents).step_by(self.squads as usize) {
                 let (position, heading) = (somewhere(task), Quat::from_rotation_y(task.rng().range(0.0..TAU)));
-                let id = task.create(agent.clone());
+                // Not all in step.
+                let id = task.create(if is_animated {
+                    agent.clone().set("animation.start", position.x.abs())
+                } else {
+                    agent.clone()
+                });
                 task.post(id, Position(position));
                 task.post(id, Velocity(heading * Vec3::X * 3.0));
             }
@@ -75,6 +85,20 @@ impl System for Town {
 
     fn save(&self) -> Result<Saved> {
         Ok(Saved::nothing())
+    }
+}
+
+/// An agent that is drawn as a model, and whether that has a clip to play. A model faces +Z and an
+/// agent −Z.
+fn modelled(path: &AssetPath, task: &Task<Town>) -> (ObjectDef, bool) {
+    const LENGTH: f32 = 1.6;
+    let model = task.asset::<Model>(path).ok();
+    let longest = model.as_ref().and_then(|model| model.bounds()).map_or(1.0, |(low, high)| (high - low).max_element());
+    let agent = ObjectDef::from_prefab("modelled_agent").set("graphics.model", path);
+    let agent = agent.value(Scale(Vec3::new(-1.0, 1.0, -1.0) * LENGTH / longest.max(1e-6)));
+    match model.and_then(|model| model.clips.len().checked_sub(1)) {
+        Some(last) => (agent.set("animation.clip", last.to_string()), true),
+        None => (agent.remove("animation"), false),
     }
 }
 

@@ -1,0 +1,29 @@
+//! A city that is far larger than its memory budget, to drive, walk and fly through.
+
+mod city;
+mod furniture;
+mod hall;
+mod mechanism;
+mod minimap;
+mod paint;
+mod plan;
+mod player;
+mod site;
+mod tour;
+
+use purlin_standard::App;
+
+const KEYS: &str = "\
+W A S D      drive, walk or fly     Tab   change between those     P     pause
+right drag   look round             T     go to the tower's top    R     restart
+Space, C     jump, or rise and sink H     go to the hall's door    Esc   quit";
+
+fn main() -> std::process::ExitCode {
+    let registry = purlin_standard::registry()
+        .system::<mechanism::Mechanisms>()
+        .system::<minimap::Minimap>()
+        .system::<player::Player>()
+        .system::<tour::Tour>()
+        .system::<samples::Controls>();
+    App::new("big_world", registry, samples::scene("big_world.toml")).greeting(KEYS).prepare(site::prepare).main()
+}

@@ -1,0 +1,119 @@
+//! The player, who drives, walks or flies. Until a key is pressed, the car drives up the avenue.
+
+use purlin::prelude::*;
+use purlin_interfaces::glam::{DVec3, Quat, Vec3};
+use purlin_interfaces::{
+    Action, Actions, Arrived, Gate, Grounded, Heading, Jump, Orientation, Position, Stride, Teleport, Velocity,
+};
+
+use crate::hall::{DOORSTEP, LOOKOUT};
+
+/// Prefabs of the scene, each with one for its camera.
+const WAYS: [&str; 3] = ["car", "walker", "flier"];
+/// The car stops by itself this far short of the middle.
+const PARKING: f64 = 42.0;
+
+pub fn cast(scene: Scene, start: DVec3, has_hall: bool) -> Scene {
+    let player = ObjectDef::from_prefab("car").name("player").set("geometry.position", start + DVec3::Y * 0.6);
+    let camera = ObjectDef::from_prefab("car_camera").name("camera");
+    scene.object(player).object(camera).set("streamer.focus", "player").set("player.has_hall", has_hall)
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Player {
+    has_hall: bool,
+    way: usize,
+    /// The car's, in radians and metres a second.
+    heading: f32,
+    speed: f32,
+    has_taken_over: bool,
+}
+
+impl System for Player {
+    const NAME: &str = "player";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup
+            .receives::<Action>()
+            .reads::<Actions>()
+            .reads::<Heading>()
+            .reads::<Position>()
+            .reads::<Grounded>()
+            .reads::<Arrived>();
+        setup
+            .posts::<Velocity>()
+            .posts::<Orientation>()
+            .posts::<Stride>()
+            .posts::<Gate>()
+            .sends::<Jump>()
+            .sends::<Teleport>();
+        setup.before("physics").settings()
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let Some(id) = task.find("player") else { return Ok(()) };
+        let (idle, view) = (Actions::default(), task.get::<Heading>(ObjectId::SCENE).copied().unwrap_or(Heading(0.0)));
+        let actions = task.get::<Actions>(ObjectId::SCENE).unwrap_or(&idle);
+        let [right, ahead, up] = ["right", "ahead", "up"].map(|axis| actions.axis(0, axis));
+        self.has_taken_over |= *actions != idle;
+        for (_, action) in task.events::<Action>() {
+            match () {
+                () if action.is("change") => self.change_to((self.way + 1) % WAYS.len(), id, view, task),
+                () if action.is("jump") && task.get(id) == Some(&Grounded(true)) => task.send(id, Jump(5.0)),
+                // A teleport is announced, and takes place when its far end is in.
+                () if action.is("tower") && self.has_hall => task.post(id, Gate(LOOKOUT)),
+                () if action.is("hall") && self.has_hall => task.post(id, Gate(DOORSTEP)),
+                () => {}
+            }
+        }
+        if let Some(&Gate(place)) = task.get::<Gate>(id).filter(|gate| task.get(id) == Some(&Arrived(gate.0))) {
+            task.clear::<Gate>(id);
+            task.send(id, Teleport::to(place));
+            self.change_to(1, id, view, task);
+        }
+        match WAYS[self.way] {
+            "car" => self.drive(id, right, ahead, task),
+            "walker" => task.post(id, Stride(view.way(right, ahead) * 5.0)),
+            _ => {
+                task.post(id, Stride(view.way(right, ahead) * 40.0));
+                task.post(id, Velocity(Vec3::Y * (up * 20.0 + 9.81 * task.delta_secs())));
+                task.post(id, Orientation(Quat::from_rotation_y(view.0.to_radians())));
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(self)
+    }
+
+    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
+        *self = saved.read()?;
+        Ok(())
+    }
+}
+
+impl Player {
+    fn change_to(&mut self, way: usize, id: ObjectId, view: Heading, task: &mut Task<Self>) {
+        (self.way, self.heading, self.speed, self.has_taken_over) = (way, view.0.to_radians(), 0.0, true);
+        task.extend(id, ObjectDef::from_prefab(WAYS[way]));
+        let camera = ObjectDef::from_prefab(&format!("{}_camera", WAYS[way]));
+        task.extend(ObjectId::named("camera"), camera.set("camera.yaw", if way == 0 { 0.0 } else { view.0 }));
+    }
+
+    fn drive(&mut self, id: ObjectId, right: f32, ahead: f32, task: &mut Task<Self>) {
+        let (seconds, velocity) = (task.delta_secs(), task.get::<Velocity>(id).copied().unwrap_or_default().0);
+        let is_far = task.get::<Position>(id).is_some_and(|position| position.0.z > PARKING);
+        let wanted = if self.has_taken_over { ahead * 30.0 } else { 12.0 * f32::from(self.has_hall && is_far) };
+        // A wall takes away the speed that the wheels would keep.
+        let actual = velocity.dot(Quat::from_rotation_y(self.heading) * Vec3::NEG_Z);
+        self.speed = self.speed.clamp(actual - 2.0, actual + 2.0);
+        self.speed += (wanted - self.speed).clamp(-18.0 * seconds, 12.0 * seconds);
+        self.heading -= right * (self.speed / 6.0).clamp(-1.0, 1.0) * 1.6 * seconds;
+        let turn = Quat::from_rotation_y(self.heading);
+        task.post(id, Orientation(turn));
+        task.post(id, Velocity(turn * Vec3::NEG_Z * self.speed + Vec3::Y * velocity.y));
+    }
+}
