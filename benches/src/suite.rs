@@ -22,6 +22,7 @@ pub fn workloads() -> Vec<String> {
         .map(String::from)
         .chain(changes)
         .chain(rest.map(String::from))
+        .chain(cfg!(feature = "graphics").then(|| "draw_100k".into()))
         .collect()
 }
 

@@ -1,6 +1,8 @@
 //! Purlin's side, through its public API and with no grain size.
 
 mod changes;
+#[cfg(feature = "graphics")]
+mod drawing;
 mod game;
 mod systems;
 
@@ -56,6 +58,8 @@ pub fn run_engine(order: &Order) -> Result<()> {
         "contended" => systems::contended(order),
         "churn" => systems::churn(order),
         "game" | "flock" => game::run(order),
+        #[cfg(feature = "graphics")]
+        "draw_100k" => drawing::run(order),
         "still_1k" => changes::still(order, 1000),
         "still_1m" => changes::still(order, 1_000_000),
         _ => changes::run(order),

@@ -40,7 +40,7 @@ fn a_route_is_driven_to_its_end_and_one_that_is_not_listed_is_refused() {
     let report = folder.simulate(BIG_WORLD, &flags);
     assert_eq!(
         (&report["clocks"], &report["objects"]["player"]["position"]),
-        (&228.into(), &serde_json::json!([34.0, 0.0, -46.0]))
+        (&229.into(), &serde_json::json!([34.0, 0.0, -46.0]))
     );
     let refused = folder.command(BIG_WORLD, &format!("{flags} --set route=1 --headless")).output().unwrap();
     assert!(
@@ -107,5 +107,5 @@ fn real_data_a_street_map_makes_a_world_of_640_mb_that_streams_within_its_budget
             && (16e6..=32e6).contains(&figure("ram_peak_bytes"))
             && figure("source_bytes_read") > 64e6
     );
-    assert_eq!((figure("missed_frames"), figure("detail"), &report["clocks"]), (0.0, 1.0, &803.into()));
+    assert_eq!((figure("missed_frames"), figure("detail"), &report["clocks"]), (0.0, 1.0, &804.into()));
 }

@@ -147,7 +147,7 @@ mod tests {
     use crate::sound::{Samples, Sound};
 
     fn play(mixer: &Mutex<Mixer>, looping: bool) {
-        let sound = Sound { samples: Samples::Decoded(vec![[0.25, -0.5]; 800]), rate: 8000 };
+        let sound = Sound { samples: Samples::Decoded(vec![[0.125, -0.25]; 800]), rate: 8000 };
         let cue = Cue { source: None, position: None, group: "".into(), volume: 1.0, pitch: 1.0, range: 1.0, looping };
         let mut voice = Voice::new(Arc::new(sound), cue);
         voice.place(&Ears { viewpoint: None, volume: &|_| 1.0 }, None);
@@ -156,7 +156,7 @@ mod tests {
 
     fn is_the_loop_alone(feed: &mut Feed, seconds: usize) -> bool {
         let pulled: Vec<f32> = feed.skip(64).take(seconds * 2 * RATE as usize).collect();
-        pulled.chunks(2).all(|frame| (frame[0] - 0.25).abs() + (frame[1] + 0.5).abs() < 1e-5)
+        pulled.chunks(2).all(|frame| (frame[0] - 0.125).abs() + (frame[1] + 0.25).abs() < 1e-5)
     }
 
     #[test]

@@ -44,7 +44,8 @@ impl Character {
 
         self.fall += world.gravity.y * seconds;
         let step = CharacterLength::Absolute(self.step + SKIN);
-        let min_width = CharacterLength::Absolute(0.05);
+        // With less, the round end of a capsule would come down on the edge, which counts as too steep.
+        let min_width = CharacterLength::Relative(0.3);
         let controller = KinematicCharacterController {
             offset: CharacterLength::Absolute(SKIN),
             autostep: Some(CharacterAutostep { max_height: step, min_width, include_dynamic_bodies: false }),

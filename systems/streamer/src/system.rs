@@ -17,7 +17,7 @@ use crate::world::{Changes, Predictors, Situation, World};
 /// The start waits for what is needed within this many seconds.
 const HEAD_START: f32 = 1.0;
 /// The eye may set off at this speed in any direction. After a third of a second, its velocity is known.
-const FIRST_DOUBT: f32 = 20.0;
+const FIRST_DOUBT: f32 = 15.0;
 /// An eye that goes faster than this, in metres a second, has jumped.
 const FASTEST: f32 = 1000.0;
 /// Frames between two looks at what to save, and between two pictures of what is held.

@@ -15,7 +15,7 @@ use crate::plan::{CELL, Plan, SIDES, cells, corner_of};
 
 const TILE: IVec2 = IVec2::splat(8);
 /// The pixels of a tile, on average and at the most.
-const PIXELS: [f32; 2] = [38_500.0, 50_000.0];
+const PIXELS: [f32; 2] = [37_000.0, 62_000.0];
 /// How many of those a square metre of ground, of wall and of roof gets, against each other.
 const WEIGHTS: Vec3 = Vec3::new(1.0, 1.3, 3.0);
 

@@ -35,7 +35,7 @@ fn a_clip_loops_pauses_stretches_and_reverses_on_its_own_timeline() {
     assert_eq!(after(&mut engine, 60, east(0.0)), [1.0, 0.0]);
     assert_eq!(after(&mut engine, 62, east(0.5)), [2.0, 0.0]);
     assert_eq!(after(&mut engine, 47, east(-2.0)), [3.1, 0.0]);
-    engine.request(Request::Pause);
+    engine.request(Request::Pause).unwrap();
     assert_eq!(after(&mut engine, 2, None), after(&mut engine, 30, None));
 }
 

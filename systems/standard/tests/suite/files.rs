@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use purlin_interfaces::{Handle, Model, Resources};
+use purlin_interfaces::{Handle, Model, ModelImport, Resources};
 use serde_json::{Value as Json, json};
 
 use crate::support::*;
@@ -27,6 +27,7 @@ impl System for Viewer {
             .settings::<std::collections::BTreeMap<String, AssetPath>>()?
             .remove("file")
             .unwrap();
+        setup.platform().service::<ModelImport>()?;
         Ok(Self(Handle::load(&*setup.platform().service::<dyn Resources>()?, &file), None))
     }
 

@@ -286,7 +286,7 @@ fn a_save_is_written_by_one_engine_at_a_time_and_a_damaged_one_by_none() {
 #[test]
 fn a_disk_that_takes_no_more_leaves_the_old_pack_whole_and_the_run_going() {
     let (road, full) = (Road::new(), "trap '' XFSZ; ulimit -f 100");
-    road.scene();
+    _ = road.scene();
     road.write("[[objects]]\ngeometry.position = [100, 5, 0]\ngraphics = {}\n");
     let (status, said) = purlin_after(full, road.0.path(), &["bake", "road.toml", "--out", "baked"]);
     assert!(status == 1 && said.contains("cannot write baked/world.pack"), "{said}");

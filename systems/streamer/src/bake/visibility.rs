@@ -154,9 +154,13 @@ impl Looker<'_> {
             let at = middle - layout.origin(block.place).xz();
             ((low.xz().as_dvec2() - at).max(at - high.xz().as_dvec2()) - half).max(DVec2::ZERO).length() as f32
         };
-        let blocks: Vec<&Block> =
-            self.blocks.iter().filter(|block| distance(block, block.bounds[0]) <= layout.view).collect();
-        let top = blocks.iter().map(|block| block.bounds[0].0[1].y).fold(f32::MIN, f32::max);
+        let blocks: Vec<(usize, &Block)> = self
+            .blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| distance(block, block.bounds[0]) <= layout.view)
+            .collect();
+        let top = blocks.iter().map(|(_, block)| block.bounds[0].0[1].y).fold(f32::MIN, f32::max);
         let coarse_eyes = cells(corner / 2, IVec2::splat(SPLIT / 2))
             .filter(|&cell| cells(cell * 2, IVec2::splat(2)).any(|cell| is_open(&cell)));
         let windows = [
@@ -171,16 +175,16 @@ impl Looker<'_> {
             None => true,
         };
 
+        // Beyond full detail a block is loaded as a whole, so one verdict serves all its zones.
+        let is_far = |block: &Block, zone: usize| distance(block, self.zones[zone].bounds) > layout.detail;
         let mut set = Runs::default();
-        for block in blocks {
-            // Beyond full detail a block is loaded as a whole, so one verdict serves all its zones.
-            let is_far = |&zone: &usize| distance(block, self.zones[zone].bounds) > layout.detail;
-            let sees_far = block.zones.range().filter(is_far).any(is_seen);
-            block
-                .zones
-                .range()
-                .filter(|zone| if is_far(zone) { sees_far } else { is_seen(*zone) })
-                .for_each(|zone| set.add(zone));
+        for &(_, block) in &blocks {
+            block.zones.range().filter(|&zone| !is_far(block, zone) && is_seen(zone)).for_each(|zone| set.add(zone));
+        }
+        for &(number, block) in &blocks {
+            if block.zones.range().any(|zone| is_far(block, zone) && is_seen(zone)) {
+                set.add(self.zones.len() + number);
+            }
         }
         (ViewCell { end: 0, ground, solid }, set.finish())
     }

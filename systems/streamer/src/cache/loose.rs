@@ -39,7 +39,10 @@ impl Cache {
     pub(super) fn import(&self, path: &AssetPath, job: &Job, may_nest: bool) -> Result<Resident, Fault> {
         let extension = path.extension();
         let importer = self.importers.lock().get(&extension).copied();
-        let importer = importer.ok_or_else(|| Error::new(format!("nothing imports `.{extension}` files")))?;
+        let importer = importer.ok_or_else(|| {
+            Error::new(format!("nothing imports `.{extension}` files"))
+                .help("a system starts an importer by asking for its module or service")
+        })?;
         let importing = Importing { cache: self, path, job, may_nest };
         let Imported { asset, bytes, facts, .. } = importer(self.read_file(path)?, &importing)?;
 

@@ -186,8 +186,12 @@ impl State {
     pub fn reserve(&mut self, tier: Tier, bytes: u64, seconds: f32) -> Result<Charge, Fault> {
         let (ledger, list) = self.tier(tier);
         let is_later = -i64::from(seconds.to_bits());
-        while !ledger.fits(bytes) && bytes <= ledger.usage().budget {
-            let mut spare = self.lists[list as usize].range(..(is_later, 0)).map(|(_, key)| key);
+        let budget = ledger.usage().budget;
+        // What nobody claims leaves a quarter of memory free, for the gaps that an allocator leaves.
+        let slack = if tier == Tier::Ram { budget / 4 } else { 0 };
+        while !ledger.fits(bytes.saturating_add(slack)) && bytes <= budget {
+            let end = if ledger.fits(bytes) { UNCLAIMED + 1 } else { is_later };
+            let mut spare = self.lists[list as usize].range(..(end, 0)).map(|(_, key)| key);
             let Some(key) = spare.find(|key| !self.is_lent(tier, key)).cloned() else { break };
             self.evict(tier, &key);
         }

@@ -177,7 +177,9 @@ pub(crate) struct ViewCell {
     pub solid: u32,
 }
 
-/// Visible sets. A set is pairs of counts, of hidden and of visible zones, each 7 bits to a byte.
+/// Visible sets. A set has a bit for each zone that is seen within the range of full detail, and then
+/// one for each block that is seen beyond that. It is stored as pairs of counts, of clear and of set
+/// bits, each 7 bits to a byte.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Views {
     /// Stands for all that they were worked out from.

@@ -16,9 +16,10 @@ pub(crate) struct Map {
     sprawling: Vec<u32>,
 }
 
-/// A set of zones.
+/// What may be seen: zones within the range of full detail, and blocks beyond it.
 pub(crate) struct Zones {
     words: Vec<u64>,
+    first_block: u32,
     /// Which words may have a bit, so that clearing costs what it holds.
     used: Vec<usize>,
     has_all: bool,
@@ -26,11 +27,16 @@ pub(crate) struct Zones {
 
 impl Zones {
     pub fn new(pack: &Pack) -> Self {
-        Self { words: vec![0; pack.zones.len().div_ceil(64)], used: Vec::new(), has_all: false }
+        let words = vec![0; (pack.zones.len() + pack.blocks.len()).div_ceil(64)];
+        Self { words, first_block: pack.zones.len() as u32, used: Vec::new(), has_all: false }
+    }
+
+    pub fn has_far(&self, block: u32) -> bool {
+        self.has_near(self.first_block + block)
     }
 
     #[inline]
-    pub fn has(&self, zone: u32) -> bool {
+    pub fn has_near(&self, zone: u32) -> bool {
         self.has_all || self.words[zone as usize / 64] >> (zone % 64) & 1 == 1
     }
 

@@ -59,12 +59,14 @@ impl Planner<'_> {
     fn expect_seen(&mut self, place: DVec3, margin: f32, seconds: f32) {
         let Self { map, ranges: Ranges(ranges), wishes, seen, .. } = self;
         let speed = self.velocity.length().max(WALK).max(self.doubt);
-        map.around(place, ranges[2] + margin, |_, block: &Block, at| {
+        map.around(place, ranges[2] + margin, |number, block: &Block, at| {
             let when = |distance: f32, level: usize| {
                 (distance - margin <= ranges[level]).then(|| seconds + (distance - ranges[level]).max(0.0) / speed)
             };
-            let (distance, zones) = (block.bounds[0].distance(at), || block.zones.ids().filter(|&zone| seen.has(zone)));
-            let Some(proxy) = when(distance, 2).filter(|_| zones().next().is_some()) else { return };
+            let (distance, zones) =
+                (block.bounds[0].distance(at), || block.zones.ids().filter(|&zone| seen.has_near(zone)));
+            let is_seen = || !block.zones.ids().is_empty() && (seen.has_far(number) || zones().next().is_some());
+            let Some(proxy) = when(distance, 2).filter(|_| is_seen()) else { return };
             wishes.add(block.proxy, proxy);
             when(distance, 1).into_iter().for_each(|seconds| wishes.add(block.reduced, seconds));
             for zone in

@@ -7,6 +7,7 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::DVec3;
 use purlin_interfaces::{Outlook, Predictor};
 
+use super::REPLAN;
 use super::plan::WALK;
 use crate::cache::MakePredictor;
 use crate::settings::{Hotspot, StreamerSettings};
@@ -70,7 +71,7 @@ impl Predictor for VisibleSets {
         const STEPS: u16 = 5;
         let speed = outlook.velocity().length();
         for seconds in (0..=STEPS).map(|step| self.horizon * f32::from(step) / f32::from(STEPS)) {
-            let margin = WALK + seconds * (0.3 * speed).max(WALK);
+            let margin = REPLAN.0 as f32 + seconds * (0.1 * speed).max(WALK);
             outlook.expect_view(outlook.eye() + DVec3::from(outlook.velocity() * seconds), margin, seconds);
         }
     }

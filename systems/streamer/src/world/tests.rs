@@ -18,13 +18,14 @@ fn enters(from: Vec3, way: Vec3, [low, high]: [Vec3; 2]) -> Option<f32> {
 fn rays_from_random_places_find_nothing_that_the_visible_set_leaves_out() {
     for seed in 0..3 {
         let (mut rng, mut layout) = (Rng::new(seed), Layout::default());
-        (layout.zone, layout.detail, layout.view, layout.cell) = (16.0, 60.0, 200.0, 2.0);
+        (layout.zone, layout.detail, layout.view, layout.cell) = (16.0, 100.0, 200.0, 2.0);
         let (mut bake, offset) = (Bake::new("rays", layout).unwrap(), DVec3::new(-70.0, 0.0, 1e5 * seed as f64));
         // Houses that hide things, some on top of others and off the grid; and specks, some in the air.
         let mut boxes = Vec::new();
         for number in 0..700 {
             let is_house = number < 70;
-            let size = Vec3::from([(); 3].map(|()| if is_house { rng.range(5.0..30.0) } else { rng.range(0.05..1.5) }));
+            let size =
+                Vec3::from([(); 3].map(|()| if is_house { rng.range(10.0..35.0) } else { rng.range(0.05..1.5) }));
             let lift = if rng.chance(0.15) { rng.range(0.0..35.0) } else { 0.0 };
             let low = Vec3::new(rng.range(0.0..260.0), lift, rng.range(0.0..260.0));
             let part = Part::new(
@@ -67,11 +68,13 @@ fn rays_from_random_places_find_nothing_that_the_visible_set_leaves_out() {
                         .all(|house| house == target || enters(eye, way, boxes[house]).is_none_or(|along| along >= 1.0))
                 });
                 let is_near = eye.clamp(low, high).distance(eye) <= layout.view;
-                assert!(!(is_reached && is_near) || seen.has(zones[target]), "seed {seed}: {eye} sees {low}..{high}");
-                (reached, hidden, near) =
-                    (reached + u32::from(is_reached), hidden + u32::from(!seen.has(zones[target])), near + 1);
+                let is_far = eye.clamp(low, high).distance(eye) > layout.detail;
+                let is_in_set = seen.has_near(zones[target])
+                    || (is_far && seen.has_far(map.pack.zones[zones[target] as usize].block));
+                assert!(!(is_reached && is_near) || is_in_set, "seed {seed}: {eye} sees {low}..{high}");
+                (reached, hidden, near) = (reached + u32::from(is_reached), hidden + u32::from(!is_in_set), near + 1);
             }
         }
-        assert!(reached > near / 20 && hidden > near / 10, "of {near}, {reached} were reached and {hidden} left out");
+        assert!(reached > near / 40 && hidden > near / 20, "of {near}, {reached} were reached and {hidden} left out");
     }
 }

@@ -6,6 +6,7 @@ use purlin_interfaces::glam::DVec3;
 use super::holds::Holds;
 use super::map::{Map, Zones};
 use super::plan::Ranges;
+use crate::pack::Zone;
 
 /// Asks for all that may be seen from `eye` in any direction, and adds the best of it that is there
 /// to `sights`. Returns whether nothing is absent, or coarser than its distance calls for.
@@ -19,10 +20,13 @@ pub(super) fn look(
 ) -> bool {
     let mut is_whole = true;
     map.see(eye, 0.0, false, seen);
-    map.around(eye, ranges[2], |_, block, at| {
-        let distance = block.bounds[0].distance(at);
-        let mut zones =
-            block.zones.ids().filter(|&zone| seen.has(zone)).map(|zone| &map.pack.zones[zone as usize]).peekable();
+    map.around(eye, ranges[2], |number, block, at| {
+        let (distance, detail) = (block.bounds[0].distance(at), map.pack.head.layout.detail);
+        let is_seen = |id: u32, zone: &Zone| {
+            seen.has_near(id) || (seen.has_far(number) && (distance > detail || zone.bounds.distance(at) > detail))
+        };
+        let zones = block.zones.ids().zip(&map.pack.zones[block.zones.range()]);
+        let mut zones = zones.filter(|&(id, zone)| is_seen(id, zone)).map(|(_, zone)| zone).peekable();
         if distance > ranges[2] || zones.peek().is_none() {
             return;
         }

@@ -1,0 +1,69 @@
+//! The graphics system's own time, for many still objects of which a few move.
+
+use std::time::Duration;
+
+use purlin::prelude::*;
+use purlin_graphics::Graphics;
+use purlin_interfaces::Position;
+use purlin_interfaces::glam::DVec3;
+use purlin_streamer::{Caches, Streamer};
+
+use super::step;
+use crate::protocol::{Case, Order, serve};
+
+const OBJECTS: u32 = 100_000;
+const ROW: u32 = 320;
+
+/// Moves the objects that have it up and down.
+struct Bob;
+
+impl System for Bob {
+    const NAME: &str = "bob";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Position>();
+        Ok(Self)
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let height = (task.clock() % 60) as f64 / 60.0;
+        task.par_update(|(): &mut (), place: &Position| Position(place.0.with_y(height)));
+        Ok(())
+    }
+}
+
+struct Drawing(Engine);
+
+impl Case for Drawing {
+    fn run(&mut self, _: usize) {
+        step(&mut self.0);
+    }
+
+    fn checksum(&mut self) -> u64 {
+        let triangles = self.0.report().systems["graphics"].stats.get("triangles").unwrap_or_default();
+        assert!(triangles > 0.0, "nothing was drawn: {:?}", self.0.warnings());
+        triangles as u64
+    }
+
+    fn runs_a_round(&self) -> Option<usize> {
+        Some(5)
+    }
+
+    /// The median so far of the system's primary task, which leaves out the wait for the GPU.
+    fn figure(&mut self, _: Duration) -> Duration {
+        Duration::from_secs_f64(self.0.report().systems["graphics"].ms.p50 / 1e3)
+    }
+}
+
+pub fn run(order: &Order) -> Result<()> {
+    let cube = |number: u32| {
+        let place = DVec3::new((number % ROW).into(), 0.0, (number / ROW).into()) * 2.0;
+        let cube = ObjectDef::new().with("graphics").value(Position(place));
+        if number.is_multiple_of(100) { cube.with("bob") } else { cube }
+    };
+    let registry = Registry::new().system::<Graphics>().system::<Streamer>().module::<Caches>().system::<Bob>();
+    let scene = (0..OBJECTS).map(cube).fold(Scene::new().set("graphics.offscreen_every", 1), Scene::object);
+    serve(Drawing(Engine::builder(registry).scene(scene).threads(order.threads).size(1280, 720).build()?));
+    Ok(())
+}
