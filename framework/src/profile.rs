@@ -9,12 +9,14 @@ pub(crate) use client::{end_frame, name_thread, start};
 
 /// A stretch of work in the profile. It ends when this is dropped.
 #[must_use = "a zone ends when it is dropped"]
-pub struct Zone(#[expect(dead_code, reason = "held for its drop")] client::Zone);
+pub struct Zone {
+    _open: client::Zone,
+}
 
 /// Starts a zone of the profile on this thread: `let _zone = purlin::zone("paths");`.
 #[inline]
 pub fn zone(name: &str) -> Zone {
-    Zone(client::zone(name))
+    Zone { _open: client::zone(name) }
 }
 
 #[cfg(feature = "tracy")]

@@ -387,3 +387,42 @@ fn k2_a_jump_of_real_time_is_dropped_and_reported() {
     let report = engine.finish().unwrap();
     assert_eq!((report.clocks, report.dropped_ms.round()), (4, 3_599_990.0));
 }
+
+#[test]
+fn bundles_are_posted_whole_on_new_objects_and_in_loops_and_none_posts_nothing() {
+    let hashes = [1, 4].map(|threads| {
+        let rig = Rig::new().script::<0>(
+            |setup| setup.posts::<Number>().posts::<Label>(),
+            |task, _| {
+                if task.clock() == 0 {
+                    let first = (0..1000).map(|at| (Number(at as f64), (at % 2 == 0).then_some(Label(1))));
+                    task.create_many(ObjectDef::new().with("a"), first);
+                }
+                task.par_update(|_: &mut Thing, &Number(at): &Number| {
+                    (Number(at + 1000.0), (at < 100.0).then_some(Label(10)))
+                });
+            },
+        );
+        let mut engine = rig.builder().threads(threads).build().unwrap();
+        run(&mut engine, 2);
+        let numbers = engine.host(|host| host.iter::<&Number>().map(|(_, number)| number.0).collect::<Vec<_>>());
+        assert_eq!(numbers.unwrap(), (1000..2000).map(f64::from).collect::<Vec<_>>());
+        let labels = engine.host(|host| host.iter::<&Label>().map(|(_, label)| label.0).sum::<u64>());
+        assert_eq!(labels.unwrap(), 100 * 10 + 450);
+        engine.report().state_hash
+    });
+    assert_eq!(hashes[0], hashes[1]);
+}
+
+#[test]
+fn an_object_that_comes_back_under_its_key_has_its_id_and_the_values_that_were_kept() {
+    let (id, mut engine) = (ObjectId::named("key"), Rig::new().build());
+    engine.host(|host| host.create_as("key", ObjectDef::new().value(Number(3.0)))).unwrap();
+    run(&mut engine, 1);
+    let kept = engine.host(|host| (host.values_of(id), host.remove(id)).0).unwrap().unwrap();
+    run(&mut engine, 1);
+    assert_eq!(number(&engine, id), None);
+    engine.host(|host| host.create_as("key", kept)).unwrap();
+    run(&mut engine, 1);
+    assert_eq!(number(&engine, id), Some(3.0));
+}

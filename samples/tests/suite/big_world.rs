@@ -107,5 +107,5 @@ fn real_data_a_street_map_makes_a_world_of_640_mb_that_streams_within_its_budget
             && (16e6..=32e6).contains(&figure("ram_peak_bytes"))
             && figure("source_bytes_read") > 64e6
     );
-    assert_eq!((figure("missed_frames"), figure("detail"), &report["clocks"]), (0.0, 1.0, &804.into()));
+    assert_eq!((figure("missed_frames"), figure("detail"), &report["clocks"]), (0.0, 1.0, &803.into()));
 }

@@ -9,6 +9,8 @@ mod paint;
 mod plan;
 mod player;
 mod site;
+#[cfg(test)]
+mod tests;
 mod tour;
 
 use purlin_standard::App;
@@ -18,12 +20,15 @@ W A S D      drive, walk or fly     Tab   change between those     P     pause
 right drag   look round             T     go to the tower's top    R     restart
 Space, C     jump, or rise and sink H     go to the hall's door    Esc   quit";
 
-fn main() -> std::process::ExitCode {
-    let registry = purlin_standard::registry()
+fn registry() -> purlin::Registry {
+    purlin_standard::registry()
         .system::<mechanism::Mechanisms>()
         .system::<minimap::Minimap>()
         .system::<player::Player>()
         .system::<tour::Tour>()
-        .system::<samples::Controls>();
-    App::new("big_world", registry, samples::scene("big_world.toml")).greeting(KEYS).prepare(site::prepare).main()
+        .system::<samples::Controls>()
+}
+
+fn main() -> std::process::ExitCode {
+    App::new("big_world", registry(), samples::scene("big_world.toml")).greeting(KEYS).prepare(site::prepare).main()
 }

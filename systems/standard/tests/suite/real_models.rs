@@ -33,7 +33,7 @@ fn real_data_each_model_gives_its_facts_and_draws_its_triangles_but_the_draco_on
                         .zip(&model.clips)
                         .all(|(seconds, clip)| (seconds.as_f64().unwrap() - f64::from(clip.seconds)).abs() < 0.01)
             );
-            if let (Some((low, high)), true) = (model.bounds(), model.skins.is_empty() && model.weights.is_empty()) {
+            if let (Some((low, high)), true) = (model.bounds(), listed["bounds_min"].is_array()) {
                 let listed: [Vec3; 2] =
                     ["bounds_min", "bounds_max"].map(|corner| serde_json::from_value(listed[corner].clone()).unwrap());
                 assert!(
@@ -88,6 +88,7 @@ const ALL: [u32; 4] = [0, 0, 400, 400];
 const RED: fn([i32; 3]) -> bool = |[r, g, b]| r > g + 70 && r > b + 70;
 const GREEN: fn([i32; 3]) -> bool = |[r, g, b]| g > r + 60 && g > b + 60;
 const BLUE: fn([i32; 3]) -> bool = |[r, g, b]| b > r + 90 && b > g + 50;
+const TEAL: fn([i32; 3]) -> bool = |[r, g, b]| g > r + 30 && b > r;
 const YELLOW: fn([i32; 3]) -> bool = |[r, g, b]| r.min(g) > b + 90 && (r - g).abs() < 30;
 const BRIGHT: fn([i32; 3]) -> bool = |pixel| pixel.iter().sum::<i32>() > 330;
 
@@ -122,7 +123,7 @@ fn real_data_textures_lie_the_right_way_up_wrap_and_transform() {
 #[ignore = "needs real data and a GPU adapter"]
 fn real_data_alpha_is_ignored_blended_or_cut_off_and_orientations_agree() {
     let shot = Shot::of("AlphaBlendModeTest", "");
-    let stripes = [0, 1, 2, 3, 4].map(|at| shot.find([38 + 66 * at, 140, 98 + 66 * at, 235], GREEN).0);
+    let stripes = [0, 1, 2, 3, 4].map(|at| shot.find([62 + 63 * at, 165, 97 + 63 * at, 235], TEAL).0);
     let [opaque, blended, low, middle, high] = stripes;
     assert!(
         opaque > low
@@ -137,7 +138,7 @@ fn real_data_alpha_is_ignored_blended_or_cut_off_and_orientations_agree() {
     // An arrow that points at its target makes one shape with it, which lies up and to one side.
     for (flags, color, leans_right) in [("", BLUE, false), ("--set yaw=90", RED, true)] {
         let shot = Shot::of("OrientationTest", flags);
-        let [upper, lower] = [[130, 60, 270, 150], [130, 190, 270, 330]].map(|area| shot.find(area, color).1[0]);
+        let [upper, lower] = [[130, 105, 270, 150], [130, 190, 270, 260]].map(|area| shot.find(area, color).1[0]);
         assert_eq!(upper > lower, leans_right, "{upper} {lower}");
     }
     let modes = Shot::of("MeshPrimitiveModes", "--set graphics.msaa=false");
@@ -153,7 +154,7 @@ fn real_data_skins_and_morphs_move_and_a_quantized_model_looks_like_its_twin() {
         one.0.pixels().zip(other.0.pixels()).filter(|(a, b)| a.0[1].abs_diff(b.0[1]) > 30).count()
     };
     for name in ["RiggedSimple", "Fox", "BoxAnimated", "InterpolationTest", "AnimatedMorphCube"] {
-        let [first, later] = [1, 55].map(|clocks| Shot::of(name, &format!("--set yaw=20 --clocks {clocks}")));
+        let [first, later] = [1, 85].map(|clocks| Shot::of(name, &format!("--set yaw=20 --clocks {clocks}")));
         assert!(differing(&first, &later) > 200, "{name}");
     }
     let [plain, quantized] =

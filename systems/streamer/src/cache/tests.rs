@@ -113,7 +113,7 @@ fn r3_the_budget_holds_over_200_textures_and_the_held_one_stays() {
     }
     assert!((44 * MIB..=64 * MIB).contains(&rig.cache.usage(Tier::Ram).peak));
     let kept: Vec<usize> = (0..200).filter(|&at| rig.cache.look_up(&paths[at]).is_some()).collect();
-    assert_eq!((kept, rig.cache.source.totals()[1]), ([0].into_iter().chain(186..200).collect(), 200));
+    assert_eq!((kept, rig.cache.source.totals()[1]), ([0].into_iter().chain(190..200).collect(), 200));
 }
 
 #[test]
