@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use purlin::prelude::*;
 use purlin_graphics::Graphics;
-use purlin_interfaces::Position;
 use purlin_interfaces::glam::DVec3;
+use purlin_interfaces::{Position, Viewpoint};
 use purlin_streamer::{Caches, Streamer};
 
 use super::step;
@@ -42,7 +42,7 @@ impl Case for Drawing {
 
     fn checksum(&mut self) -> u64 {
         let triangles = self.0.report().systems["graphics"].stats.get("triangles").unwrap_or_default();
-        assert!(triangles > 0.0, "nothing was drawn: {:?}", self.0.warnings());
+        assert!(triangles > f64::from(9 * OBJECTS), "too little was drawn: {:?}", self.0.warnings());
         triangles as u64
     }
 
@@ -64,6 +64,10 @@ pub fn run(order: &Order) -> Result<()> {
     };
     let registry = Registry::new().system::<Graphics>().system::<Streamer>().module::<Caches>().system::<Bob>();
     let scene = (0..OBJECTS).map(cube).fold(Scene::new().set("graphics.offscreen_every", 1), Scene::object);
-    serve(Drawing(Engine::builder(registry).scene(scene).threads(order.threads).size(1280, 720).build()?));
+    let mut engine = Engine::builder(registry).scene(scene).threads(order.threads).size(1280, 720).build()?;
+    // From a corner, where nearly all are in view and the nearest cast shadows.
+    let viewpoint = Viewpoint::orbiting(DVec3::new(30.0, 0.0, 30.0), 60.0, 225.0, 20.0, 60.0);
+    engine.host(|host| host.post(ObjectId::SCENE, viewpoint))?;
+    serve(Drawing(engine));
     Ok(())
 }

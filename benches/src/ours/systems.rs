@@ -95,7 +95,7 @@ impl System for Churn {
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        if task.clock() % 2 == 0 {
+        if task.clock().is_multiple_of(2) {
             let parts = |index| (Payload::new(index), Third::<0>(first_part(index)), Third::<1>(first_part(index)));
             task.create_many(ObjectDef::new(), (0..CHURNED as usize).map(parts));
         }

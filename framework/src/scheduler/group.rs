@@ -95,7 +95,10 @@ impl Group {
     }
 
     fn is_worth_sharing(&self, systems: &[Scheduled]) -> bool {
-        let costs = self.active.iter().map(|&system| systems[system].cost);
+        /// What moving to another core adds to a system's time. Were it counted, many empty systems
+        /// that had been shared once would seem worth sharing for ever.
+        const HANDOVER: Nanos = 2_000;
+        let costs = self.active.iter().map(|&system| systems[system].cost.saturating_sub(HANDOVER));
         let (total, dearest) = costs.fold((0, 0), |(total, dearest), cost| (total + cost, cost.max(dearest)));
         total - dearest > WORTH_SHARING
     }

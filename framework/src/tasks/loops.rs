@@ -74,14 +74,18 @@ impl Loop<'_> {
     /// Returns how many items this thread ran.
     fn claim_and_run(&self, region: &Region, local: &Local) -> usize {
         let (before, after) = self.stripes.split_at(local.index % self.stripes.len());
-        let mut ran = 0;
+        // With more threads, less is taken at once, so that all can help with a stripe of dear items.
+        let (mut ran, share) = (0, self.stripes.len().max(3));
         region.catch(|| {
             for stripe in after.iter().chain(before) {
                 let mut next = stripe.next.load(Ordering::Relaxed);
                 while next < stripe.end && !region.has_failed() {
                     let left = stripe.end - next;
-                    let size =
-                        if left < 2 * self.min_chunk { left } else { (left / 3).clamp(self.min_chunk, self.max_chunk) };
+                    let size = if left < 2 * self.min_chunk {
+                        left
+                    } else {
+                        (left / share).clamp(self.min_chunk, self.max_chunk)
+                    };
                     match stripe.next.compare_exchange_weak(next, next + size, Ordering::Relaxed, Ordering::Relaxed) {
                         Ok(_) => {
                             (self.body)(next..next + size);

@@ -398,9 +398,8 @@ fn bundles_are_posted_whole_on_new_objects_and_in_loops_and_none_posts_nothing()
                     let first = (0..1000).map(|at| (Number(at as f64), (at % 2 == 0).then_some(Label(1))));
                     task.create_many(ObjectDef::new().with("a"), first);
                 }
-                task.par_update(|_: &mut Thing, &Number(at): &Number| {
-                    (Number(at + 1000.0), (at < 100.0).then_some(Label(10)))
-                });
+                task.each::<&Number>()
+                    .par_update(|_, &Number(at)| (Number(at + 1000.0), (at < 100.0).then_some(Label(10))));
             },
         );
         let mut engine = rig.builder().threads(threads).build().unwrap();

@@ -127,7 +127,7 @@ impl Library {
     /// Lets go of the kinds that have had no instances for a while.
     pub fn sweep(&mut self) {
         self.updates += 1;
-        for (slot, index) in self.kinds.iter_mut().zip(0..).take_while(|_| self.updates % 32 == 0) {
+        for (slot, index) in self.kinds.iter_mut().zip(0..).take_while(|_| self.updates.is_multiple_of(32)) {
             if let Some(kind) = slot.take_if(|kind| kind.users == 0 && kind.unused_since + GRACE < self.updates) {
                 self.known.remove(&kind.key);
                 self.free.push(index);

@@ -73,8 +73,11 @@ impl Solid {
     }
 }
 
+/// The cells that a zone is in, each with its top there.
+type Footprint = Vec<(IVec2, f32)>;
+
 /// A footprint on a grid that is `coarser` times as coarse, grown by one cell of that.
-pub(super) fn grown(footprint: &[(IVec2, f32)], coarser: i32) -> Vec<(IVec2, f32)> {
+pub(super) fn grown(footprint: &[(IVec2, f32)], coarser: i32) -> Footprint {
     let mut tops = BTreeMap::<[i32; 2], f32>::new();
     for &(cell, top) in footprint {
         for near in cells(cell.div_euclid(IVec2::splat(coarser)) - 1, IVec2::splat(3)) {
@@ -91,7 +94,7 @@ struct Looker<'a> {
     zones: &'a [CookedZone],
     /// For the fine sweep and for the coarse one.
     sweeps: [Sweep; 2],
-    targets: Vec<Option<[Vec<(IVec2, f32)>; 2]>>,
+    targets: Vec<Option<[Footprint; 2]>>,
 }
 
 pub(super) fn views(
