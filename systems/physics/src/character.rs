@@ -4,7 +4,7 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use rapier3d::control::{CharacterAutostep, CharacterLength, KinematicCharacterController};
 use rapier3d::parry::query::{DefaultQueryDispatcher, ShapeCastOptions};
-use rapier3d::prelude::{PhysicsWorld, Pose, QueryFilter, RigidBodyHandle};
+use rapier3d::prelude::{PhysicsWorld, Pose, QueryFilter, QueryPipeline, RigidBodyHandle, RigidBodySet};
 
 /// The gap that a character keeps around itself.
 const SKIN: f32 = 0.02;
@@ -48,18 +48,21 @@ impl Character {
         let min_width = CharacterLength::Relative(0.3);
         let controller = KinematicCharacterController {
             offset: CharacterLength::Absolute(SKIN),
-            autostep: Some(CharacterAutostep { max_height: step, min_width, include_dynamic_bodies: false }),
+            autostep: Some(CharacterAutostep { max_height: step, min_width, include_dynamic_bodies: true }),
             snap_to_ground: (self.is_grounded && self.fall <= 0.0).then_some(step),
             max_slope_climb_angle: self.slope,
             min_slope_slide_angle: self.slope,
             ..Default::default()
         };
-        let (queries, mut collisions) = (world.query_pipeline_with_filter(filter), Vec::new());
+        // The controller is shown no bodies, only their shapes. Its own way of riding a kinematic one,
+        // which has carried the character already, undoes the nudge that keeps it from sticking.
+        let (no_bodies, mut collisions) = (RigidBodySet::new(), Vec::new());
+        let queries = QueryPipeline { bodies: &no_bodies, ..world.query_pipeline_with_filter(filter) };
         let wish = stride.with_y(self.fall) * seconds;
-        // With a time step of 0 the controller leaves platforms alone, which have carried it already.
-        let moved = controller.move_shape(0.0, &queries, &*shape, &Pose::from_translation(start), wish, |collision| {
-            collisions.push(collision)
-        });
+        let moved =
+            controller.move_shape(seconds, &queries, &*shape, &Pose::from_translation(start), wish, |collision| {
+                collisions.push(collision)
+            });
         let end = start + moved.translation;
 
         let options =

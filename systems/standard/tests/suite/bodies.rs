@@ -223,3 +223,17 @@ fn rays_shapes_overlaps_and_closest_points_are_answered_100_km_away() {
     };
     engine.host(ask).unwrap();
 }
+
+#[test]
+fn a_character_sticks_neither_on_level_ground_nor_at_a_low_edge_at_any_pace() {
+    let mut stuck = Vec::new();
+    for (body, height) in [("fixed", 0.1), ("fixed", 0.3), ("kinematic", 0.1), ("kinematic", 0.2)] {
+        for pace in (0..20).map(|step| 2.0 + 0.21 * step as f32) {
+            let table = format!("body = '{body}', size = [20, {height}, 4]");
+            let scene = world(DVec3::ZERO, &[HERO, ("step", [12.0, height / 2.0, 0.0], &table)]);
+            let end = walk(&mut engine("").scene(scene).build().unwrap(), Vec3::X * pace, 120);
+            stuck.extend((end.x < f64::from(1.75 * pace)).then_some((body, height, pace, end)));
+        }
+    }
+    assert_eq!(stuck, []);
+}
