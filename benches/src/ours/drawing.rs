@@ -9,7 +9,7 @@ use purlin_interfaces::{Position, Viewpoint};
 use purlin_streamer::{Caches, Streamer};
 
 use super::step;
-use crate::protocol::{Case, Order, serve};
+use crate::protocol::{CHECKED_RUNS, Case, Order, serve};
 
 const OBJECTS: u32 = 100_000;
 const ROW: u32 = 320;
@@ -33,7 +33,10 @@ impl System for Bob {
     }
 }
 
-struct Drawing(Engine);
+const RUNS: usize = 5;
+
+/// The engine, and the last figure.
+struct Drawing(Engine, Duration);
 
 impl Case for Drawing {
     fn run(&mut self, _: usize) {
@@ -47,12 +50,16 @@ impl Case for Drawing {
     }
 
     fn runs_a_round(&self) -> Option<usize> {
-        Some(5)
+        Some(RUNS)
     }
 
-    /// The median so far of the system's primary task, which leaves out the wait for the GPU.
+    /// The median so far of the system's primary task, which leaves out the wait for the GPU. It is
+    /// read once in a round, since a report hashes the whole state and so empties the CPU's caches.
     fn figure(&mut self, _: Duration) -> Duration {
-        Duration::from_secs_f64(self.0.report().systems["graphics"].ms.p50 / 1e3)
+        if self.0.clock() as usize % RUNS == CHECKED_RUNS + 1 {
+            self.1 = Duration::from_secs_f64(self.0.report().systems["graphics"].ms.p50 / 1e3);
+        }
+        self.1
     }
 }
 
@@ -68,6 +75,6 @@ pub fn run(order: &Order) -> Result<()> {
     // From a corner, where nearly all are in view and the nearest cast shadows.
     let viewpoint = Viewpoint::orbiting(DVec3::new(30.0, 0.0, 30.0), 60.0, 225.0, 20.0, 60.0);
     engine.host(|host| host.post(ObjectId::SCENE, viewpoint))?;
-    serve(Drawing(engine));
+    serve(Drawing(engine, Duration::ZERO));
     Ok(())
 }
