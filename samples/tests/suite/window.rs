@@ -25,8 +25,9 @@ fn xdotool(display: &str, arguments: &str) -> Option<String> {
 impl Desktop {
     /// The run is recorded, and the recording's growth shows that clocks are running.
     fn open(sample: &str, title: &str, arguments: &str) -> Self {
+        // A server would reset whenever xdotool leaves, and turn away a sample that connects just then.
         let server = Command::new("Xvfb")
-            .args(["-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp"])
+            .args(["-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp", "-noreset"])
             .stdout(Stdio::piped())
             .spawn();
         let mut server = Running(server.expect("these tests need Xvfb"));
