@@ -85,10 +85,8 @@ fn measure(arguments: &Arguments) -> Result<()> {
     for (path, text) in
         [(&arguments.json, serde_json::to_string_pretty(&rows)?), (&arguments.chart, show::chart(&rows))]
     {
-        path.iter().try_for_each(|path| {
-            std::fs::write(path, &text)
-                .map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))
-        })?;
+        path.iter()
+            .try_for_each(|path| std::fs::write(path, &text).map_err(|error| Error::cannot_write(path, error)))?;
     }
     Ok(())
 }

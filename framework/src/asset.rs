@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
 
@@ -20,10 +21,23 @@ impl AssetPath {
     /// The name by which the settings reader knows this type.
     pub(crate) const MARKER: &str = "$purlin::AssetPath";
 
-    /// The file at `path`, which is absolute or relative to the working directory.
+    /// The file at `path`, which is absolute or relative to the working directory. An accent
+    /// finds its file whether it is stored as one character or, as on macOS, as two.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        Self(std::path::absolute(path).unwrap_or_else(|_| path.into()).into())
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        if path.as_os_str().is_ascii() || path.exists() {
+            return Self(path.into());
+        }
+        let composed = |name: &std::ffi::OsStr| name.to_string_lossy().nfc().collect::<String>();
+        let stored = path.components().fold(PathBuf::new(), |folder, part| {
+            let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let name = names
+                .filter(|name| composed(name) == composed(part.as_os_str()))
+                .max_by_key(|name| name == part.as_os_str());
+            folder.join(name.as_deref().unwrap_or(part.as_os_str()))
+        });
+        Self(stored.into())
     }
 
     /// The absolute path.

@@ -16,7 +16,11 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Bytes> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    Ok(rmp_serde::from_slice(bytes)?)
+    /// Far past any real value, and shallow enough for any thread's stack.
+    const MAX_DEPTH: usize = 256;
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(MAX_DEPTH);
+    Ok(T::deserialize(&mut reader)?)
 }
 
 /// Hashes the serialised form, which is what two runs must agree on.
@@ -40,6 +44,19 @@ impl std::io::Write for Buffer {
     }
 }
 
+/// Reads a file, or refuses at once one that holds more than `limit` bytes, which is whole GiB.
+pub(crate) fn read_whole(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_rest(std::fs::File::open(path)?, limit)
+}
+
+fn read_rest(file: std::fs::File, limit: u64) -> Result<Vec<u8>> {
+    let (facts, mut bytes) = (file.metadata()?, Vec::new());
+    if facts.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(Error::new(format!("it is larger than the limit of {} GiB", limit >> 30)));
+    }
+    Ok(bytes)
+}
+
 /// A kind of file, which starts with its magic bytes and its version as a little-endian `u32`.
 pub(crate) struct Format {
     pub magic: [u8; 8],
@@ -49,6 +66,7 @@ pub(crate) struct Format {
 
 impl Format {
     pub const HEADER: usize = 12;
+    pub const MAX_BYTES: u64 = 4 << 30;
 
     pub fn header(&self) -> Vec<u8> {
         [&self.magic[..], &self.version.to_le_bytes()].concat()
@@ -69,8 +87,6 @@ impl Format {
                 self.version
             )));
         }
-        let mut rest = Vec::new();
-        file.read_to_end(&mut rest)?;
-        Ok(rest)
+        read_rest(file, Self::MAX_BYTES)
     }
 }

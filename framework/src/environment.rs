@@ -62,6 +62,12 @@ pub enum Request {
     Save(std::path::PathBuf),
     /// Replaces the whole simulation with a saved one.
     Load(std::path::PathBuf),
+    /// Takes in whatever has changed on disk: a rebuilt dynamic library's systems are swapped, and a
+    /// scene whose file was saved starts anew from it. If that fails, the old ones go on.
+    Reload,
+    /// Has each [`Frame`](crate::Frame) carry an [`Insight`](crate::Insight) with these objects in it,
+    /// counted in the order of loops. `None` ends that.
+    Examine(Option<std::ops::Range<usize>>),
     /// Ends the run.
     Exit,
 }

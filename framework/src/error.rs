@@ -94,9 +94,10 @@ impl Error {
         Self { unavailable: true, ..self }
     }
 
-    /// Whether the only trouble is a setting that was not given.
-    pub(crate) fn is_missing_setting(&self) -> bool {
-        self.faults.iter().all(|fault| fault.message.contains("missing setting `"))
+    /// What is left if settings need not be given.
+    pub(crate) fn but_for_missing_settings(mut self) -> Result<()> {
+        self.faults.retain(|fault| !fault.message.contains("missing setting `"));
+        Faults(self.faults).finish()
     }
 
     pub(crate) fn is_unavailable(&self) -> bool {
@@ -113,7 +114,8 @@ impl Error {
         Fault::unknown(what, name, "", known).into()
     }
 
-    pub(crate) fn cannot_write(path: &std::path::Path, error: impl Into<Error>) -> Self {
+    /// An error that says which file could not be written, and why.
+    pub fn cannot_write(path: &std::path::Path, error: impl Into<Error>) -> Self {
         error.into().context(format!("cannot write {}", path.display()))
     }
 
@@ -149,15 +151,23 @@ impl Fault {
     }
 }
 
+/// With control characters spelled out, so that a name from a file cannot steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let spelled = |c: char| if c.is_control() && c != '\n' { c.escape_default().collect() } else { String::from(c) };
+    text.chars().map(spelled).collect()
+}
+
 /// The known name that `name` is most likely a slip for.
 pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let lower = name.to_lowercase();
+    // Comparing two names costs the product of their lengths.
+    let lower = Some(name).filter(|name| name.len() <= 256)?.to_lowercase();
+    let known = known.filter(|known| known.len() <= 512);
     let scored = known.map(|known| (strsim::osa_distance(&lower, &known.to_lowercase()), known));
     scored.filter(|&(distance, _)| distance <= (name.len() / 3).max(1)).min().map(|(_, known)| known)
 }
 
 /// Collects faults, so that all of them are reported at once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Faults(Vec<Fault>);
 
 impl Faults {
@@ -215,7 +225,7 @@ impl From<Error> for Box<dyn std::error::Error> {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown: Vec<String> = self.faults.iter().take(Self::SHOWN).map(Fault::render).collect();
-        let text = shown.join("\n\n");
+        let text = printable(&shown.join("\n\n"));
         f.write_str(text.strip_prefix("error: ").unwrap_or(&text))?;
         match self.faults.len().saturating_sub(Self::SHOWN) {
             0 => Ok(()),

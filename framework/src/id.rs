@@ -35,6 +35,13 @@ impl ObjectId {
     }
 }
 
+/// As [`ObjectId::named`].
+impl From<&str> for ObjectId {
+    fn from(name: &str) -> Self {
+        Self::named(name)
+    }
+}
+
 impl fmt::Debug for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if *self == Self::SCENE { f.write_str("scene") } else { write!(f, "#{:016x}", self.0) }

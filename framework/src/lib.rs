@@ -52,6 +52,7 @@
 //!
 //! - [`System`], [`Setup`] and [`Task`] are all that a system's author needs.
 //! - [`Engine`] runs a [`Scene`], by its own loop or stepped by a host.
+//! - [`Trial`] tests a system, [`profile`] measures it, and [`export!`] puts it in a dynamic library.
 //! - [`Module`] is for devices and importers, which outlive scenes.
 //! - [`TaskManager`] can be used without the rest.
 //!
@@ -66,32 +67,37 @@ mod environment;
 mod error;
 mod id;
 mod journal;
+mod library;
 mod loader;
 mod platform;
-mod profile;
+pub mod profile;
 mod random;
+mod relocate;
 mod scheduler;
 mod state;
+mod sync;
 mod system;
 mod tasks;
 mod time;
 mod warnings;
+mod watchdog;
 
 pub use asset::{AssetPath, Location};
-pub use engine::{Engine, EngineBuilder, Report, SystemReport};
+pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial};
 pub use environment::{Mode, Request, Status};
 pub use error::{Error, Result};
 pub use id::{IdHasher, IdMap, ObjectId};
 pub use journal::recording_facts;
+#[doc(hidden)]
+pub use library::{Introduction, Stamp};
 pub use loader::{Authored, Scene};
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
-pub use profile::{Zone, zone};
 pub use random::Rng;
 pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
-    AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
-    Settings, Setup, Stats, Subtask, System, Task, Timing,
+    AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
+    Settings, Setup, Stats, Stretch, Subtask, System, Task, Timing,
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 #[derive(Clone, Default)]
 pub(crate) struct Warnings(Arc<Mutex<Vec<String>>>);
@@ -12,6 +12,7 @@ impl Warnings {
     const KEPT: usize = 200;
 
     pub fn warn(&self, message: String) {
+        let message = crate::error::printable(&message);
         let mut given = self.0.lock();
         if given.len() < Self::KEPT && !given.contains(&message) {
             tracing::warn!("{message}");
@@ -20,6 +21,12 @@ impl Warnings {
                 tracing::warn!("further warnings are left out");
             }
         }
+    }
+
+    /// For the answer to something that the user has just done once more.
+    pub fn warn_again(&self, message: String) {
+        self.0.lock().retain(|given| *given != message);
+        self.warn(message);
     }
 
     pub fn all(&self) -> Vec<String> {

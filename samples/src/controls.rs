@@ -103,11 +103,11 @@ impl System for Controls {
         let slowest = self.has_window.then(|| format!(", slowest frame {:.0} ms", self.shown.0.secs() * 1e3));
         let line = format!("{}{pace}{}", status.mode, slowest.unwrap_or_default());
         if line != self.shown.1 {
-            let text = |text: &str, side: f32| Widget::text(text, 14.0).at([side, 1.0], [12.0 - 24.0 * side, -5.0]);
+            let text = |text: &str, row: f32| Widget::text(text, 14.0).at([0.0, 1.0], [12.0, -5.0 - 18.0 * row]);
             task.post(
                 ObjectId::SCENE,
                 Overlay(vec![
-                    Widget::panel(1e4, 30.0).at([0.0, 1.0], [0.0, 0.0]),
+                    Widget::panel(1e4, 46.0).at([0.0, 1.0], [0.0, 0.0]),
                     text(&self.settings.hint, 0.0),
                     text(&line, 1.0),
                 ]),

@@ -4,6 +4,7 @@
 //! so there is one path from any of them to a system's typed settings, with one set of checks.
 
 mod read;
+mod survey;
 mod toml;
 mod write;
 

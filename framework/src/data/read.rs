@@ -9,7 +9,7 @@ use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::{Data, Entry, Kind};
-use crate::error::{Error, Fault, Origin};
+use crate::error::{Fault, Origin};
 use crate::{AssetPath, ObjectId};
 
 /// What some settings refer to.
@@ -27,31 +27,36 @@ pub(crate) struct Reference<T> {
     pub origin: Option<Origin>,
 }
 
-impl Data {
-    /// `owner` finishes the sentence of an error, as in "for system `physics`".
-    pub fn read<T: DeserializeOwned>(&self, owner: &dyn fmt::Display, found: &mut Found) -> Result<T, Error> {
-        let found = RefCell::new(found);
-        T::deserialize(Reader { data: self, found: &found }).map_err(|error| {
-            let Misread { mut fault, key } = *error.0;
-            fault.message = match key {
-                Some(key) => format!("bad `{key}` {owner}: {}", fault.message),
-                None => format!("{} {owner}", fault.message),
-            };
-            Error::from(fault).at(&self.origin)
-        })
+/// One attempt at reading, which ends at the first fault. Entries are known by their addresses.
+#[derive(Default)]
+pub(super) struct Attempt<'a> {
+    /// Entries to take as absent.
+    pub skipped: Vec<&'a Entry>,
+    /// A value to replace by one that no setting accepts.
+    pub spoiled: Option<&'a Data>,
+    /// Entries that a type took without saying which keys it knows.
+    pub unchecked: RefCell<Vec<&'a Entry>>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn read<T: DeserializeOwned>(&self, data: &'a Data, found: &mut Found) -> Result<T, Box<Misread>> {
+        T::deserialize(Reader { data, attempt: self, found: &RefCell::new(found) }).map_err(|error| error.0)
     }
 
-    /// For settings that name nothing, or whose references are known already.
-    pub fn read_plain<T: DeserializeOwned>(&self, owner: &dyn fmt::Display) -> Result<T, Error> {
-        self.read(owner, &mut Found::default())
+    fn skips(&self, entry: &Entry) -> bool {
+        self.skipped.iter().any(|&skipped| std::ptr::eq(skipped, entry))
     }
 }
 
 #[derive(Debug)]
-struct Misread {
-    fault: Fault,
+pub(super) struct Misread {
+    pub fault: Fault,
     /// The innermost key whose value is at fault.
-    key: Option<String>,
+    pub key: Option<String>,
+    /// The address of the innermost entry that is at fault.
+    pub entry: Option<usize>,
+    /// The setting whose absence is the fault.
+    pub missing: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -59,7 +64,12 @@ struct ReadError(Box<Misread>);
 
 impl ReadError {
     fn new(fault: Fault) -> Self {
-        Self(Box::new(Misread { fault, key: None }))
+        Self(Box::new(Misread { fault, key: None, entry: None, missing: None }))
+    }
+
+    fn within(mut self, entry: &Entry) -> Self {
+        self.0.entry.get_or_insert(std::ptr::from_ref(entry).addr());
+        self
     }
 
     fn at(mut self, origin: &Option<Origin>) -> Self {
@@ -102,7 +112,9 @@ impl de::Error for ReadError {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::custom(format!("missing setting `{name}`"))
+        let mut error = Self::custom(format!("missing setting `{name}`"));
+        error.0.missing = Some(name);
+        error
     }
 }
 
@@ -118,14 +130,15 @@ fn in_plain_words(expected: &str) -> String {
 }
 
 #[derive(Clone, Copy)]
-struct Reader<'a, 'f> {
+struct Reader<'a, 'r, 'f> {
     data: &'a Data,
-    found: &'a RefCell<&'f mut Found>,
+    attempt: &'r Attempt<'a>,
+    found: &'r RefCell<&'f mut Found>,
 }
 
 type Read<T> = Result<T, ReadError>;
 
-impl<'a, 'f> Reader<'a, 'f> {
+impl<'a> Reader<'a, '_, '_> {
     fn inner(self, data: &'a Data) -> Self {
         Self { data, ..self }
     }
@@ -144,8 +157,10 @@ impl<'a, 'f> Reader<'a, 'f> {
     }
 
     fn check_keys(self, known: &'static [&'static str]) -> Read<()> {
-        match self.data.entries().iter().find(|entry| !known.contains(&&*entry.key)) {
-            Some(entry) => Err(<ReadError as de::Error>::unknown_field(&entry.key, known).at(&entry.origin)),
+        match self.data.entries().iter().find(|entry| !known.contains(&&*entry.key) && !self.attempt.skips(entry)) {
+            Some(entry) => {
+                Err(<ReadError as de::Error>::unknown_field(&entry.key, known).at(&entry.origin).within(entry))
+            }
             None => Ok(()),
         }
     }
@@ -183,11 +198,14 @@ macro_rules! as_integer {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for Reader<'_, '_> {
+impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
     type Error = ReadError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         let value = match &self.data.kind {
+            _ if self.attempt.spoiled.is_some_and(|spoiled| std::ptr::eq(spoiled, self.data)) => {
+                visitor.visit_bytes(b"\xFF")
+            }
             Kind::Nothing => visitor.visit_unit(),
             Kind::Bool(value) => visitor.visit_bool(*value),
             Kind::Integer(value) if *value < 0 => visitor.visit_i64(*value as i64),
@@ -274,12 +292,20 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_> {
         value.map_err(|error| error.at(&self.data.origin))
     }
 
+    /// A struct with a flattened field asks for a map, and drops the keys that it does not know.
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        if (&visitor as &dyn de::Expected).to_string().starts_with("struct ") {
+            self.attempt.unchecked.borrow_mut().extend(self.data.entries());
+        }
+        self.deserialize_any(visitor)
+    }
+
     serde::forward_to_deserialize_any! {
-        bool f64 char str string bytes byte_buf seq tuple tuple_struct map identifier ignored_any
+        bool f64 char str string bytes byte_buf seq tuple tuple_struct identifier ignored_any
     }
 }
 
-impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_, '_> {
+impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_, '_, '_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -287,17 +313,21 @@ impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_, '_> {
     }
 }
 
-struct Entries<'a, 'f> {
-    reader: Reader<'a, 'f>,
+struct Entries<'a, 'r, 'f> {
+    reader: Reader<'a, 'r, 'f>,
     entries: &'a [Entry],
 }
 
-impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
+impl<'de> de::MapAccess<'de> for Entries<'_, '_, '_> {
     type Error = ReadError;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Read<Option<K::Value>> {
+        while self.entries.first().is_some_and(|entry| self.reader.attempt.skips(entry)) {
+            self.entries.split_off_first();
+        }
         let key = |entry: &Entry| {
-            seed.deserialize(StrDeserializer::<ReadError>::new(&entry.key)).map_err(|error| error.at(&entry.origin))
+            seed.deserialize(StrDeserializer::<ReadError>::new(&entry.key))
+                .map_err(|error| error.at(&entry.origin).within(entry))
         };
         self.entries.first().map(key).transpose()
     }
@@ -306,7 +336,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
         let Some(entry) = self.entries.split_off_first() else { return self.reader.refuse("a value has no key") };
         seed.deserialize(self.reader.inner(&entry.value)).map_err(|mut error| {
             error.0.key.get_or_insert_with(|| entry.key.clone());
-            error.at(&entry.value.origin)
+            error.at(&entry.value.origin).within(entry)
         })
     }
 }

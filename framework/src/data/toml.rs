@@ -9,6 +9,9 @@ use toml::de::{DeTable, DeValue};
 use super::{Data, Entry, Kind};
 use crate::error::{Error, Origin, Result, Source};
 
+/// A key is found by a walk over its table.
+const MAX_KEYS: usize = 10_000;
+
 impl Data {
     pub fn parse(source: &Arc<Source>) -> Result<Data> {
         let place =
@@ -41,6 +44,9 @@ fn convert(value: Spanned<DeValue<'_>>, place: &impl Fn(Range<usize>) -> Option<
             return Err(refuse("a scene has no use for a date").help("put it in quotes to make it text"));
         }
         DeValue::Array(items) => Kind::List(items.into_iter().map(|item| convert(item, place)).collect::<Result<_>>()?),
+        DeValue::Table(table) if table.len() > MAX_KEYS => {
+            return Err(refuse(&format!("a table holds at most {MAX_KEYS} keys")));
+        }
         DeValue::Table(table) => {
             let entry = |(key, value): (Spanned<toml::de::DeString<'_>>, _)| {
                 Ok(Entry {

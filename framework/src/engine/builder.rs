@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::profiler::Profiler;
 use super::report::Totals;
-use super::stages::FIRST_SCENE;
+use super::stages::{FIRST_SCENE, Stage};
 use super::{Engine, Listener};
 use crate::data::Data;
 use crate::environment::{Edit, Mode, Status};
-use crate::error::{Error, Faults, Result};
+use crate::error::{Faults, Result};
 use crate::loader::{Authored, HostInterest, Overrides, Scene, Workshop};
 use crate::platform::{Platform, Window};
 use crate::scheduler::Pools;
@@ -16,6 +17,7 @@ use crate::state::{Event, Types};
 use crate::system::{Frame, Registry};
 use crate::tasks::TaskManager;
 use crate::time::{FrameRate, Time};
+use crate::watchdog::{Pulses, Watchdog};
 
 /// How the engine's own loop runs.
 #[derive(Clone)]
@@ -43,6 +45,10 @@ pub struct EngineBuilder {
     load: Option<PathBuf>,
     save: Option<PathBuf>,
     tracy: bool,
+    trace: Option<PathBuf>,
+    modules: Vec<PathBuf>,
+    hot_reload: bool,
+    patience: Duration,
     pub(super) clocks: Option<u64>,
     pub(super) pace: Pace,
     pub(super) without_display: Option<Box<dyn FnOnce(Self) -> Self>>,
@@ -68,6 +74,10 @@ impl EngineBuilder {
             save,
             clocks,
             tracy: false,
+            trace: None,
+            modules: Vec::new(),
+            hot_reload: false,
+            patience: Duration::from_secs(10),
             without_display: None,
         }
     }
@@ -161,6 +171,28 @@ impl EngineBuilder {
         Self { tracy: true, ..self }
     }
 
+    /// Writes the [profile](crate::profile) to a file as the run goes, in Chrome's trace format.
+    pub fn trace(self, path: impl Into<PathBuf>) -> Self {
+        Self { trace: Some(path.into()), ..self }
+    }
+
+    /// Loads the systems of a dynamic library, for every scene. See [`export!`](crate::export).
+    pub fn module(mut self, path: impl Into<PathBuf>) -> Self {
+        self.modules.push(path.into());
+        self
+    }
+
+    /// [Reloads](crate::Request::Reload) the current scene's files and the dynamic libraries whenever
+    /// they are saved, unless the run is recorded or replayed.
+    pub fn hot_reload(self) -> Self {
+        Self { hot_reload: true, ..self }
+    }
+
+    /// How long a task may run before a warning names it. The default is 10 seconds.
+    pub fn watchdog(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
     /// Has [`run`](Self::run) open no window. It then runs one clock a frame as fast as it can,
     /// unless [`fps`](Self::fps) is given.
     pub fn headless(mut self) -> Self {
@@ -222,17 +254,29 @@ impl EngineBuilder {
         faults.finish().map(|()| engine.warnings())
     }
 
+    /// The first scene's systems, their edges and the types that they share, as a Mermaid flowchart.
+    ///
+    /// # Errors
+    /// As for [`objects`](Self::objects).
+    pub fn graph(self) -> Result<String> {
+        self.study(|stage| super::graph::mermaid(&stage.scheduler))
+    }
+
     /// Checks the first scene as [`check`](Self::check) does, but for the contents of its files, and
     /// returns its objects.
     ///
     /// # Errors
     /// With all the faults.
     pub fn objects(self) -> Result<Vec<Authored>> {
+        self.study(|stage| crate::loader::export(&stage.document, &stage.scheduler.catalog))
+    }
+
+    fn study<T>(self, look: impl FnOnce(&Stage) -> Result<T>) -> Result<T> {
         let mut engine = self.threads(1).assemble(None, true)?;
         engine.workshop.platform.skips_files = true;
         let stage = engine.load(FIRST_SCENE)?;
-        let objects = crate::loader::export(&stage.document, &stage.scheduler.catalog);
-        engine.free(stage).and(objects)
+        let seen = look(&stage);
+        engine.free(stage).and(seen)
     }
 
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
@@ -249,6 +293,7 @@ impl EngineBuilder {
         engine.frame.status.mode = mode.unwrap_or(engine.stack[0].document.mode);
         engine.settle_in();
         if record.is_some() || replay.is_some() {
+            engine.watch = None;
             let mut fingerprint = engine.fingerprint(engine.top());
             let start =
                 load.map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
@@ -269,13 +314,10 @@ impl EngineBuilder {
     fn assemble(self, window: Option<Window>, checking: bool) -> Result<Engine> {
         let Self { registry, left_out, .. } = self;
         registry.check_names()?;
-        let known = || registry.names().chain(registry.modules.iter().map(|module| module.name));
-        if let Some(name) = left_out.iter().find(|name| known().all(|known| known != *name)) {
-            return Err(Error::unknown("system", name, known()).context("cannot leave out"));
-        }
         if self.tracy {
-            crate::profile::start()?;
+            crate::profile::start_tracy()?;
         }
+        let profiler = Profiler::new(self.trace.as_deref())?;
         let tasks = self.threads.map_or_else(TaskManager::per_core, TaskManager::new)?;
         let status = Status {
             paused: false,
@@ -287,6 +329,11 @@ impl EngineBuilder {
             next_scene: None,
         };
         let platform = Platform::new(window, checking, registry.modules.clone(), left_out.clone());
+        let pulses = Pulses::default();
+        let watchdog = Watchdog::start(pulses.clone(), self.patience, platform.warnings.clone())?;
+        let mut workshop =
+            Workshop { registry, platform, left_out, host_hears: self.host_hears, libraries: Vec::new(), pulses };
+        self.modules.iter().try_for_each(|path| workshop.link(path))?;
         Ok(Engine {
             stack: Vec::new(),
             preload: None,
@@ -294,13 +341,16 @@ impl EngineBuilder {
             scenes: self.scenes,
             visited: Vec::new(),
             overrides: self.overrides,
-            workshop: Workshop { registry, platform, left_out, host_hears: self.host_hears },
+            workshop,
             pools: Pools::new(tasks),
             journal: Default::default(),
             rate: FrameRate::new(self.pace.fps.map(|fps| Time::from_secs(1.0 / fps))),
             frame: Frame::first(self.pace.size, status),
             alongside: Default::default(),
             totals: Totals::new(),
+            profiler,
+            watch: self.hot_reload.then(Default::default),
+            _watchdog: watchdog,
             listeners: self.listeners,
             busy: Duration::ZERO,
             has_loaded: false,

@@ -45,10 +45,12 @@ impl Engine {
 
     fn run_frame(&mut self, elapsed: Option<Time>) -> Result<()> {
         let start = Instant::now();
+        let zone = profile::zone("frame");
         self.pools.frame.set_in_frame(true);
         self.has_loaded = false;
         self.keep_time(elapsed);
         self.tell_listeners(0)?;
+        self.watch_files();
 
         self.run_before_clocks()?;
         self.carry_out_requests()?;
@@ -64,8 +66,8 @@ impl Engine {
         self.busy = start.elapsed();
         self.count_frame();
         self.pools.frame.set_in_frame(false);
-        profile::end_frame();
-        Ok(())
+        drop(zone);
+        self.profile_frame(start)
     }
 
     /// Runs the frame systems once more, so that what they show is the last clock.
@@ -113,7 +115,7 @@ impl Engine {
         for at in self.lowest_drawn()..=top {
             self.frame_for(at);
             let (scheduler, journal, pools) = (&mut self.stack[at].scheduler, &mut self.journal, &self.pools);
-            let (mode, span) = (self.frame.status.mode, scheduler.effort.span);
+            let mode = self.frame.status.mode;
             scheduler.send_alongside(&mut self.alongside, &self.frame, &pools.frame);
             let simulated: Result<()> = self.alongside.run(&self.frame, &pools.frame, || {
                 for _ in (0..clocks).take_while(|_| at == top) {
@@ -127,13 +129,14 @@ impl Engine {
                 }
                 Ok(())
             });
-            let drawn = scheduler.recall_alongside(&mut self.alongside, scheduler.effort.span - span, &pools.frame);
+            let drawn = scheduler.recall_alongside(&mut self.alongside, &pools.frame);
             simulated.and(drawn)?;
         }
         Ok(())
     }
 
     fn finish_drawing(&mut self) -> Result<()> {
+        let _zone = profile::zone("modules");
         self.frame.events.clear();
         self.pools.frame.run_main_tasks();
         self.workshop.platform.end_frame()
@@ -167,6 +170,7 @@ impl Request {
                 | Self::Speed(_)
                 | Self::Mode(_)
                 | Self::Threads(_)
+                | Self::Examine(_)
                 | Self::Preload(_)
                 | Self::NextWhenLoaded(_)
         )

@@ -25,16 +25,20 @@ impl Engine {
         self.top().scheduler.state.store.directory.find(name)
     }
 
-    /// A value of an object, or of [the scene](ObjectId::SCENE), as of the last clock.
-    pub fn get<T: Value>(&self, id: ObjectId) -> Option<&T> {
-        let state = &self.top().scheduler.state;
+    /// A value of an object, or of [the scene](ObjectId::SCENE), as of the last clock. One of a
+    /// scene's own objects can be given by its name.
+    pub fn get<T: Value>(&self, object: impl Into<ObjectId>) -> Option<&T> {
+        let (state, id) = (&self.top().scheduler.state, object.into());
         state.store.column(state.types.index_of(TypeId::of::<T>())?)?.get(state.store.directory.slot(id)?)
     }
 
-    /// A system's own state. `None` if the scene has no such system, or its task is in the background.
+    /// A system's own state. `None` if the scene has no such system, its task is in the background,
+    /// or it comes from a dynamic library.
     pub fn system<S: System>(&self) -> Option<&S> {
         let scheduler = &self.top().scheduler;
-        scheduler.systems[scheduler.catalog.system(S::NAME)?].runner.as_ref()?.system.instance.system().downcast_ref()
+        let system =
+            Some(&scheduler.systems[scheduler.catalog.system(S::NAME)?]).filter(|system| !system.entry.is_dynamic)?;
+        system.runner.as_ref()?.system.instance.system().downcast_ref()
     }
 
     /// Takes the events of a type that have been sent since the last call, in order, each with the

@@ -2,17 +2,24 @@
 
 mod builder;
 mod frame;
+mod graph;
 mod host;
+mod profiler;
+mod reload;
 mod report;
 mod run;
 mod save;
 mod stages;
+#[cfg(test)]
+mod tests;
+mod trial;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use builder::EngineBuilder;
-pub use report::{Report, SystemReport};
+pub use report::{Report, SpeedUp, SystemReport};
+pub use trial::Trial;
 
 use crate::environment::Status;
 use crate::error::{Faults, Result};
@@ -21,6 +28,9 @@ use crate::loader::{Overrides, Scene, Workshop};
 use crate::scheduler::{Alongside, Orphan, Pools};
 use crate::system::{Frame, Registry};
 use crate::time::FrameRate;
+use crate::watchdog::Watchdog;
+use profiler::Profiler;
+use reload::Watch;
 use report::Totals;
 use stages::{Preload, Stage};
 
@@ -49,6 +59,10 @@ pub struct Engine {
     frame: Frame,
     alongside: Alongside,
     totals: Totals,
+    profiler: Profiler,
+    /// `None` unless files reload as they are saved.
+    watch: Option<Watch>,
+    _watchdog: Watchdog,
     listeners: [Vec<Listener>; 2],
     /// How long the last frame was busy, and whether it loaded a scene.
     busy: Duration,
@@ -128,6 +142,7 @@ impl Engine {
             faults.check(orphan.stop());
         }
         faults.check(self.workshop.platform.stop());
+        faults.check(self.profiler.close());
         faults.finish()
     }
 }

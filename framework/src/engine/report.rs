@@ -9,8 +9,11 @@ use super::Engine;
 use super::stages::Stage;
 use crate::data::Data;
 use crate::environment::Mode;
-use crate::scheduler::{Effort, Histogram, Nanos, Percentiles, SystemStatus, nanos};
+use crate::scheduler::{Account, Histogram, Percentiles, SystemStatus};
 use crate::system::Stats;
+use crate::tasks::{Nanos, nanos};
+
+const CORES: [u32; 5] = [4, 8, 16, 32, 64];
 
 /// What a run did and what it cost. It serialises as the report file, and displays as a table.
 #[derive(Clone, Debug, Serialize)]
@@ -34,14 +37,38 @@ pub struct Report {
     objects: BTreeMap<String, BTreeMap<&'static str, Data>>,
     /// The time that a frame was busy: waits for tasks count, the wait for the next frame does not.
     pub frame_ms: Percentiles,
-    /// The time of all primary tasks and distributions in a mean frame.
+    /// The time of all tasks, subtasks and distributions in a mean frame, on all threads together.
     pub work_ms: f64,
     /// The longest chain of those in a mean frame.
     pub span_ms: f64,
+    /// The systems on that chain, and `distribution`, each with its share of it.
+    pub critical_path_ms: BTreeMap<&'static str, f64>,
+    /// What work and span allow on 4 to 64 cores.
+    pub speed_up: Vec<SpeedUp>,
     /// Real time that the simulation did not catch up on.
     pub dropped_ms: f64,
     /// Each system that any scene of the run used, or that was left out.
     pub systems: BTreeMap<&'static str, SystemReport>,
+}
+
+/// Bounds on how many times as fast as on one core a mean frame's work can run. They leave out the
+/// cost of scheduling, and the limits of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SpeedUp {
+    /// On this many cores.
+    pub cores: u32,
+    /// What any scheduler reaches that leaves no core idle while there is work: Brent's bound.
+    pub at_least: f64,
+    /// The number of cores, or work over span if that is less.
+    pub at_most: f64,
+}
+
+impl SpeedUp {
+    fn of(cores: u32, work: f64, span: f64) -> Self {
+        let (parallelism, count) = (if span > 0.0 { (work / span).max(1.0) } else { 1.0 }, f64::from(cores));
+        Self { cores, at_least: parallelism / ((parallelism - 1.0) / count + 1.0), at_most: parallelism.min(count) }
+    }
 }
 
 /// One system's part of a [`Report`].
@@ -84,6 +111,12 @@ impl fmt::Display for Report {
             )?;
         }
         writeln!(f, "{:width$}  {:7} {:>8} {}", "frame", "", self.frames, times(&self.frame_ms))?;
+        let mut path: Vec<_> = self.critical_path_ms.iter().filter(|(_, ms)| **ms >= self.span_ms / 100.0).collect();
+        path.sort_by(|a, b| b.1.total_cmp(a.1));
+        let path: Vec<_> = path.into_iter().map(|(name, ms)| format!("{name} {ms:.3}")).collect();
+        let bound = |SpeedUp { cores, at_least, at_most }: &SpeedUp| format!("{cores}: {at_least:.1} to {at_most:.1}");
+        writeln!(f, "work {:.3} ms a frame, span {:.3} ms: {}", self.work_ms, self.span_ms, path.join(", "))?;
+        writeln!(f, "speed-up by cores  {}", self.speed_up.iter().map(bound).collect::<Vec<_>>().join("   "))?;
         write!(
             f,
             "{} clocks in {} on {} threads, {} objects, state hash {:016x}",
@@ -104,13 +137,13 @@ struct SystemTotals {
 /// Figures that outlive the scenes that they come from.
 pub(super) struct Totals {
     frames: Histogram,
-    effort: Effort,
+    account: Account,
     retired: BTreeMap<&'static str, SystemTotals>,
 }
 
 impl Totals {
     pub fn new() -> Self {
-        Self { frames: Histogram::new(), effort: Effort::default(), retired: BTreeMap::new() }
+        Self { frames: Histogram::new(), account: Account::new(), retired: BTreeMap::new() }
     }
 
     /// Takes over the figures of a scene that is about to be freed.
@@ -150,9 +183,7 @@ impl Engine {
     pub(super) fn count_frame(&mut self) {
         self.totals.frames.record(nanos(self.busy));
         for stage in &mut self.stack {
-            let Effort { work, span } = std::mem::take(&mut stage.scheduler.effort);
-            self.totals.effort.work += work;
-            self.totals.effort.span += span;
+            self.totals.account.absorb(&mut stage.scheduler.account);
         }
     }
 
@@ -174,6 +205,8 @@ impl Engine {
             simulated.filter_map(|(index, column)| Some((state.types[index].name, column.to_data(slot)?))).collect()
         };
         let mean = |total: Nanos| total as f64 / 1e6 / self.frame.number.max(1) as f64;
+        let account = &self.totals.account;
+        let (work_ms, span_ms) = (mean(account.work), mean(account.span_after(0)));
         Report {
             format: 1,
             mode: self.frame.status.mode,
@@ -188,8 +221,15 @@ impl Engine {
                 .filter_map(|slot| Some((directory.name(slot)?.to_string(), values(slot))))
                 .collect(),
             frame_ms: self.totals.frames.percentiles(),
-            work_ms: mean(self.totals.effort.work),
-            span_ms: mean(self.totals.effort.span),
+            work_ms,
+            span_ms,
+            critical_path_ms: account
+                .chain
+                .iter()
+                .filter(|(_, span)| *span > 0)
+                .map(|&(name, span)| (name, mean(span)))
+                .collect(),
+            speed_up: CORES.map(|cores| SpeedUp::of(cores, work_ms, span_ms)).into(),
             dropped_ms: self.rate.dropped().secs() * 1e3,
             systems: systems
                 .into_iter()

@@ -24,7 +24,7 @@ impl Paced {
     }
 
     fn wait(&mut self) {
-        let engine = &self.engine;
+        let (engine, _zone) = (&self.engine, crate::profile::zone("wait for the next frame"));
         self.cap.wait((engine.busy > Self::IDLE).then_some(&engine.pools.frame));
     }
 

@@ -14,6 +14,7 @@ use super::stages::{FIRST_SCENE, Stage};
 use crate::codec::{self, Bytes, Format};
 use crate::error::{Error, Faults, Result};
 use crate::loader::{Document, Files, Fingerprint, Load};
+use crate::relocate::Move;
 use crate::scheduler::SavedScheduler;
 
 const FORMAT: Format = Format { magic: *b"PURLINSV", version: 1, kind: "save" };
@@ -22,6 +23,9 @@ const MAX_RATIO: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 struct SavedGame {
+    /// Where the first scene's file was.
+    #[serde(default)]
+    folder: Option<String>,
     visited: Vec<String>,
     stack: Vec<SavedStage>,
 }
@@ -57,8 +61,12 @@ impl Engine {
                 scheduler,
             });
         }
-        let body =
-            lz4_flex::compress_prepend_size(&codec::encode(&SavedGame { visited: self.visited.clone(), stack })?);
+        let game = SavedGame { folder: self.scene(FIRST_SCENE)?.folder(), visited: self.visited.clone(), stack };
+        let body = codec::encode(&game)?;
+        if body.len() as u64 > Format::MAX_BYTES / 2 {
+            return Err(Error::cannot_write(path, Error::new("a save holds at most 2 GiB")));
+        }
+        let body = lz4_flex::compress_prepend_size(&body);
         let write = || -> std::io::Result<()> {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
@@ -77,7 +85,8 @@ impl Engine {
     pub(super) fn load_save(&mut self, path: &Path, recorded: Option<Bytes>) -> Result<Bytes> {
         let load = || {
             let bytes = recorded.map_or_else(|| FORMAT.read(path).map(Bytes::from), Ok)?;
-            Ok((self.restore(&unpack(&bytes)?)?, bytes))
+            let game = unpack(&bytes, self.scene(FIRST_SCENE)?.folder())?;
+            Ok((self.restore(&game)?, bytes))
         };
         let (restored, bytes) =
             load().map_err(|error: Error| error.context(format!("cannot load {}", path.display())))?;
@@ -113,12 +122,16 @@ impl Engine {
     }
 }
 
-fn unpack(bytes: &[u8]) -> Result<SavedGame> {
+/// `folder` is where the first scene's file is now.
+fn unpack(bytes: &[u8], folder: Option<String>) -> Result<SavedGame> {
     let whole =
         bytes.split_first_chunk().filter(|(checksum, body)| u32::from_le_bytes(**checksum) == crc32fast::hash(body));
     let sized = whole.and_then(|(_, body)| lz4_flex::block::uncompressed_size(body).ok());
     let (size, packed) = sized
-        .filter(|(size, packed)| size / MAX_RATIO <= packed.len())
+        .filter(|(size, packed)| size / MAX_RATIO <= packed.len() && *size as u64 <= Format::MAX_BYTES / 2)
         .ok_or_else(|| Error::new("it is damaged or cut short"))?;
-    codec::decode(&lz4_flex::decompress(packed, size)?)
+    let body = lz4_flex::decompress(packed, size)?;
+    let game: SavedGame = codec::decode(&body)?;
+    let moved = Move::between(game.folder.as_deref(), folder.as_deref()).and_then(|moved| moved.apply(&body));
+    moved.map_or(Ok(game), |body| codec::decode(&body))
 }

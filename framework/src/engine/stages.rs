@@ -52,22 +52,24 @@ impl Engine {
                 status.threads = threads;
             }
             Request::Exit => self.exiting = true,
+            Request::Examine(objects) => self.profiler.examine(objects),
             Request::Preload(name) => self.preload(name, false)?,
             // A replay changes scene where the recording did, and overwrites nobody's save.
             _ if self.journal.is_replaying() => {}
             Request::NextWhenLoaded(name) => self.preload(name, true)?,
+            Request::Reload => self.reload()?,
             Request::Save(path) => self.save(&path)?,
             transition => self.change_scene((transition, None))?,
         }
         Ok(())
     }
 
-    /// A system's request that fails is a fault of the run, unless it is about a save file: the
+    /// A system's request that fails is a fault of the run, unless it is about a file: the
     /// player must not lose the game to a full disk.
     pub(super) fn carry_out_requests(&mut self) -> Result<()> {
         while let Some(stage) = self.stack.iter_mut().rfind(|stage| !stage.scheduler.requests.is_empty()) {
             for request in std::mem::take(&mut stage.scheduler.requests) {
-                let is_about_a_file = matches!(request, Request::Save(_) | Request::Load(_));
+                let is_about_a_file = matches!(request, Request::Save(_) | Request::Load(_) | Request::Reload);
                 match self.request(request) {
                     Err(error) if is_about_a_file => self.workshop.platform.warn(error.to_string()),
                     result => result?,
@@ -83,7 +85,7 @@ impl Engine {
         self.poll_preload()
     }
 
-    fn change_scene(&mut self, (transition, mut save): Transition) -> Result<()> {
+    pub(super) fn change_scene(&mut self, (transition, mut save): Transition) -> Result<()> {
         let previous = self.top().name.clone();
         match &transition {
             Request::Restart => self.restart()?,

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::codec::{self, Format};
 use crate::error::{Error, Result};
+use crate::relocate::Move;
 
 pub(super) const FORMAT: Format = Format { magic: *b"PURLINRC", version: 1, kind: "recording" };
 
@@ -57,6 +58,8 @@ pub(super) struct Reader {
     bytes: Vec<u8>,
     frames: std::vec::IntoIter<Range<usize>>,
     pub cut_short: bool,
+    /// If the game has moved since the recording.
+    pub moved: Option<Move>,
 }
 
 impl Reader {
@@ -86,11 +89,13 @@ impl Reader {
             at = payload.end + 4;
             frames.push(payload);
         }
-        Ok(Self { cut_short: at < bytes.len(), bytes, frames: frames.into_iter() })
+        Ok(Self { cut_short: at < bytes.len(), bytes, frames: frames.into_iter(), moved: None })
     }
 
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        let frame = self.frames.next().map(|frame| codec::decode(&self.bytes[frame]));
+        let frame = self.frames.next().map(|frame| &self.bytes[frame]).map(|bytes| {
+            codec::decode(self.moved.as_ref().and_then(|moved| moved.apply(bytes)).as_deref().unwrap_or(bytes))
+        });
         frame.transpose().map_err(|error| error.context("the recording holds something unreadable"))
     }
 }

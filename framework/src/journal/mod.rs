@@ -15,6 +15,7 @@ use crate::codec::Bytes;
 use crate::environment::{Mode, Request};
 use crate::error::{Error, Result};
 use crate::loader::Fingerprint;
+use crate::relocate::Move;
 use crate::scheduler::{Elastic, Pools, Posts, Scheduler};
 use file::{Reader, Writer};
 use hashes::{Delta, Ledger};
@@ -88,9 +89,14 @@ impl Journal {
                 path.display()
             )));
         }
+        reader.moved = Move::between(recorded.folder(), now.folder());
         let cut_short = reader.cut_short;
         self.replay = Some(Replay { next: reader.next()?, reader, expected: Ledger::default() });
         Ok(cut_short)
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recording.is_some()
     }
 
     pub fn is_replaying(&self) -> bool {

@@ -1,19 +1,20 @@
 //! Reads a scene's files, and merges them and the overrides into one document.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Scene, variables};
 use crate::data::{Data, Kind};
 use crate::environment::{Edit, Mode};
 use crate::error::{Error, Faults, Origin, Result, Source};
+use crate::random::key_of;
 
 const FORMAT: u32 = 1;
-const KEYS: [&str; 9] =
-    ["format", "include", "seed", "scheduler", "variables", "scenes", "systems", "prefabs", "objects"];
+const KEYS: [&str; 10] =
+    ["format", "include", "modules", "seed", "scheduler", "variables", "scenes", "systems", "prefabs", "objects"];
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_INCLUDE_DEPTH: usize = 64;
 const MAX_CLOCK_HZ: u32 = 100_000;
@@ -36,6 +37,14 @@ pub(crate) struct Document {
     pub objects: Vec<Data>,
     /// Other scenes, by the names that requests use.
     pub scenes: Vec<(String, PathBuf)>,
+    /// The dynamic libraries that it names.
+    pub modules: Vec<(PathBuf, Option<Origin>)>,
+    /// Where its first file is.
+    pub folder: Option<String>,
+    /// The files that it was read from, each with the hash of its text.
+    pub files: Vec<(PathBuf, u64)>,
+    /// Faults that leave the rest readable, so that they are reported with those of the rest.
+    pub faults: Faults,
 }
 
 #[derive(Deserialize)]
@@ -59,8 +68,10 @@ impl Document {
             merger.include(path, text.clone(), &None);
         }
         merger.add(scene.data.clone()?);
-        let Merger { mut root, mut objects, mut faults, .. } = merger;
-        faults.finish()?;
+        let Merger { mut root, mut objects, modules, files, mut faults, is_partial, .. } = merger;
+        if is_partial {
+            faults.finish()?;
+        }
 
         let mut part = |key| root.take(key).unwrap_or_else(Data::table);
         let [mut variables, mut systems, mut prefabs, mut scheduler, scenes] =
@@ -96,17 +107,25 @@ impl Document {
             .iter()
             .filter_map(|entry| Some((entry.key.clone(), faults.check(beside(&entry.value, "in `[scenes]`"))?)))
             .collect();
-        faults.finish()?;
         Ok(Self {
             seed: overrides.seed.or(seed).unwrap_or(0),
             mode,
-            clock_hz,
+            clock_hz: clock_hz.clamp(1, MAX_CLOCK_HZ),
             variables,
             systems,
             prefabs,
             objects,
             scenes,
+            modules,
+            folder: scene.folder(),
+            files,
+            faults,
         })
+    }
+
+    /// Whether any of its files now reads otherwise.
+    pub fn is_stale(&self) -> bool {
+        self.files.iter().any(|(path, hash)| read_text(path).ok().is_none_or(|text| key_of(&text) != *hash))
     }
 }
 
@@ -123,8 +142,12 @@ struct Merger {
     objects: Vec<Data>,
     /// The files being read, and those done with. A file that two others include counts once.
     open: Vec<(PathBuf, String)>,
-    done: Vec<PathBuf>,
+    done: std::collections::HashSet<PathBuf>,
+    modules: Vec<(PathBuf, Option<Origin>)>,
+    files: Vec<(PathBuf, u64)>,
     faults: Faults,
+    /// Whether something was left unread, so that faults in the rest may only follow from that.
+    is_partial: bool,
 }
 
 impl Merger {
@@ -135,23 +158,33 @@ impl Merger {
             return self.faults.add(error.help("a file cannot include itself").at(from));
         }
         if self.open.len() == MAX_INCLUDE_DEPTH {
-            return self
-                .faults
-                .add(Error::new(format!("includes nest deeper than {MAX_INCLUDE_DEPTH} files")).at(from));
+            return self.give_up(Error::new(format!("includes nest deeper than {MAX_INCLUDE_DEPTH} files")).at(from));
         }
         if self.done.contains(&identity) {
             return;
         }
         let text = text
-            .map_or_else(|| read_text(path), Ok)
+            .map_or_else(|| read_text(path).inspect(|text| self.files.push((path.into(), key_of(text)))), Ok)
             .map_err(|error| error.context(format!("cannot read {}", path.display())).at(from));
-        let source =
-            text.map(|text| Arc::new(Source { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }));
-        if let Some(data) = self.faults.check(source.and_then(|source| Data::parse(&source))) {
-            self.open.push((identity, path.display().to_string()));
-            self.add(data);
-            self.done.extend(self.open.pop().map(|(identity, _)| identity));
+        match text.and_then(|text| Data::parse(&Arc::new(Source { path: path.into(), text: tidy(text) }))) {
+            Ok(data) => {
+                self.open.push((identity, path.display().to_string()));
+                self.add(data);
+                self.done.extend(self.open.pop().map(|(identity, _)| identity));
+            }
+            Err(error) => self.give_up(error),
         }
+    }
+
+    fn give_up(&mut self, error: Error) {
+        self.is_partial = true;
+        self.faults.add(error);
+    }
+
+    fn paths(&mut self, data: &mut Data, key: &str) -> Vec<(PathBuf, Option<Origin>)> {
+        let Some(Data { kind: Kind::List(paths), .. }) = data.take(key) else { return Vec::new() };
+        let owner = format!("in `{key}`");
+        paths.into_iter().filter_map(|path| Some((self.faults.check(beside(&path, &owner))?, path.origin))).collect()
     }
 
     fn add(&mut self, mut data: Data) {
@@ -159,12 +192,12 @@ impl Merger {
             && self.faults.check(format.read_plain::<u32>(&"for `format`")).is_some_and(|format| format != FORMAT)
         {
             let error = Error::new(format!("this scene has format {format}, and this release reads format {FORMAT}"));
-            return self.faults.add(error.at(&format.origin));
+            return self.give_up(error.at(&format.origin));
         }
         for entry in data.entries() {
             let fault = match (&*entry.key, &entry.value.kind) {
-                ("seed", _) | ("include" | "objects", Kind::List(_)) => continue,
-                ("include", _) => Error::new("`include` must be a list of paths"),
+                ("seed", _) | ("include" | "modules" | "objects", Kind::List(_)) => continue,
+                (key @ ("include" | "modules"), _) => Error::new(format!("`{key}` must be a list of paths")),
                 ("objects", _) => {
                     Error::new("`objects` must be a list of tables").help("write `[[objects]]`, with two brackets")
                 }
@@ -174,13 +207,11 @@ impl Merger {
             };
             self.faults.add(fault.at(&entry.origin));
         }
-        if let Some(Data { kind: Kind::List(includes), .. }) = data.take("include") {
-            for include in includes {
-                if let Some(path) = self.faults.check(beside(&include, "in `include`")) {
-                    self.include(&path, None, &include.origin);
-                }
-            }
+        for (path, origin) in self.paths(&mut data, "include") {
+            self.include(&path, None, &origin);
         }
+        let modules = self.paths(&mut data, "modules");
+        self.modules.extend(modules);
         if let Some(Data { kind: Kind::List(objects), .. }) = data.take("objects") {
             self.objects.extend(objects);
         }
@@ -188,13 +219,15 @@ impl Merger {
     }
 }
 
+/// Without a byte-order mark, and with each accent as one character, so that names that look alike are alike.
+fn tidy(text: String) -> String {
+    if text.is_ascii() { text } else { text.trim_start_matches('\u{feff}').nfc().collect() }
+}
+
 fn read_text(path: &Path) -> Result<String> {
-    let file = std::fs::File::open(path)?;
-    let mut bytes = Vec::new();
-    if file.metadata()?.len() > MAX_FILE_BYTES
-        || file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES
-    {
-        return Err(Error::new("a scene file holds at most 1 GiB"));
+    let bytes = crate::codec::read_whole(path, MAX_FILE_BYTES)?;
+    if bytes.trim_ascii().is_empty() {
+        return Err(Error::new("it is empty").help("a scene with nothing in it says `format = 1`"));
     }
     String::from_utf8(bytes).map_err(|error| {
         let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];

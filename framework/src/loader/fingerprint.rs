@@ -12,6 +12,9 @@ use crate::system::{Catalog, Registry, Timing};
 /// Objects past this many are only hashed, which keeps a recording's header small.
 const OBJECTS_IN_FULL: usize = 200;
 
+/// The entry that says where the scene was. It is no part of what must agree.
+const FOLDER: &str = "folder";
+
 /// Settings by their dotted paths. The mode and all that concerns frame systems are left out, since
 /// the simulation does not depend on them.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,6 +52,7 @@ impl Fingerprint {
         let systems: Vec<&str> =
             catalog.systems.iter().map(|(system, _)| system.name).filter(|name| is_simulated(name)).collect();
         this.set("clock systems", format!("[{}]", systems.join(", ")));
+        document.folder.iter().for_each(|folder| this.set(FOLDER, folder));
         this.set("seed", document.seed);
         this.set("scheduler.clock_hz", document.clock_hz);
         this
@@ -58,12 +62,16 @@ impl Fingerprint {
         self.0.insert(name.into(), value.to_string());
     }
 
+    pub fn folder(&self) -> Option<&str> {
+        self.0.get(FOLDER).map(String::as_str)
+    }
+
     /// How `now` differs from this, a line each, or `None` if it does not.
     pub fn difference(&self, now: &Fingerprint) -> Option<String> {
         const SHOWN: usize = 8;
         let paths = self.0.keys().chain(now.0.keys().filter(|path| !self.0.contains_key(*path)));
         let show = |value: Option<&String>| value.map_or("not set".into(), String::clone);
-        let differing = paths.filter(|path| self.0.get(*path) != now.0.get(*path));
+        let differing = paths.filter(|path| *path != FOLDER && self.0.get(*path) != now.0.get(*path));
         let mut lines: Vec<String> = differing
             .map(|path| format!("\n  `{path}` was {} and is now {}", show(self.0.get(path)), show(now.0.get(path))))
             .collect();

@@ -138,7 +138,9 @@ impl Load {
         });
         crew.catalog.assets.get_or_init(|| assets);
         let Crew { catalog, mut members, host, absent, mut faults, .. } = *crew;
-        let edges = faults.check(Scheduler::edges(&catalog, &members.0)).unwrap_or_default();
+        let edges = faults
+            .check(Scheduler::edges(&catalog, members.0.iter().map(|member| &member.declared)))
+            .unwrap_or_default();
         faults.finish()?;
         let members = std::mem::take(&mut members.0);
         let scheduler = Scheduler::new(

@@ -9,8 +9,10 @@ mod document;
 mod export;
 mod files;
 mod fingerprint;
+mod libraries;
 mod load;
 mod scene;
+mod services;
 mod start;
 mod variables;
 

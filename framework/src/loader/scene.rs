@@ -57,6 +57,11 @@ impl Scene {
         self
     }
 
+    /// Loads the systems of a dynamic library. See [`export!`](crate::export).
+    pub fn module(self, path: impl Into<PathBuf>) -> Self {
+        self.put(Data::of(&path.into()), |data| append(data, "modules"))
+    }
+
     /// Sets the seed of all random numbers.
     pub fn seed(self, seed: u64) -> Self {
         self.put(Data::of(&seed), |data| data.slot("seed"))
@@ -90,14 +95,12 @@ impl Scene {
 
     /// Adds an object.
     pub fn object(self, object: ObjectDef) -> Self {
-        self.put(definition(object), |data| {
-            let objects = data.slot("objects");
-            if objects.is_nothing() {
-                objects.kind = Kind::List(Vec::new());
-            }
-            let Kind::List(objects) = &mut objects.kind else { unreachable!("only this sets `objects`") };
-            objects.push_mut(Data::default())
-        })
+        self.put(definition(object), |data| append(data, "objects"))
+    }
+
+    /// Where its first file is.
+    pub(crate) fn folder(&self) -> Option<String> {
+        Some(std::path::absolute(&self.includes.first()?.0).ok()?.parent()?.to_string_lossy().into_owned())
     }
 
     fn put(mut self, value: Result<Data>, place: impl FnOnce(&mut Data) -> &mut Data) -> Self {
@@ -108,6 +111,16 @@ impl Scene {
         }
         self
     }
+}
+
+/// A new place at the end of the list under `key`.
+fn append<'a>(data: &'a mut Data, key: &str) -> &'a mut Data {
+    let list = data.slot(key);
+    if list.is_nothing() {
+        list.kind = Kind::List(Vec::new());
+    }
+    let Kind::List(items) = &mut list.kind else { unreachable!("only this sets `{key}`") };
+    items.push_mut(Data::default())
 }
 
 fn definition(object: ObjectDef) -> Result<Data> {

@@ -1,16 +1,17 @@
 //! Starts the systems that a scene uses, and the providers of what they need.
 
-use std::any::TypeId;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 
-use super::Document;
+use super::{Document, services};
 use crate::data::{Data, Found};
-use crate::error::{Error, Fault, Faults, Result, guarded};
+use crate::error::{Error, Fault, Faults, Result};
+use crate::library::Library;
 use crate::platform::Platform;
 use crate::scheduler::{Cadence, Member, SCHEDULING_KEYS, Started, SystemStatus};
 use crate::state::{Access, Kind, Reach, TypeIndex, Types};
 use crate::system::{Catalog, Declared, Registry, Setup, SystemEntry, Timing};
+use crate::watchdog::Pulses;
 
 /// A change type that the host observes on all objects.
 pub(crate) type HostInterest = fn(&mut Types) -> Result<TypeIndex>;
@@ -21,11 +22,19 @@ pub(crate) struct Workshop {
     pub platform: Platform,
     pub left_out: Vec<String>,
     pub host_hears: Vec<HostInterest>,
+    pub libraries: Vec<Library>,
+    pub pulses: Pulses,
 }
 
 /// Started systems, which stop in reverse if they never reach a scheduler.
 #[derive(Default)]
 pub(super) struct Members(pub Vec<Member>);
+
+impl Members {
+    fn accesses(&self) -> Vec<&Access> {
+        self.0.iter().map(|member| &member.declared.access).collect()
+    }
+}
 
 impl Drop for Members {
     fn drop(&mut self) {
@@ -43,38 +52,42 @@ pub(super) struct Crew {
     pub faults: Faults,
 }
 
-struct Starter<'a> {
+pub(super) struct Starter<'a> {
     workshop: &'a mut Workshop,
-    types: Types,
-    members: Members,
-    absent: Vec<(&'static str, SystemStatus)>,
+    pub types: Types,
+    pub members: Members,
+    pub absent: Vec<(&'static str, SystemStatus)>,
     found: Found,
-    faults: Faults,
+    pub faults: Faults,
 }
 
 impl Workshop {
     /// Faults are collected and not returned, so that those of the objects are reported with them.
     pub(super) fn start(&mut self, document: &Document) -> Result<Crew> {
+        let mut faults = document.faults.clone();
+        for (path, origin) in &document.modules {
+            if faults.check(self.link(path).map_err(|error| error.at(origin))).is_none() {
+                // Every use of its systems would be one more fault.
+                faults.finish()?;
+            }
+        }
+        let known = || self.registry.names().chain(self.registry.modules.iter().map(|module| module.name));
+        for name in self.left_out.iter().filter(|name| known().all(|known| known != *name)) {
+            faults.add(Error::unknown("system", name, known()).context("cannot leave out"));
+        }
         let left_out = self.registry.names().filter(|name| self.left_out.iter().any(|out| out == name));
         let absent = left_out.map(|name| (name, SystemStatus::Off)).collect();
-        let (types, (members, found, faults)) = (self.registry.types()?, Default::default());
-        let mut starter = Starter { workshop: self, types, members, absent, found, faults };
+        let types = self.registry.types()?;
+        let mut starter = Starter { absent, faults, ..Starter::new(self, types) };
         starter.start_all(document);
         let Starter { mut types, mut members, absent, found, mut faults, .. } = starter;
 
         let mut host = Access { name: "host", is_frame_system: true, priority: i32::MAX, uses: Vec::new() };
         let heard: Vec<TypeIndex> =
             self.host_hears.iter().map(|register| register(&mut types)).collect::<Result<_>>()?;
-        for (index, known) in types.iter() {
-            let used = host.declare(known.id, index);
-            (used.reads, used.writes) = (true, !matches!(known.kind, Kind::Service { .. }));
-            used.hears = heard.contains(&index).then_some(Reach::All);
-        }
-        for member in members.0.iter_mut().filter(|member| member.declared.reads_everything) {
-            for (index, ..) in types.values().filter(|(.., kind)| !kind.view) {
-                member.declared.access.declare(types[index].id, index).reads = true;
-            }
-        }
+        host.grant_to_host(&types);
+        host.uses.iter_mut().for_each(|used| used.hears = heard.contains(&used.index).then_some(Reach::All));
+        members.0.iter_mut().for_each(|member| member.declared.grant_everything(&types));
         members.0.sort_by_key(|member| member.system.name);
         let entry =
             |member: &Member| Some((self.registry.find(member.system.name)?, Arc::new(member.declared.access.clone())));
@@ -88,12 +101,18 @@ impl Workshop {
             prefabs: Catalog::fold_prefabs(&document.prefabs, &mut faults),
             assets: OnceLock::new(),
             warnings: self.platform.warnings.clone(),
+            pulses: self.pulses.clone(),
         };
         Ok(Crew { catalog: Arc::new(catalog), members, host, absent, found, faults })
     }
 }
 
-impl Starter<'_> {
+impl<'a> Starter<'a> {
+    pub fn new(workshop: &'a mut Workshop, types: Types) -> Self {
+        let (members, absent, found, faults) = Default::default();
+        Self { workshop, types, members, absent, found, faults }
+    }
+
     fn start_all(&mut self, document: &Document) {
         for entry in document.systems.entries().iter().filter(|entry| self.workshop.registry.find(&entry.key).is_none())
         {
@@ -113,29 +132,7 @@ impl Starter<'_> {
                 queue.extend(self.start(entry, document.systems.get(&name)));
             }
         }
-        self.refuse_services_from_frames();
-        for (system, index) in self.unmet_needs() {
-            let Kind::Service { provider } = self.types[index].kind else { continue };
-            self.faults
-                .add(Error::missing_service(self.types[index].name, provider).context(format!("system `{system}`")));
-        }
-    }
-
-    /// Such a snapshot would reach the simulation past the journal.
-    fn refuse_services_from_frames(&mut self) {
-        let accesses = || self.members.0.iter().map(|member| &member.declared.access);
-        for (index, service) in self.types.iter().filter(|(_, known)| matches!(known.kind, Kind::Service { .. })) {
-            let provider =
-                accesses().find(|access| access.is_frame_system && access.at(index).is_some_and(|used| used.writes));
-            let caller =
-                accesses().find(|access| !access.is_frame_system && access.at(index).is_some_and(|used| used.reads));
-            if let (Some(provider), Some(caller)) = (provider, caller) {
-                let (service, provider, caller) = (service.name, provider.name, caller.name);
-                let error =
-                    Error::new(format!("clock system `{caller}` needs `{service}` from frame system `{provider}`"));
-                self.faults.add(error.help("that would not be deterministic; have the frame system send events"));
-            }
-        }
+        services::check(&self.types, &self.members.accesses(), &mut self.faults);
     }
 
     fn has_tried(&self, name: &str) -> bool {
@@ -143,28 +140,21 @@ impl Starter<'_> {
             || self.absent.iter().any(|(absent, _)| *absent == name)
     }
 
-    fn unmet_needs(&self) -> Vec<(&'static str, TypeIndex)> {
-        let accesses = || self.members.0.iter().map(|member| &member.declared.access);
-        let offered = |id: TypeId| accesses().flat_map(|access| &access.uses).any(|used| used.id == id && used.writes);
-        let needs = accesses().flat_map(|access| access.uses.iter().map(|used| (access.name, used)));
-        let unmet =
-            needs.filter(|(_, used)| matches!(self.types[used.index].kind, Kind::Service { .. }) && !offered(used.id));
-        unmet.map(|(system, used)| (system, used.index)).collect()
-    }
-
     fn missing_provider(&self) -> Option<String> {
-        self.unmet_needs().into_iter().find_map(|(_, index)| match self.types[index].kind {
-            Kind::Service { provider: Some(name) }
-                if self.workshop.registry.find(name).is_some() && !self.has_tried(name) =>
-            {
-                Some(name.into())
+        services::unmet(&self.types, &self.members.accesses()).into_iter().find_map(|(_, index)| {
+            match self.types[index].kind {
+                Kind::Service { provider: Some(name) }
+                    if self.workshop.registry.find(name).is_some() && !self.has_tried(name) =>
+                {
+                    Some(name.into())
+                }
+                _ => None,
             }
-            _ => None,
         })
     }
 
     /// Returns the systems that it brings along.
-    fn start(&mut self, entry: SystemEntry, table: Option<&Data>) -> Vec<String> {
+    pub fn start(&mut self, entry: SystemEntry, table: Option<&Data>) -> Vec<String> {
         let name = entry.name;
         let (mut settings, mut scheduling) = (table.cloned().unwrap_or_else(Data::table), Vec::new());
         if let crate::data::Kind::Table(entries) = &mut settings.kind {
@@ -180,7 +170,7 @@ impl Starter<'_> {
             settings: &settings,
             found: &mut self.found,
         };
-        let started = guarded(|| (entry.start)(&mut setup)).map(|instance| Started::new(name, instance));
+        let started = (entry.start)(&mut setup).map(|instance| Started::new(name, instance));
         if started.is_ok() && !declared.took_settings {
             declared.faults.check(settings.read_plain::<()>(&format_args!("for system `{name}`")));
         }

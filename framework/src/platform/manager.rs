@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Loading, Module, Window};
 use crate::error::{Error, Faults, Result, guarded};
+use crate::sync::this_copy;
 use crate::warnings::Warnings;
 use crate::{AssetPath, Service};
 
@@ -16,15 +17,15 @@ trait AnyModule: Any + Send {
 
 impl<M: Module> AnyModule for M {
     fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
-        Module::load(self, file)
+        guarded(|| Module::load(self, file))
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        Module::end_frame(self)
+        guarded(|| Module::end_frame(self))
     }
 
     fn stop(&mut self) -> Result<()> {
-        Module::stop(self)
+        guarded(|| Module::stop(self))
     }
 }
 
@@ -32,6 +33,8 @@ impl<M: Module> AnyModule for M {
 pub(crate) struct ModuleEntry {
     pub name: &'static str,
     pub id: TypeId,
+    /// The copy of the framework whose code this is.
+    copy: usize,
     essential: bool,
     imports: &'static [&'static str],
     start: fn(&mut Platform) -> Result<Box<dyn AnyModule>>,
@@ -39,14 +42,23 @@ pub(crate) struct ModuleEntry {
 
 impl ModuleEntry {
     pub fn of<M: Module>() -> Self {
-        let start = |platform: &mut Platform| Ok(Box::new(M::start(platform)?) as Box<dyn AnyModule>);
-        Self { name: M::NAME, id: TypeId::of::<M>(), essential: M::ESSENTIAL, imports: M::IMPORTS, start }
+        let start = |platform: &mut Platform| Ok(Box::new(guarded(|| M::start(platform))?) as Box<dyn AnyModule>);
+        Self {
+            name: M::NAME,
+            id: TypeId::of::<M>(),
+            copy: this_copy(),
+            essential: M::ESSENTIAL,
+            imports: M::IMPORTS,
+            start,
+        }
     }
 }
 
 /// The platform manager, as modules and starting systems see it.
 pub struct Platform {
     window: Option<Window>,
+    /// The program's copy of the framework.
+    copy: usize,
     checking: bool,
     pub(crate) replaying: bool,
     /// Whether the files that scenes name are only looked for.
@@ -67,6 +79,7 @@ impl Platform {
         let (started, starting, failed, services, warnings) = Default::default();
         Self {
             window,
+            copy: this_copy(),
             checking,
             replaying: false,
             skips_files: false,
@@ -107,7 +120,7 @@ impl Platform {
     /// If it cannot start. Passing that error on from [`System::start`](crate::System::start)
     /// switches the system off, if the module is not essential.
     pub fn module<M: Module>(&mut self) -> Result<&mut M> {
-        let module: &mut dyn Any = self.start(ModuleEntry::of::<M>())?;
+        let module: &mut dyn Any = self.start(self.entry_of::<M>())?;
         Ok(module.downcast_mut().expect("a module is found by its type"))
     }
 
@@ -131,8 +144,18 @@ impl Platform {
         find(self).ok_or_else(|| Error::missing_service(X::NAME, X::PROVIDER))
     }
 
+    /// The program's own code for it, if the registry has that.
+    fn entry_of<M: Module>(&self) -> ModuleEntry {
+        self.known.iter().copied().find(|entry| entry.id == TypeId::of::<M>()).unwrap_or_else(ModuleEntry::of::<M>)
+    }
+
     fn start(&mut self, entry: ModuleEntry) -> Result<&mut dyn AnyModule> {
         if let Some(at) = self.started.iter().position(|(known, _)| known.id == entry.id) {
+            // A rebuilt library's type of that id may have other fields.
+            if ![self.copy, entry.copy].contains(&self.started[at].0.copy) {
+                return Err(Error::new(format!("module `{}` was started by another dynamic library", entry.name))
+                    .help("a module is not reloaded; link it into the program, and add it to the registry"));
+            }
             return Ok(&mut *self.started[at].1);
         }
         if let Some((_, error)) = self.failed.iter().find(|(id, _)| *id == entry.id) {
@@ -145,7 +168,7 @@ impl Platform {
             return Err(Error::cycle("modules", self.starting[at..].iter().map(|known| known.name)));
         }
         self.starting.push(entry);
-        let module = guarded(|| (entry.start)(self));
+        let module = (entry.start)(self);
         self.starting.pop();
         match module {
             Ok(module) => Ok(&mut *self.started.push_mut((entry, module)).1),
@@ -178,13 +201,13 @@ impl Platform {
     pub(crate) fn load(&mut self, file: &AssetPath) -> Result<Option<Box<dyn Loading>>> {
         let extension = file.extension();
         let importer = self.known.iter().rev().find(|entry| entry.imports.contains(&&*extension)).copied();
-        importer.map(|entry| self.start(entry).and_then(|module| guarded(|| module.load(file)))).transpose()
+        importer.map(|entry| self.start(entry).and_then(|module| module.load(file))).transpose()
     }
 
     pub(crate) fn end_frame(&mut self) -> Result<()> {
         let mut modules = self.started.iter_mut();
         modules.try_for_each(|(entry, module)| {
-            guarded(|| module.end_frame()).map_err(|error| error.context(format!("module `{}`", entry.name)))
+            module.end_frame().map_err(|error| error.context(format!("module `{}`", entry.name)))
         })
     }
 
@@ -192,7 +215,7 @@ impl Platform {
         let mut faults = Faults::default();
         self.services.clear();
         while let Some((entry, mut module)) = self.started.pop() {
-            faults.check(guarded(|| module.stop()).map_err(|error| error.context(format!("module `{}`", entry.name))));
+            faults.check(module.stop().map_err(|error| error.context(format!("module `{}`", entry.name))));
         }
         self.window = None;
         faults.finish()

@@ -15,6 +15,7 @@ pub type Asset = Arc<dyn Any + Send + Sync>;
 /// A module starts, on the main thread, when a system or another module first asks for it or for
 /// one of its services, or when a scene names a file that it imports. Modules stop in the reverse
 /// of the order in which they finished starting.
+#[diagnostic::on_unimplemented(note = "add `impl Module for {Self}`; a system is added with `Registry::system`")]
 pub trait Module: Send + Sized + 'static {
     /// Its name in messages, and as a service's [provider](crate::Service::PROVIDER).
     const NAME: &'static str;

@@ -5,17 +5,12 @@
 //! never picks one up. Elastic tasks, which nobody waits for, run at lowered priority on a third.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
-use std::time::Instant;
-
-use crossbeam_channel::{Receiver, Sender, bounded};
-use parking_lot::Mutex;
 
 use super::runner::Runner;
 use crate::error::{Error, Result};
 use crate::state::Outbox;
-use crate::system::Step;
-use crate::tasks::{Priority, TaskManager, spawn_thread};
+use crate::sync::Mutex;
+use crate::tasks::{Courier, Priority, TaskManager};
 
 pub(crate) struct Pools {
     pub frame: TaskManager,
@@ -37,7 +32,7 @@ impl Pools {
         Ok(())
     }
 
-    fn background(&self, priority: Priority) -> Result<Arc<TaskManager>> {
+    pub(super) fn background(&self, priority: Priority) -> Result<Arc<TaskManager>> {
         let (at, name) = if priority == Priority::Normal { (0, "background") } else { (1, "elastic") };
         Ok(match &mut self.background.lock()[at] {
             Some(pool) => pool.clone(),
@@ -47,59 +42,20 @@ impl Pools {
 }
 
 /// Everything that a background task touches travels with it.
-pub(super) type Cargo = (Box<Runner>, Outbox);
+pub(super) type Cargo = (Box<Runner>, Outbox, Arc<TaskManager>);
 
 /// One system's background thread.
 pub(crate) struct Driver {
     pub(super) priority: Priority,
-    out: Option<Sender<(Cargo, Arc<TaskManager>)>>,
-    back: Receiver<Cargo>,
-    thread: Option<JoinHandle<()>>,
+    pub(super) courier: Courier<Cargo>,
 }
 
 impl Driver {
     pub(super) fn start(name: &str, priority: Priority) -> Result<Self> {
-        let ((out, orders), (done, back)) = (bounded::<(Cargo, Arc<TaskManager>)>(1), bounded(1));
-        let thread = spawn_thread(name.into(), priority, move || {
-            for ((mut runner, mut outbox), tasks) in orders {
-                let start = Instant::now();
-                runner.run(Step::Update, None, None, &tasks, &mut outbox);
-                runner.took = super::nanos(start.elapsed());
-                if done.send((runner, outbox)).is_err() {
-                    return;
-                }
-            }
-        });
-        let thread =
-            thread.map_err(|error| Error::from(error).context(format!("cannot start a thread for system `{name}`")))?;
-        Ok(Self { priority, out: Some(out), back, thread: Some(thread) })
-    }
-
-    pub(super) fn pool(&self, pools: &Pools) -> Result<Arc<TaskManager>> {
-        pools.background(self.priority)
-    }
-
-    pub(super) fn launch(&self, cargo: Cargo, tasks: Arc<TaskManager>) {
-        let sent = self.out.as_ref().is_some_and(|out| out.send((cargo, tasks)).is_ok());
-        assert!(sent, "a driver's thread lives as long as the driver");
-    }
-
-    pub(super) fn is_done(&self) -> bool {
-        !self.back.is_empty()
-    }
-
-    pub(super) fn wait(&self) -> Cargo {
-        self.back.recv().expect("a driver's thread catches its tasks' panics")
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        self.out = None;
-        if let Some(thread) = self.thread.take() {
-            // The thread catches its tasks' panics, so it has none to report.
-            let _ = thread.join();
-        }
+        let courier =
+            Courier::start(name, priority, |(runner, outbox, tasks): &mut Cargo| runner.run_away(None, tasks, outbox));
+        let context = || format!("cannot start a thread for system `{name}`");
+        Ok(Self { priority, courier: courier.map_err(|error| Error::from(error).context(context()))? })
     }
 }
 
@@ -108,11 +64,11 @@ pub(crate) struct Orphan(pub(super) Driver);
 
 impl Orphan {
     pub fn is_done(&self) -> bool {
-        self.0.is_done()
+        self.0.courier.is_done()
     }
 
     /// Waits for the task, drops its results and stops its system.
     pub fn stop(self) -> Result<()> {
-        self.0.wait().0.system.stop()
+        self.0.courier.wait().0.system.stop()
     }
 }

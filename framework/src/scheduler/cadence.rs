@@ -30,6 +30,11 @@ impl Cadence {
         Self { stagger, ..self }
     }
 
+    /// With the phase that the scheduler chose for `old`.
+    pub fn in_place_of(self, old: Self) -> Self {
+        Self { stagger: old.stagger, ..self }
+    }
+
     /// Takes one of `every`, `lag` and `phase`. Returns `false` for any other key.
     pub fn set(&mut self, system: &str, key: &str, value: &Data) -> Result<bool> {
         let number = || value.read_plain::<u32>(&format_args!("for `{key}` of system `{system}`"));

@@ -1,13 +1,16 @@
 //! One clock: decide who is issued and who lands, run them, distribute.
 
-use std::time::Instant;
-
 use super::scheduled::{Action, Landing};
 use super::{Pools, Scheduled, Scheduler, SystemStatus};
 use crate::environment::Mode;
 use crate::error::Result;
 use crate::profile;
 use crate::state::Phase;
+use crate::sync::now;
+use crate::tasks::{metered, nanos};
+
+/// Its name in the profile and on the critical path.
+const DISTRIBUTION: &str = "distribution";
 
 /// The one thing about a clock that timing decides: which elastic tasks land in it.
 pub(crate) enum Elastic<'a> {
@@ -61,11 +64,12 @@ impl Scheduler {
             system.action = system.decide(self.clock, mode, &mut elastic);
         }
         let result = self.run_group(&mut group, pools, None).and_then(|()| {
-            let start = Instant::now();
-            self.land(&group.landing, Phase::Clock, &pools.frame)?;
-            let took = super::nanos(start.elapsed());
-            self.effort.work += took;
-            self.effort.span += took;
+            let start = now();
+            let (landed, shift) = metered(DISTRIBUTION, || self.land(&group.landing, Phase::Clock, &pools.frame));
+            let effort = shift.on(nanos(now() - start));
+            self.account.work += effort.work;
+            self.account.chain.push((DISTRIBUTION, effort.span));
+            landed?;
             self.clock += 1;
             Ok(())
         });

@@ -1,8 +1,7 @@
 //! From what systems declare to the edges of the task graph.
 
-use super::Member;
 use crate::error::{Error, Result};
-use crate::system::{Catalog, Timing};
+use crate::system::{Catalog, Declared, Timing};
 use crate::tasks::Dag;
 
 /// From the system that runs first to the one that sees its posts.
@@ -10,18 +9,18 @@ pub(crate) type Edge = (u32, u32);
 
 /// Named edges hold without fail. An edge from all that post a type is dropped where it would close
 /// a cycle that has a named edge in it. Edges join only systems of one timing.
-pub(super) fn resolve(catalog: &Catalog, members: &[Member]) -> Result<Vec<Edge>> {
+pub(super) fn resolve<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a Declared>) -> Result<Vec<Edge>> {
     let timing = |system: u32| catalog.systems[system as usize].0.timing;
     let (mut named, mut by_type) = (Vec::new(), Vec::new());
-    for (member, this) in members.iter().zip(0..) {
+    for (declared, this) in declared.zip(0..) {
         let others = |names: &[String]| {
             names.iter().filter_map(|name| catalog.system(name)).map(|other| other as u32).collect::<Vec<_>>()
         };
-        named.extend(others(&member.declared.before).into_iter().map(|other| (this, other)));
-        named.extend(others(&member.declared.after).into_iter().map(|other| (other, this)));
+        named.extend(others(&declared.before).into_iter().map(|other| (this, other)));
+        named.extend(others(&declared.after).into_iter().map(|other| (other, this)));
         for ((_, access), other) in catalog.systems.iter().zip(0..) {
             let writes = |&index| access.at(index).is_some_and(|used| used.writes);
-            if other != this && member.declared.after_writers.iter().any(writes) {
+            if other != this && declared.after_writers.iter().any(writes) {
                 by_type.push((other, this));
             }
         }

@@ -1,7 +1,5 @@
 //! Frame systems: those that run before a frame's clocks, and those that run alongside them.
 
-use std::time::Instant;
-
 use smallvec::SmallVec;
 
 use super::group::WORTH_SHARING;
@@ -10,7 +8,7 @@ use super::scheduled::Action;
 use super::{Nanos, Pools, Scheduler, SystemStatus};
 use crate::error::Result;
 use crate::state::{Outbox, SystemIndex};
-use crate::system::{Frame, Step};
+use crate::system::Frame;
 use crate::tasks::TaskManager;
 
 struct Away {
@@ -21,9 +19,7 @@ struct Away {
 
 impl Away {
     fn run(&mut self, frame: &Frame, tasks: &TaskManager) {
-        let start = Instant::now();
-        self.runner.run(Step::Update, None, Some(frame), tasks, &mut self.outbox);
-        self.runner.took = super::nanos(start.elapsed());
+        self.runner.run_away(Some(frame), tasks, &mut self.outbox);
     }
 }
 
@@ -33,6 +29,8 @@ pub(crate) struct Alongside {
     systems: Vec<Away>,
     /// What those that may run on any thread are expected to cost.
     cost: Nanos,
+    /// The links that the frame's longest chain had when they left.
+    links: usize,
 }
 
 impl Alongside {
@@ -82,7 +80,7 @@ impl Scheduler {
     /// Issues the alongside systems, each with a copy of the state as it stands.
     pub fn send_alongside(&mut self, away: &mut Alongside, frame: &Frame, tasks: &TaskManager) {
         let moment = Moment::new(self.clock, self.hz, &self.variables);
-        away.cost = 0;
+        (away.cost, away.links) = (0, self.account.chain.len());
         for &index in &self.alongside {
             let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
             if system.status == SystemStatus::Running {
@@ -97,26 +95,29 @@ impl Scheduler {
         away.systems.sort_unstable_by_key(|system| !system.on_main);
     }
 
-    /// Takes them back and lands their posts. `clocks` is the span of what ran meanwhile.
-    pub fn recall_alongside(&mut self, away: &mut Alongside, clocks: Nanos, tasks: &TaskManager) -> Result<()> {
+    /// Takes them back and lands their posts. The longest is on the critical path if it outlasted the clocks.
+    pub fn recall_alongside(&mut self, away: &mut Alongside, tasks: &TaskManager) -> Result<()> {
         if away.systems.is_empty() {
             return Ok(());
         }
         let mut sources = SmallVec::<[SystemIndex; 16]>::new();
-        let mut longest = 0;
+        let mut longest = ("", 0);
         for Away { runner, mut outbox, .. } in away.systems.drain(..) {
             let index = outbox.source;
             let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
-            system.note(runner.took);
-            self.effort.work += runner.took;
-            longest = longest.max(runner.took);
-            system.runner = Some(runner);
+            let took = system.runner.insert(runner).took;
+            system.note(took);
+            self.account.work += system.effort.work;
+            longest = std::cmp::max_by_key(longest, (system.entry.name, system.effort.span), |link| link.1);
             observer.drop_overtaken(&mut outbox);
             observer.flight.aloft = false;
             *self.outboxes[index].get_mut() = outbox;
             sources.push(index);
         }
-        self.effort.span += longest.saturating_sub(clocks);
+        if longest.1 > self.account.span_after(away.links) {
+            self.account.chain.truncate(away.links);
+            self.account.chain.push(longest);
+        }
         sources.sort_unstable();
         sources.iter().try_for_each(|&index| self.check(index))?;
         self.land_outside(&sources, tasks)

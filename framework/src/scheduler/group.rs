@@ -1,14 +1,14 @@
 //! Runs the systems of one timing as a task graph.
 
 use std::cmp::Reverse;
-use std::time::Instant;
 
 use super::edges::Edge;
 use super::runner::Moment;
 use super::scheduled::{Action, Shared};
-use super::{Effort, Nanos, Pools, Scheduled, Scheduler};
+use super::{Account, Nanos, Pools, Scheduled, Scheduler};
 use crate::error::Result;
 use crate::state::{Observer, Outbox, SystemIndex};
+use crate::sync::now;
 use crate::system::{Frame, Timing};
 use crate::tasks::Dag;
 
@@ -103,16 +103,17 @@ impl Group {
         total - dearest > WORTH_SHARING
     }
 
-    fn effort(&mut self, systems: &[Scheduled], observers: &[Observer]) -> Effort {
-        let mut effort = Effort::default();
+    /// Adds the last run's work, and the systems on its longest chain.
+    fn account_for(&mut self, systems: &[Scheduled], observers: &[Observer], account: &mut Account) {
+        let latest = |finish: &[Nanos], of: &[SystemIndex]| of.iter().copied().max_by_key(|&system| finish[system]);
         for system in self.dag.order().iter().map(|&node| self.active[node as usize]) {
-            let saw = if self.bound.is_empty() { &[][..] } else { &observers[system].saw };
-            self.finish[system] =
-                saw.iter().map(|&source| self.finish[source]).max().unwrap_or(0) + systems[system].took;
-            effort.work += systems[system].took;
-            effort.span = effort.span.max(self.finish[system]);
+            let lead = latest(&self.finish, &observers[system].saw).map_or(0, |source| self.finish[source]);
+            self.finish[system] = lead + systems[system].effort.span;
+            account.work += systems[system].effort.work;
         }
-        effort
+        let last = latest(&self.finish, &self.active);
+        let chain = std::iter::successors(last, |&system| latest(&self.finish, &observers[system].saw));
+        account.chain.extend(chain.map(|system| (systems[system].entry.name, systems[system].effort.span)));
     }
 }
 
@@ -125,12 +126,12 @@ impl Scheduler {
         if pools.frame.threads() > 1 && group.is_worth_sharing(systems) {
             let shared = Shared { store, outboxes: &self.outboxes, pools, moment, frame };
             group.dag.run_picked(&pools.frame, &group.active, systems, observers, |system, observer| {
-                let start = Instant::now();
+                let start = now();
                 system.act(observer, &mut shared.outboxes[system.index].write(), &shared);
                 system.measure(start);
             });
         } else {
-            let mut start = Instant::now();
+            let mut start = now();
             for index in group.in_order() {
                 let (system, observer) = (&mut systems[index], &mut observers[index]);
                 if observer.saw.is_empty() {
@@ -146,9 +147,7 @@ impl Scheduler {
                 start = system.measure(start);
             }
         }
-        let effort = group.effort(systems, observers);
-        self.effort.work += effort.work;
-        self.effort.span += effort.span;
+        group.account_for(systems, observers, &mut self.account);
         group.landing.iter().try_for_each(|&index| self.check(index))
     }
 }

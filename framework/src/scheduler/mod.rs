@@ -13,12 +13,11 @@ mod outside;
 mod runner;
 mod scheduled;
 mod snapshot;
+mod swap;
 mod timing;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-use parking_lot::RwLock;
+use std::sync::{Arc, PoisonError, RwLock};
 
 pub(crate) use background::{Orphan, Pools};
 pub(crate) use cadence::{Cadence, SCHEDULING_KEYS};
@@ -30,15 +29,15 @@ pub(crate) use scheduled::Scheduled;
 pub use scheduled::SystemStatus;
 pub(crate) use snapshot::SavedScheduler;
 pub use timing::Percentiles;
-pub(crate) use timing::{Histogram, Nanos, nanos};
+pub(crate) use timing::{Account, Histogram};
 
 use crate::data::Data;
 use crate::environment::Request;
 use crate::error::{Error, Faults, Result};
-use crate::state::{Access, Command, Observer, Outbox, Phase, State, SystemIndex};
+use crate::state::{Access, Command, Observer, Outbox, Packed, Phase, State, SystemIndex};
 use crate::system::{Catalog, Context, Declared, Frame, Step, Timing};
-use crate::tasks::TaskManager;
-use edges::Edge;
+use crate::tasks::{Nanos, TaskManager, nanos};
+pub(crate) use edges::Edge;
 use group::Group;
 use outside::HostSeat;
 use runner::{Moment, Runner};
@@ -53,11 +52,22 @@ pub(crate) struct Member {
     pub started: usize,
 }
 
-/// The work of a stretch of the frame, and its longest chain.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Effort {
-    pub work: Nanos,
-    pub span: Nanos,
+/// A system's outbox. Only its task writes it, and only its successors read it meanwhile.
+struct Pigeonhole(RwLock<Outbox>);
+
+impl Pigeonhole {
+    #[inline]
+    fn get_mut(&mut self) -> &mut Outbox {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read(&self) -> impl std::ops::Deref<Target = Outbox> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> impl std::ops::DerefMut<Target = Outbox> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(crate) struct Scheduler {
@@ -72,10 +82,11 @@ pub(crate) struct Scheduler {
     /// Posts from outside the simulation, waiting for the next clock.
     pub waiting: Vec<Posts>,
     /// Since the engine last took it.
-    pub effort: Effort,
+    pub account: Account,
+    /// While it is `Some`: all that has been posted, and by whom.
+    pub witness: Option<Vec<(&'static str, Packed)>>,
     variables: Arc<Data>,
-    /// Only a system's task writes its outbox, and only its successors read it meanwhile.
-    outboxes: Vec<RwLock<Outbox>>,
+    outboxes: Vec<Pigeonhole>,
     landing: Vec<Outbox>,
     clock_group: Group,
     frame_group: Group,
@@ -85,8 +96,8 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn edges(catalog: &Catalog, members: &[Member]) -> Result<Vec<Edge>> {
-        edges::resolve(catalog, members)
+    pub fn edges<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a Declared>) -> Result<Vec<Edge>> {
+        edges::resolve(catalog, declared)
     }
 
     pub fn new(
@@ -117,7 +128,7 @@ impl Scheduler {
             let (entry, access) = &catalog.systems[index];
             let cadence = member.cadence.staggered(&mut slow);
             let runner = Runner::new(member.system, context(access), member.settings);
-            Scheduled::new(index, *entry, runner, cadence, member.declared.on_main, member.started)
+            Scheduled::new(index, *entry, runner, cadence, member.declared, member.started)
         };
         let systems: Vec<Scheduled> = members.into_iter().enumerate().map(schedule).collect();
         Self {
@@ -126,9 +137,10 @@ impl Scheduler {
             hz,
             requests: Vec::new(),
             waiting: Vec::new(),
-            effort: Effort::default(),
+            account: Account::new(),
+            witness: None,
             variables: Arc::new(variables),
-            outboxes: (0..=systems.len()).map(|index| RwLock::new(Outbox::new(index))).collect(),
+            outboxes: (0..=systems.len()).map(|index| Pigeonhole(RwLock::new(Outbox::new(index)))).collect(),
             landing: Vec::with_capacity(systems.len() + 1),
             clock_group: Group::new(Timing::Clock, &systems, edges),
             frame_group: Group::new(Timing::BeforeClocks, &systems, edges),
@@ -169,10 +181,11 @@ impl Scheduler {
     /// Has the clock systems take in the scene's objects and do nothing more, to find what they refuse.
     pub fn vet(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
         self.create_authored(objects, tasks)?;
-        self.clock_group
-            .in_edge_order()
-            .into_iter()
-            .try_for_each(|index| self.run_alone(index, Step::Settle, None, tasks))
+        let mut faults = Faults::default();
+        for index in self.clock_group.in_edge_order() {
+            faults.check(self.run_alone(index, Step::Settle, None, tasks));
+        }
+        faults.finish()
     }
 
     fn create_authored(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
@@ -189,15 +202,27 @@ impl Scheduler {
         frame: Option<&Frame>,
         tasks: &TaskManager,
     ) -> Result<()> {
+        self.try_alone(index, step, frame, tasks).or_else(|error| self.fail(index, error))
+    }
+
+    /// As `run_alone`, but a failure has no consequences yet.
+    fn try_alone(
+        &mut self,
+        index: SystemIndex,
+        step: Step<'_>,
+        frame: Option<&Frame>,
+        tasks: &TaskManager,
+    ) -> Result<()> {
         let moment = Moment::new(self.clock, self.hz, &self.variables);
         let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
         let Some(runner) = system.stamp(moment, crate::Time::ZERO).filter(|_| observer.active) else { return Ok(()) };
-        if !matches!(step, Step::Restore(_)) {
+        if !matches!(step, Step::Restore(_) | Step::Adopt(_)) {
             std::mem::swap(&mut runner.mail.notices, &mut observer.mail.notices);
             runner.mail.touched = true;
         }
         runner.run(step, Some((&self.state.store, &[])), frame, tasks, self.outboxes[index].get_mut());
-        self.check(index)
+        runner.shift = Default::default();
+        runner.error.take().map_or(Ok(()), Err)
     }
 
     /// Acts on the outcome of a system's last task.
@@ -224,6 +249,9 @@ impl Scheduler {
     /// Distributes the outboxes of some systems, given in rising order.
     #[inline]
     fn land(&mut self, sources: &[SystemIndex], phase: Phase, tasks: &TaskManager) -> Result<()> {
+        if phase == Phase::Clock {
+            self.bear_witness(sources)?;
+        }
         let mut landing = std::mem::take(&mut self.landing);
         for &source in sources {
             let outbox = self.outboxes[source].get_mut();
@@ -238,6 +266,19 @@ impl Scheduler {
         }
         self.landing = landing;
         distributed
+    }
+
+    #[inline]
+    fn bear_witness(&mut self, sources: &[SystemIndex]) -> Result<()> {
+        let (Some(witness), state, names) = (&mut self.witness, &self.state, &self.catalog.names) else {
+            return Ok(());
+        };
+        for &source in sources {
+            let packed =
+                self.outboxes[source].get_mut().pack_changes(&state.types, &state.store.directory, names, |_| true);
+            witness.push((names[source], packed?));
+        }
+        Ok(())
     }
 
     fn distribute(&mut self, landing: &mut [Outbox], phase: Phase, tasks: &TaskManager) -> Result<()> {

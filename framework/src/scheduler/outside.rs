@@ -22,7 +22,7 @@ pub(crate) struct Posts {
 
 /// The host counts as one more frame system, after all the others.
 pub(super) struct HostSeat {
-    context: Context,
+    pub context: Context,
     scratch: Scratch,
     pub calls: u64,
     /// Into which entries of the journal are unpacked.
@@ -79,6 +79,7 @@ impl Scheduler {
     /// Lands the outboxes of frame systems or the host. View values, events for frame systems and
     /// edits of frame systems take effect now. The rest waits for the journal.
     pub(super) fn land_outside(&mut self, sources: &[SystemIndex], tasks: &TaskManager) -> Result<()> {
+        self.bear_witness(sources)?;
         for &source in sources {
             let (outbox, catalog, state) = (self.outboxes[source].get_mut(), &self.catalog, &self.state);
             if !outbox.touched {

@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Nanos;
 use crate::data::Data;
 use crate::environment::Edit;
-use crate::error::{Error, Result, guarded};
+use crate::error::{Error, Result};
 use crate::profile;
 use crate::state::{Mail, Outbox, Replica, Store};
+use crate::sync::now;
 use crate::system::{AnySystem, Context, Frame, Issue, Step, View};
-use crate::tasks::TaskManager;
+use crate::tasks::{Effort, Nanos, Shift, TaskManager, nanos};
 use crate::time::Time;
+use crate::watchdog::Pulse;
 
 /// A system that has started. It is stopped exactly once, at the latest when this is dropped.
 pub(crate) struct Started {
@@ -28,8 +29,7 @@ impl Started {
         if std::mem::replace(&mut self.stopped, true) {
             return Ok(());
         }
-        guarded(|| self.instance.stop())
-            .map_err(|error| error.context(format!("system `{}` did not stop cleanly", self.name)))
+        self.instance.stop().map_err(|error| error.context(format!("system `{}` did not stop cleanly", self.name)))
     }
 }
 
@@ -70,12 +70,28 @@ pub(crate) struct Runner {
     pub(super) error: Option<Error>,
     /// How long its last task took on another thread.
     pub(super) took: Nanos,
+    pub(super) shift: Shift,
+    pulse: Arc<Pulse>,
 }
 
 impl Runner {
     pub(super) fn new(system: Started, context: Context, settings: Data) -> Self {
-        let (issue, mail, replica, edits, accepted, error, took) = Default::default();
-        Self { system, context, issue, mail, replica, edits, accepted, settings, error, took }
+        let (issue, mail, replica, edits, accepted, error, took, shift) = Default::default();
+        let pulse = context.catalog.pulses.add(system.name);
+        Self { system, context, issue, mail, replica, edits, accepted, settings, error, took, shift, pulse }
+    }
+
+    /// The work and span of its last task, if that took this long. It counts once.
+    #[inline]
+    pub(super) fn take_effort(&mut self, took: Nanos) -> Effort {
+        std::mem::take(&mut self.shift).on(took)
+    }
+
+    /// Runs an update on the private copy, and times it.
+    pub(super) fn run_away(&mut self, frame: Option<&Frame>, tasks: &TaskManager, outbox: &mut Outbox) {
+        let start = now();
+        self.run(Step::Update, None, frame, tasks, outbox);
+        self.took = nanos(now() - start);
     }
 
     /// Runs a task on the committed store and an overlay or, with `None`, on the private copy. A
@@ -90,6 +106,7 @@ impl Runner {
         outbox: &mut Outbox,
     ) {
         let _zone = profile::zone(self.system.name);
+        self.pulse.beat(self.issue.clock);
         if !self.edits.is_empty() {
             self.apply_edits();
         }
@@ -105,7 +122,9 @@ impl Runner {
             tasks,
             fault: OnceLock::new(),
         };
-        let result = guarded(|| self.system.instance.run(step, &view, outbox));
+        let result;
+        (result, self.shift) = self.system.instance.run(step, &view, outbox);
+        self.pulse.beat(self.issue.clock);
         // A misuse is the cause of whatever else went wrong after it.
         if result.is_err() || view.fault.get().is_some() {
             let error = view.fault.into_inner().or(result.err());
@@ -136,7 +155,7 @@ impl Runner {
     fn try_edits(&mut self, edits: &[Edit]) -> Result<()> {
         let mut settings = self.settings.clone();
         edits.iter().for_each(|edit| *settings.slot_at(&edit.name) = edit.value.clone());
-        guarded(|| self.system.instance.configure(&settings))?;
+        self.system.instance.configure(&settings)?;
         self.settings = settings;
         for edit in edits {
             self.accepted.retain(|earlier| earlier.name != edit.name);

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::background::Driver;
 use super::runner::{Moment, Runner};
-use super::{Cadence, Histogram, Nanos, Pools, nanos};
+use super::{Cadence, Histogram, Nanos, Pigeonhole, Pools, nanos};
 use crate::environment::Edit;
 use crate::error::Result;
 use crate::random;
 use crate::state::slots::SlotSet;
 use crate::state::{ByType, Observer, Outbox, Replica, Store, SystemIndex};
-use crate::system::{Frame, Stats, Step, SystemEntry};
-use crate::tasks::{Priority, TaskManager};
+use crate::sync::now;
+use crate::system::{Declared, Frame, Stats, Step, SystemEntry};
+use crate::tasks::{Effort, Priority, TaskManager};
 use crate::time::Time;
 
 /// How a system is faring.
@@ -64,7 +64,7 @@ pub(super) enum Landing {
 /// What all tasks of one clock, or of one frame's start, share.
 pub(super) struct Shared<'a> {
     pub store: &'a Store,
-    pub outboxes: &'a [RwLock<Outbox>],
+    pub outboxes: &'a [Pigeonhole],
     pub pools: &'a Pools,
     pub moment: Moment<'a>,
     pub frame: Option<&'a Frame>,
@@ -83,15 +83,20 @@ pub(crate) struct Scheduled {
     stats: Stats,
     pub(super) index: SystemIndex,
     pub(super) started: usize,
-    pub(super) cadence: Cadence,
+    pub cadence: Cadence,
     pub(super) is_cadence_edited: bool,
+    pub declared: Box<Declared>,
     pub(super) on_main: bool,
     pub(super) driver: Option<Driver>,
     pub(super) edits: Vec<Edit>,
     pub(super) progress: Progress,
     pub(super) action: Action,
-    /// What its last action cost a frame thread, and a slowly falling maximum of that.
-    pub(super) took: Nanos,
+    /// Its work since the profile last took this.
+    pub spent: Nanos,
+    /// Of its last action. Work in the background counts when it lands, and is no part of the span.
+    pub(super) effort: Effort,
+    landed_work: Nanos,
+    /// A slowly falling maximum of what its actions cost a frame thread.
     pub(super) cost: Nanos,
     /// For a frame system: the objects that were between two values in its last frame.
     blending: ByType<SlotSet>,
@@ -117,7 +122,7 @@ impl Scheduled {
         entry: SystemEntry,
         runner: Runner,
         cadence: Cadence,
-        on_main: bool,
+        declared: Declared,
         started: usize,
     ) -> Self {
         Self {
@@ -132,12 +137,15 @@ impl Scheduled {
             started,
             cadence,
             is_cadence_edited: false,
-            on_main,
+            on_main: declared.on_main,
+            declared: Box::new(declared),
             driver: None,
             edits: Vec::new(),
             progress: Progress::default(),
             action: Action::Skip,
-            took: 0,
+            spent: 0,
+            effort: Effort::default(),
+            landed_work: 0,
             cost: Self::UNMEASURED,
             blending: ByType::default(),
             key: random::key_of(entry.name),
@@ -270,12 +278,12 @@ impl Scheduled {
             Some(driver) if driver.priority == priority => driver,
             _ => Driver::start(self.entry.name, priority)?,
         };
-        let tasks = driver.pool(shared.pools)?;
+        let tasks = shared.pools.background(priority)?;
         if let Some(mut runner) = self.depart(observer, shared.store, &shared.pools.frame) {
             if let Some(replica) = &mut runner.replica {
                 overlay.iter().rev().for_each(|outbox| replica.lay_over(outbox, observer));
             }
-            driver.launch((runner, std::mem::replace(own, Outbox::new(self.index))), tasks);
+            driver.courier.launch((runner, std::mem::replace(own, Outbox::new(self.index)), tasks));
         }
         self.driver = Some(driver);
         Ok(())
@@ -299,14 +307,15 @@ impl Scheduled {
 
     /// Whether its task is still running in the background.
     pub(super) fn is_busy(&self) -> bool {
-        self.runner.is_none() && self.driver.as_ref().is_some_and(|driver| !driver.is_done())
+        self.runner.is_none() && self.driver.as_ref().is_some_and(|driver| !driver.courier.is_done())
     }
 
     /// Waits for its task in flight, and drops the posts that have been overtaken so far.
     pub(super) fn recall(&mut self, observer: &mut Observer, own: &mut Outbox, tasks: &TaskManager) {
         if let (None, Some(driver)) = (&self.runner, &self.driver) {
             let _zone = crate::profile::zone("wait for landing");
-            let (runner, outbox) = tasks.await_background(|| driver.wait());
+            let (mut runner, outbox, _) = tasks.await_background(|| driver.courier.wait());
+            self.landed_work = runner.take_effort(runner.took).work;
             self.timing.record(runner.took);
             (self.runner, *own) = (Some(runner), outbox);
         }
@@ -316,14 +325,19 @@ impl Scheduled {
     /// Notes what the action since `start` cost, and returns the time now.
     #[inline]
     pub(super) fn measure(&mut self, start: Instant) -> Instant {
-        let now = Instant::now();
+        let now = now();
         self.note(nanos(now - start));
         now
     }
 
     #[inline]
     pub(super) fn note(&mut self, took: Nanos) {
-        (self.took, self.cost) = (took, took.max(self.cost - self.cost / 8));
+        self.cost = took.max(self.cost - self.cost / 8);
+        self.effort = self.runner.as_mut().map_or(Effort { work: took, span: took }, |runner| runner.take_effort(took));
+        if self.action == Action::Land {
+            self.effort.work = std::mem::take(&mut self.landed_work);
+        }
+        self.spent += self.effort.work;
         if matches!(self.action, Action::Run | Action::Hold) {
             self.timing.record(took);
         }

@@ -8,7 +8,7 @@ use super::scheduled::Progress;
 use super::{Cadence, Posts, Scheduler, SystemStatus};
 use crate::data::Data;
 use crate::environment::Edit;
-use crate::error::{Error, Faults, Result, guarded};
+use crate::error::{Error, Faults, Result};
 use crate::state::{Packed, Phase, SavedState, SystemIndex};
 use crate::system::{Frame, SavedSystem, Step, Timing};
 use crate::tasks::TaskManager;
@@ -72,7 +72,7 @@ impl Scheduler {
         Ok(SavedScheduled {
             name: system.entry.name.into(),
             is_clock_system: system.entry.timing == Timing::Clock,
-            system: is_running.then(|| guarded(|| runner.system.instance.save())).transpose()?,
+            system: is_running.then(|| runner.system.instance.save()).transpose()?,
             cadence: system.is_cadence_edited.then_some(system.cadence),
             progress: system.progress,
             accepted_edits: runner.accepted.clone(),

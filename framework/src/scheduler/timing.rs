@@ -1,16 +1,8 @@
-//! Percentiles of durations, in fixed memory.
-
-use std::time::Duration;
+//! What tasks took: percentiles in fixed memory, and a frame's work and critical path.
 
 use serde::Serialize;
 
-/// A duration as a plain number, since the scheduler does sums with several for each task.
-pub(crate) type Nanos = u64;
-
-#[inline]
-pub(crate) fn nanos(duration: Duration) -> Nanos {
-    duration.as_nanos() as Nanos
-}
+use crate::tasks::Nanos;
 
 /// Buckets for each doubling, as a power of two. A percentile is within 1.6% of the true one.
 const PRECISION: u32 = 5;
@@ -27,6 +19,35 @@ pub struct Percentiles {
     pub p99: f64,
     /// The longest.
     pub max: f64,
+}
+
+/// The work of a stretch of the frame, and its longest chain.
+pub(crate) struct Account {
+    pub work: Nanos,
+    /// Each link is a system or distribution, and its span.
+    pub chain: Vec<(&'static str, Nanos)>,
+}
+
+impl Account {
+    pub fn new() -> Self {
+        Self { work: 0, chain: Vec::with_capacity(256) }
+    }
+
+    /// The length of the chain, less its first `links`.
+    pub fn span_after(&self, links: usize) -> Nanos {
+        self.chain[links..].iter().map(|(_, span)| span).sum()
+    }
+
+    /// Empties `other` into this, which keeps one link for each name.
+    pub fn absorb(&mut self, other: &mut Account) {
+        self.work += std::mem::take(&mut other.work);
+        for (name, span) in other.chain.drain(..) {
+            match self.chain.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, total)) => *total += span,
+                None => self.chain.push((name, span)),
+            }
+        }
+    }
 }
 
 pub(crate) struct Histogram {

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use super::TypeIndex;
+use super::{Kind, TypeIndex, Types};
 
 /// On which objects an observer hears of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,14 @@ impl Access {
     #[inline]
     pub fn at(&self, index: TypeIndex) -> Option<&Use> {
         self.uses.iter().find(|used| used.index == index)
+    }
+
+    /// Lets the host read and post every type of the scene.
+    pub fn grant_to_host(&mut self, types: &Types) {
+        for (index, known) in types.iter() {
+            let used = self.declare(known.id, index);
+            (used.reads, used.writes) = (true, !matches!(known.kind, Kind::Service { .. }));
+        }
     }
 
     pub fn declare(&mut self, id: TypeId, index: TypeIndex) -> &mut Use {

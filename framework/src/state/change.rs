@@ -43,6 +43,7 @@ pub trait Event: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 }
 
 /// Something that one system or module does for others, usually a trait object.
+#[diagnostic::on_unimplemented(note = "add `impl Service for {Self} {{ const NAME: &str = \"…\"; }}`")]
 pub trait Service: Send + Sync + 'static {
     /// Its name in messages.
     const NAME: &'static str;

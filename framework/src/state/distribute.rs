@@ -13,9 +13,9 @@ use super::hash::Hashes;
 use super::slots::SlotSet;
 use super::{Directory, Lifecycle, Observer, Outbox, Store, SystemIndex, TypeIndex, Types};
 use crate::error::Result;
+use crate::random;
 use crate::tasks::TaskManager;
 use crate::warnings::Warnings;
-use crate::{profile, random};
 
 /// When a distribution takes place, which decides who hears its events.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,8 @@ pub struct State {
     pub observers: Vec<Observer>,
     /// Filled by clocks while it is `Some`, so that a divergence can name its authors.
     pub posted: Option<Vec<Posted>>,
+    /// While it is `Some`: by type, the values and events that have landed.
+    pub traffic: Option<Vec<u64>>,
     pub(super) hashes: Option<Hashes>,
     pub(super) warnings: Warnings,
     pub(super) created: SlotSet,
@@ -56,24 +58,15 @@ pub struct State {
 
 impl State {
     pub fn new(types: Arc<Types>, observers: Vec<Observer>, warnings: Warnings) -> Self {
-        let mut store = Store::new(Directory::new(), types.len());
-        let anyone = |index, does: fn(&super::Use) -> bool| {
-            observers.iter().any(|observer| observer.active && observer.access.at(index).is_some_and(does))
-        };
-        for (index, _, kind) in types.values() {
-            store.columns.get_or(index, kind.new_column);
-            if anyone(index, |used| used.blends) {
-                store.previous.get_or(index, kind.new_column);
-            }
-        }
-        let lifecycle = types.index_of(std::any::TypeId::of::<Lifecycle>()).map(|index| (index, Events::default()));
-        let (created, removed, scratch, ties, pages) = Default::default();
-        Self {
-            types,
+        let (posted, traffic, hashes, created, removed, scratch, lifecycle, ties, pages) = Default::default();
+        let store = Store::new(Directory::new(), 0);
+        let mut state = Self {
+            types: types.clone(),
             store,
             observers,
-            posted: None,
-            hashes: None,
+            posted,
+            traffic,
+            hashes,
             warnings,
             created,
             removed,
@@ -81,7 +74,26 @@ impl State {
             lifecycle,
             ties,
             pages,
+        };
+        state.provide_for(types);
+        state
+    }
+
+    /// Makes room for what the observers now declare. `types` starts with the types so far.
+    pub fn provide_for(&mut self, types: Arc<Types>) {
+        let is_blended = |index| {
+            let mut active = self.observers.iter().filter(|observer| observer.active);
+            active.any(|observer| observer.access.at(index).is_some_and(|used| used.blends))
+        };
+        for (index, _, kind) in types.values() {
+            self.store.columns.get_or(index, kind.new_column);
+            if is_blended(index) {
+                self.store.previous.get_or(index, kind.new_column);
+            }
         }
+        self.store.services.resize(types.len(), None);
+        self.lifecycle = types.index_of(std::any::TypeId::of::<Lifecycle>()).map(|index| (index, Events::default()));
+        (self.types, self.hashes) = (types, None);
     }
 
     /// Commits the outboxes, which are in the order of their systems' names, and tells observers.
@@ -93,7 +105,7 @@ impl State {
         if landing.is_empty() {
             return Ok(());
         }
-        let _zone = profile::zone("distribution");
+        let _zone = crate::profile::zone("distribution");
         for observer in self.observers.iter().filter(|observer| observer.mail.touched) {
             observer.check_backlog(&self.types)?;
         }
@@ -142,6 +154,7 @@ impl State {
         }
         for outbox in landing.iter_mut().take_while(|_| posters > 0) {
             let Some(posts) = outbox.posts.get_mut(index).filter(|posts| !posts.slots().is_empty()) else { continue };
+            self.count(index, || posts.slots().len());
             self.announce(index, posts.slots(), outbox.source, phase);
             let Some(column) = self.store.columns.get_mut(index) else { continue };
             let mut previous = self.store.previous.get_mut(index);
@@ -219,6 +232,7 @@ impl State {
     fn deliver_events(&mut self, outbox: &Outbox, phase: Phase) {
         let source = outbox.source;
         for (index, events) in outbox.events.iter().filter(|(_, events)| events.len() > 0) {
+            self.count(index, || events.len());
             self.note_posted(phase, self.types[index].name, source, || Some(events.hash(0)));
             for (_, observer) in self.observers.iter_mut().enumerate().filter(|(system, _)| *system != source) {
                 let hears = match phase {
@@ -238,6 +252,13 @@ impl State {
                             .is_none_or(|slot| if reach == super::Reach::All { created } else { fresh }.contains(slot))
                 });
             }
+        }
+    }
+
+    fn count(&mut self, index: TypeIndex, changes: impl FnOnce() -> usize) {
+        if let Some(traffic) = &mut self.traffic {
+            traffic.resize(self.types.len(), 0);
+            traffic[index] += changes() as u64;
         }
     }
 

@@ -102,6 +102,11 @@ pub struct Packed {
 }
 
 impl Packed {
+    /// The stored posts or events of one type.
+    pub fn of(&self, name: &str) -> impl Iterator<Item = &codec::Bytes> {
+        self.changes.iter().filter(move |(known, _)| known == name).map(|(_, bytes)| bytes)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.commands.is_empty() && self.edits.is_empty() && self.requests.is_empty()
     }
@@ -171,7 +176,7 @@ impl Outbox {
     }
 
     /// Of the types that are not `whole`, only posts to objects that do not exist yet are packed.
-    fn pack_changes(
+    pub fn pack_changes(
         &self,
         types: &Types,
         directory: &Directory,
@@ -217,7 +222,10 @@ impl Outbox {
                 .extend(command.convert(&compile, |system| names.iter().position(|name| name == system))?);
         }
         self.orders.edits.extend_from_slice(&packed.edits);
-        self.orders.requests.extend_from_slice(&packed.requests);
+        // What is stored may come from anyone, so it does not get to choose a file to be written.
+        self.orders
+            .requests
+            .extend(packed.requests.iter().filter(|request| !matches!(request, Request::Save(_))).cloned());
         Ok(())
     }
 }

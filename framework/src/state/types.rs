@@ -7,7 +7,8 @@ use super::events::{AnyEvents, Events};
 use super::values::{AnyColumn, AnyPosts, Posts};
 use super::{Event, Service, TypeIndex, Value};
 use crate::data::{Data, Found};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, guarded};
+use crate::sync::this_copy;
 
 pub type AnyValue = dyn Any + Send + Sync;
 
@@ -32,6 +33,9 @@ pub struct ChangeType {
     pub id: TypeId,
     pub kind: Kind,
     rust_name: &'static str,
+    /// The copy of the framework that first declared it, and what the type looks like there.
+    copy: usize,
+    shape: fn() -> String,
 }
 
 impl ChangeType {
@@ -50,28 +54,30 @@ impl Types {
             new_column: || Box::new(Column::<T>::default()),
             new_posts: || Box::new(Posts::<T>::default()),
             read: |data, found| {
-                let value: T = data.read(&format_args!("in value `{}`", T::NAME), found)?;
-                value
-                    .validate()
-                    .map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
-                Ok(Box::new(value))
+                guarded(|| {
+                    let value: T = data.read(&format_args!("in value `{}`", T::NAME), found)?;
+                    value
+                        .validate()
+                        .map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
+                    Ok(Box::new(value) as Box<AnyValue>)
+                })
             },
         };
-        self.add::<T>(T::NAME, Kind::Value(kind))
+        self.add::<T>(T::NAME, Kind::Value(kind), shape::<T>)
     }
 
     pub fn event<E: Event>(&mut self) -> Result<TypeIndex> {
-        self.add::<E>(E::NAME, Kind::Event(|| Box::new(Events::<E>::default())))
+        self.add::<E>(E::NAME, Kind::Event(|| Box::new(Events::<E>::default())), shape::<E>)
     }
 
     pub fn service<X: Service + ?Sized>(&mut self) -> Result<TypeIndex> {
-        self.add::<X>(X::NAME, Kind::Service { provider: X::PROVIDER })
+        self.add::<X>(X::NAME, Kind::Service { provider: X::PROVIDER }, String::new)
     }
 
-    fn add<T: ?Sized + 'static>(&mut self, name: &'static str, kind: Kind) -> Result<TypeIndex> {
+    fn add<T: ?Sized + 'static>(&mut self, name: &'static str, kind: Kind, shape: fn() -> String) -> Result<TypeIndex> {
         let (id, rust_name) = (TypeId::of::<T>(), type_name::<T>());
         let Some((index, known)) = self.iter().find(|(_, known)| known.name == name || known.id == id) else {
-            self.0.push(ChangeType { name, id, kind, rust_name });
+            self.0.push(ChangeType { name, id, kind, rust_name, copy: this_copy(), shape });
             return Ok(self.0.len() - 1);
         };
         if known.id != id {
@@ -80,6 +86,10 @@ impl Types {
         } else if std::mem::discriminant(&known.kind) != std::mem::discriminant(&kind) {
             Err(Error::new(format!("`{rust_name}` is used as two kinds of change"))
                 .help("make it a value, an event or a service"))
+        } else if known.copy != this_copy() && (known.name != name || (known.shape)() != shape()) {
+            // A type keeps its id when its fields change, so the id alone does not make a cast sound.
+            Err(Error::new(format!("the shared type `{rust_name}` has changed since the program started"))
+                .help("start the program again to use the new one"))
         } else {
             Ok(index)
         }
@@ -109,10 +119,38 @@ impl Types {
     }
 }
 
+/// A type's size, and its fields and theirs as far as serde shows them.
+fn shape<T: serde::de::DeserializeOwned>() -> String {
+    let mut tracer = serde_reflection::Tracer::new(serde_reflection::TracerConfig::default());
+    let own = tracer.trace_simple_type::<T>().map(|(format, _)| format);
+    format!("{:?} {own:?} {:?}", std::alloc::Layout::new::<T>(), tracer.registry_unchecked())
+}
+
 impl std::ops::Index<TypeIndex> for Types {
     type Output = ChangeType;
 
     fn index(&self, index: TypeIndex) -> &ChangeType {
         &self.0[index]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shape_tells_types_of_one_name_and_size_apart() {
+        macro_rules! shape_of {
+            ($($fields:tt)*) => {{
+                #[derive(serde::Deserialize)]
+                #[expect(dead_code, reason = "only its shape counts")]
+                struct Heat { $($fields)* }
+                shape::<Option<Heat>>()
+            }};
+        }
+        assert_eq!(shape_of!(a: f32, b: u32), shape_of!(a: f32, b: u32));
+        for other in [shape_of!(b: u32, a: f32), shape_of!(a: f32, b: f32), shape_of!(a: f32, c: u32)] {
+            assert_ne!(shape_of!(a: f32, b: u32), other);
+        }
     }
 }

@@ -8,13 +8,16 @@ use std::sync::{Arc, OnceLock};
 use super::SystemEntry;
 use crate::AssetPath;
 use crate::data::{Data, Entry, Found, Kind as DataKind};
-use crate::error::{Error, Fault, Faults, Result, guarded, nearest};
+use crate::error::{Error, Fault, Faults, Result, nearest};
 use crate::platform::Asset;
 use crate::state::{Access, AnyValue, Kind, PlainValues, SystemIndex, Template, TypeIndex, Types, Value};
 use crate::warnings::Warnings;
+use crate::watchdog::Pulses;
 
 /// The keys of an object that are not names of systems.
 pub(crate) const RESERVED_KEYS: [&str; 7] = ["name", "prefab", "values", "tags", "children", "count", "remove"];
+
+const MAX_INHERITANCE: usize = 64;
 
 /// Collects the values that a system gives a new object. See
 /// [`System::first_values`](crate::System::first_values).
@@ -48,6 +51,7 @@ impl FirstValues<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Prefab {
     /// With what it inherits folded in.
     pub data: Data,
@@ -55,6 +59,7 @@ pub(crate) struct Prefab {
     pub template: OnceLock<Result<Arc<Template>>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Catalog {
     pub types: Arc<Types>,
     /// In the order of their names.
@@ -68,6 +73,7 @@ pub(crate) struct Catalog {
     /// Set once, when the scene's files have loaded.
     pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
     pub warnings: Warnings,
+    pub pulses: Pulses,
 }
 
 impl Catalog {
@@ -97,6 +103,10 @@ impl Catalog {
                     .help("put it on the object")
                     .at(&entry.origin));
             }
+            if path.len() == MAX_INHERITANCE {
+                let error = Error::new(format!("prefabs inherit through more than {MAX_INHERITANCE} others"));
+                return Err(error.at(&own.origin));
+            }
             path.push(name);
             inherit(own.clone(), |parent| match table.entries().iter().find(|entry| entry.key == parent) {
                 Some(entry) => fold(table, &entry.key, &entry.value, path),
@@ -120,9 +130,7 @@ impl Catalog {
                     system.map_or(Ok(()), |system| (self.systems[system].0.check)(&entry.value, found, None))
                 }),
             };
-            faults.check(
-                checked.or_else(|error| if error.is_missing_setting() { Ok(()) } else { Err(error.at(&entry.origin)) }),
-            );
+            faults.check(checked.or_else(|error| error.at(&entry.origin).but_for_missing_settings()));
         }
     }
 
@@ -182,7 +190,7 @@ impl Catalog {
                 let (entry, access) = &self.systems[index];
                 let known = found.objects.len();
                 let mut values = FirstValues { access, values: &mut template.values, faults: Faults::default() };
-                guarded(|| (entry.check)(&value, found, Some(&mut values)))?;
+                (entry.check)(&value, found, Some(&mut values))?;
                 template.links.extend(found.objects[known..].iter().map(|subject| (index, subject.target)));
                 template.parts.push((index, value));
             }

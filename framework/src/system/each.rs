@@ -109,9 +109,10 @@ impl<'a, S: System> Task<'a, S> {
         Loop { plan: self.plan().0, over: AllObjects(()), query: PhantomData }
     }
 
-    /// Posts a new `T` for each of this system's objects that has one, in parallel.
+    /// Posts what `update` returns on each of this system's objects that has a `T`, in parallel. It is
+    /// short for `each::<&T>().par_update(update)`.
     #[track_caller]
-    pub fn par_update<T: Value>(&mut self, update: impl Fn(&mut S::Object, &T) -> T + Sync) {
+    pub fn par_update<T: Value, B: Bundle>(&mut self, update: impl Fn(&mut S::Object, &T) -> B + Sync) {
         self.each::<&T>().par_update(update);
     }
 }

@@ -1,5 +1,7 @@
 //! What frame systems know of the frame.
 
+use std::sync::Arc;
+
 use crate::environment::Status;
 use crate::platform::WindowEvent;
 use crate::time::Time;
@@ -32,6 +34,36 @@ pub struct Frame {
     pub events: Vec<WindowEvent>,
     /// The engine's status.
     pub status: Status,
+    /// The engine's account of the last frame, after [`Request::Examine`](crate::Request::Examine).
+    pub insight: Option<Arc<Insight>>,
+}
+
+/// What the engine did in one frame, for a system that shows it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Insight {
+    /// How long the frame was busy.
+    pub busy: Time,
+    /// The [zones](crate::profile) that ended in it, by thread and then by start.
+    pub zones: Vec<Stretch>,
+    /// Its plots, in the order of their names.
+    pub figures: Vec<(String, f64)>,
+    /// How many objects the scene has.
+    pub object_count: usize,
+    /// The objects that were asked for: each one's name, and its systems and values as text.
+    pub objects: Vec<(String, Vec<(&'static str, String)>)>,
+}
+
+/// A zone in an [`Insight`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stretch {
+    /// The name of its thread.
+    pub thread: String,
+    /// Its own name.
+    pub name: String,
+    /// From the start of the frame. One that began in an earlier frame starts below zero.
+    pub time: std::ops::Range<Time>,
 }
 
 impl Frame {
@@ -51,6 +83,7 @@ impl Frame {
             size,
             events,
             status,
+            insight: None,
         }
     }
 }

@@ -1,15 +1,20 @@
 //! A started system with its objects, behind a trait that hides its type from the scheduler.
+//!
+//! Panics are caught on this side of the trait. For a system in a dynamic library that is inside the
+//! library, and a panic that left it would abort the process.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
 use super::task::Objects;
 use super::{Saved, Scratch, Settings, Stats, System, Task, Timing, View};
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, guarded};
 use crate::state::slots::Slot;
 use crate::state::{Notice, Outbox, SystemIndex};
+use crate::tasks::{Shift, metered};
 use crate::{ObjectId, codec};
 
 /// What a task does after it has delivered its notices.
@@ -20,6 +25,8 @@ pub(crate) enum Step<'a> {
     Settle,
     Update,
     Restore(&'a SavedSystem),
+    /// Takes over the objects of a system that has no state to hand over, as if each were added.
+    Adopt(&'a SavedSystem),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,9 +36,10 @@ pub(crate) struct SavedSystem {
 }
 
 pub(crate) trait AnySystem: Send {
-    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()>;
+    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> (Result<()>, Shift);
     fn configure(&mut self, settings: &Data) -> Result<()>;
     fn save(&self) -> Result<SavedSystem>;
+    fn save_objects(&self) -> Result<SavedSystem>;
     fn stats(&self, stats: &mut Stats);
     fn stop(&mut self) -> Result<()>;
     fn system(&self) -> &dyn Any;
@@ -74,50 +82,64 @@ fn deliver<S: System>(system: &mut S, index: SystemIndex, notice: &Notice, task:
     }
 }
 
-fn restore<S: System>(system: &mut S, saved: &SavedSystem, task: &mut Task<'_, S>) -> Result<()> {
-    let objects: Vec<(Slot, ObjectId, S::Object)> = codec::decode(&saved.objects)?;
+fn restore<S: System>(system: &mut S, saved: &SavedSystem, has_state: bool, task: &mut Task<'_, S>) -> Result<()> {
+    let objects: Vec<(Slot, ObjectId, S::Object)> =
+        codec::decode(&saved.objects).map_err(|error| error.context("its objects do not read"))?;
     let objects = objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS);
-    if S::TIMING == Timing::Clock {
+    if S::TIMING == Timing::Clock && has_state {
         objects.for_each(|(slot, id, object)| task.own_mut().put(slot, Some((id, object))));
         system.restore(&saved.state, task)
     } else {
         objects.into_iter().try_for_each(|(slot, id, object)| add(system, id, slot, object, task))?;
-        system.init(task)
+        if has_state { system.init(task) } else { Ok(()) }
     }
 }
 
-impl<S: System> AnySystem for Instance<S> {
-    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()> {
+impl<S: System> Instance<S> {
+    #[inline]
+    fn take_step(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()> {
         let (system, index) = (&mut self.system, outbox.source);
         let mut task = Task::<S>::primary(view, outbox, &mut self.scratch);
         task.objects = Some(&mut self.objects);
         task.settling = true;
         view.mail.notices.iter().try_for_each(|notice| deliver(system, index, notice, &mut task))?;
-        task.settling = matches!(step, Step::Restore(_));
+        task.settling = matches!(step, Step::Restore(_) | Step::Adopt(_));
         match step {
             Step::Init => system.init(&mut task),
             Step::Settle => Ok(()),
             Step::Update => system.update(&mut task),
-            Step::Restore(saved) => restore(system, saved, &mut task),
+            Step::Restore(saved) => restore(system, saved, true, &mut task),
+            Step::Adopt(saved) => restore(system, saved, false, &mut task),
         }
+    }
+}
+
+impl<S: System> AnySystem for Instance<S> {
+    fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> (Result<()>, Shift) {
+        metered(S::NAME, || guarded(|| self.take_step(step, view, outbox)))
     }
 
     fn configure(&mut self, settings: &Data) -> Result<()> {
-        self.system.configure(&Settings { system: S::NAME, data: settings })
+        guarded(|| self.system.configure(&Settings { system: S::NAME, data: settings }))
     }
 
     fn save(&self) -> Result<SavedSystem> {
+        let state = if S::TIMING == Timing::Clock { guarded(|| self.system.save())? } else { Saved::nothing() };
+        Ok(SavedSystem { state, ..self.save_objects()? })
+    }
+
+    fn save_objects(&self) -> Result<SavedSystem> {
         let objects: Vec<_> = self.objects.iter().map(|(slot, (id, object))| (slot, id, object)).collect();
-        let state = if S::TIMING == Timing::Clock { self.system.save()? } else { Saved::nothing() };
-        Ok(SavedSystem { state, objects: codec::encode(&objects)? })
+        Ok(SavedSystem { state: Saved::nothing(), objects: guarded(|| codec::encode(&objects))? })
     }
 
     fn stats(&self, stats: &mut Stats) {
-        self.system.stats(stats);
+        // A panic here has been printed, and costs only the figures.
+        let _ = catch_unwind(AssertUnwindSafe(|| self.system.stats(stats)));
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.system.stop()
+        guarded(|| self.system.stop())
     }
 
     fn system(&self) -> &dyn Any {

@@ -21,7 +21,7 @@ pub(crate) use catalog::{Catalog, RESERVED_KEYS};
 pub use definition::ObjectDef;
 pub(crate) use each::Scratch;
 pub use each::{AllObjects, Loop, OwnObjects};
-pub use frame::Frame;
+pub use frame::{Frame, Insight, Stretch};
 pub(crate) use instance::{AnySystem, SavedSystem, Step};
 pub use query::Query;
 pub use registry::Registry;

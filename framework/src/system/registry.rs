@@ -5,7 +5,7 @@ use std::any::TypeId;
 use super::instance::Instance;
 use super::{AnySystem, FirstValues, Setup, System, Timing};
 use crate::data::{Data, Found};
-use crate::error::{Error, Faults, Result};
+use crate::error::{Error, Faults, Result, guarded};
 use crate::platform::{Module, ModuleEntry};
 use crate::state::{Event, PlainValues, Tags, TypeIndex, Types, Value};
 
@@ -19,7 +19,9 @@ pub(crate) struct SystemEntry {
     pub essential: bool,
     pub start: fn(&mut Setup<'_>) -> Result<Box<dyn AnySystem>>,
     pub check: Check,
-    id: TypeId,
+    /// Whether it comes from a dynamic library.
+    pub is_dynamic: bool,
+    pub id: TypeId,
 }
 
 /// The systems and modules that scenes may use. An engine loads just those that its scene needs.
@@ -44,14 +46,18 @@ impl Registry {
             name: S::NAME,
             timing: S::TIMING,
             essential: S::ESSENTIAL,
-            start: |setup| Ok(Box::new(Instance::new(S::start(setup)?))),
+            start: |setup| Ok(Box::new(Instance::new(guarded(|| S::start(setup))?))),
             check: |data, found, values| {
-                let object = data.read(&format_args!("for system `{}`", S::NAME), found)?;
-                let checked =
-                    values.map_or(Ok(()), |values| S::first_values(&object, values).and_then(|()| values.finish()));
-                checked
-                    .map_err(|error| error.context(format!("bad settings for system `{}`", S::NAME)).at(&data.origin))
+                guarded(|| {
+                    let object = data.read(&format_args!("for system `{}`", S::NAME), found)?;
+                    let checked =
+                        values.map_or(Ok(()), |values| S::first_values(&object, values).and_then(|()| values.finish()));
+                    checked.map_err(|error| {
+                        error.context(format!("bad settings for system `{}`", S::NAME)).at(&data.origin)
+                    })
+                })
             },
+            is_dynamic: false,
             id: TypeId::of::<S>(),
         });
         self

@@ -18,7 +18,7 @@ pub(crate) enum Lag {
     Elastic,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Declared {
     pub access: Access,
     pub every: Option<u32>,
@@ -33,6 +33,15 @@ pub(crate) struct Declared {
     pub took_settings: bool,
     /// Faults in the scene or the declarations, which end the run whether or not the system is essential.
     pub faults: Faults,
+}
+
+impl Declared {
+    /// Spells `reads_everything` out, once all types are known.
+    pub fn grant_everything(&mut self, types: &Types) {
+        for (index, ..) in types.values().filter(|(.., kind)| self.reads_everything && !kind.view) {
+            self.access.declare(types[index].id, index).reads = true;
+        }
+    }
 }
 
 /// A system's settings as they stand after an edit.

@@ -17,6 +17,30 @@ use crate::{ObjectId, codec};
 ///
 /// Before each update, the hooks for added and removed objects and lost links are called, in the
 /// order in which those things happened.
+///
+/// What does not fit is a short error from the compiler. A system is `Send`, since it runs on any thread:
+///
+/// ```compile_fail,E0277
+/// # use purlin::prelude::*;
+/// struct Counter(std::rc::Rc<u32>);
+///
+/// impl System for Counter {
+///     const NAME: &str = "counter";
+///     type Object = ();
+///     fn start(_: &mut Setup) -> Result<Self> { Ok(Self(0.into())) }
+///     fn update(&mut self, _: &mut Task<Self>) -> Result<()> { Ok(()) }
+/// }
+/// ```
+///
+/// And what a task has read does not outlive the task:
+///
+/// ```compile_fail
+/// # use purlin::{Tags, prelude::*};
+/// fn keep<S>(task: &Task<S>) -> Option<&'static Tags> {
+///     task.get(ObjectId::SCENE)
+/// }
+/// ```
+#[diagnostic::on_unimplemented(note = "add `impl System for {Self}`, with `NAME`, `Object`, `start` and `update`")]
 pub trait System: Send + Sized + 'static {
     /// Its key in scene files, and its name in messages and profiles.
     const NAME: &'static str;
@@ -87,13 +111,14 @@ pub trait System: Send + Sized + 'static {
     }
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.
+    /// That is also how a reloaded library's system takes over from the old one.
     /// Objects and values are back already. A provider publishes its services again here.
     fn restore(&mut self, saved: &Saved, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (saved, task);
         Ok(())
     }
 
-    /// Adds its own figures to the report.
+    /// Adds its own figures to the report, and to the profile as plots.
     fn stats(&self, stats: &mut Stats) {
         let _ = stats;
     }
@@ -163,9 +188,13 @@ impl Stats {
 
     /// Reads a figure.
     pub fn get(&self, name: &str) -> Option<f64> {
-        self.0.get(name).map(|figure| match *figure {
-            Figure::Count(count) => count as f64,
-            Figure::Measure(measure) => measure,
+        self.iter().find(|(known, _)| *known == name).map(|(_, figure)| figure)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        self.0.iter().map(|(&name, figure)| match *figure {
+            Figure::Count(count) => (name, count as f64),
+            Figure::Measure(measure) => (name, measure),
         })
     }
 }

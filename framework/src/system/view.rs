@@ -17,6 +17,7 @@ use crate::tasks::TaskManager;
 use crate::time::Time;
 
 /// What stays the same for all of a system's tasks.
+#[derive(Clone)]
 pub(crate) struct Context {
     pub access: Arc<Access>,
     pub catalog: Arc<Catalog>,

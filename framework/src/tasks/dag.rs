@@ -1,13 +1,13 @@
 //! The shape of a task graph, compiled so that running it allocates nothing.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
-use parking_lot::Mutex;
+use std::sync::atomic::AtomicU64;
 
 use super::TaskManager;
 use super::disjoint::Disjoint;
+use super::meter::{Meter, piece};
 use super::pool::Local;
 use super::region::{Payload, Region};
+use crate::sync::{AtomicU32, Mutex, Ordering};
 
 /// Nodes `0..len` and the edges between them. Compiling again reuses the buffers.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(crate) struct Dag {
     predecessors: Vec<u32>,
     /// Predecessors yet to end. A node sets its count back when it starts, ready for the next run.
     waiting: Vec<AtomicU32>,
+    /// In a metered run, the longest chain that leads to each node.
+    lead: Vec<AtomicU64>,
     on_main: Vec<bool>,
     /// Every node, after its predecessors. The first `roots` have none, the most urgent first.
     order: Vec<u32>,
@@ -43,7 +45,8 @@ impl Dag {
         edges.iter().for_each(|edge| self.predecessors[edge.1 as usize] += 1);
         refill(&mut self.waiting, self.predecessors.iter().map(|&count| AtomicU32::new(count)));
         refill(&mut self.on_main, (0..len).map(on_main));
-        self.ready_for_main.get_mut().reserve(len);
+        refill(&mut self.lead, (0..len).map(|_| AtomicU64::new(0)));
+        self.ready_for_main.lock().reserve(len);
 
         refill(&mut self.order, (0..len as u32).filter(|&node| self.predecessors[node as usize] == 0));
         self.roots = self.order.len();
@@ -118,7 +121,7 @@ impl Dag {
 
     /// Calls `task` once for each node, after its predecessors' calls have returned.
     pub fn run(&mut self, tasks: &TaskManager, task: &(dyn Fn(usize) + Sync)) {
-        let run = Run { dag: self, task };
+        let run = Run { dag: self, task, meter: Meter::open() };
         let work = |region: &Region, payload: Payload, local: &Local| match payload.number {
             Payload::NUDGE => {
                 let ready = std::iter::from_fn(|| run.dag.ready_for_main.lock().pop());
@@ -141,6 +144,7 @@ impl Dag {
 struct Run<'a> {
     dag: &'a Dag,
     task: &'a (dyn Fn(usize) + Sync),
+    meter: Option<Meter>,
 }
 
 impl Run<'_> {
@@ -148,11 +152,17 @@ impl Run<'_> {
     /// how many ran.
     fn chain(&self, region: &Region, local: &Local, first: u32) -> usize {
         let dag = self.dag;
-        let (mut next, mut ran) = (Some(first), 0);
+        let (mut next, mut ran, mut tally) = (Some(first), 0, self.meter.as_ref().map(Meter::tally));
         while let Some(node) = next {
             dag.waiting[node as usize].store(dag.predecessors[node as usize], Ordering::Relaxed);
-            if !region.has_failed() {
-                region.catch(|| (self.task)(node as usize));
+            let run = || {
+                if !region.has_failed() {
+                    region.catch(|| (self.task)(node as usize));
+                }
+            };
+            let chain = piece(&mut tally, run, |span| span + dag.lead[node as usize].swap(0, Ordering::Relaxed));
+            for &successor in dag.successors[dag.span(node)].iter().take_while(|_| chain > 0) {
+                dag.lead[successor as usize].fetch_max(chain, Ordering::Relaxed);
             }
             ran += 1;
             // The last predecessor to count down acquires the others' writes, and passes them on.

@@ -23,6 +23,13 @@ pub struct Node(u32);
 /// assert_eq!(*log.lock().unwrap(), ["cull", "draw"]);
 /// # Ok::<(), purlin::Error>(())
 /// ```
+///
+/// A task cannot hold what must stay on its thread:
+///
+/// ```compile_fail,E0277
+/// let shared = std::rc::Rc::new(1);
+/// purlin::TaskGraph::new().add("count", move || drop(shared.clone()));
+/// ```
 #[derive(Default)]
 pub struct TaskGraph<'a> {
     tasks: Vec<Box<dyn FnMut() + Send + 'a>>,
@@ -76,8 +83,11 @@ impl<'a> TaskGraph<'a> {
             self.compiled = true;
         }
         let nodes = Disjoint::new(&mut self.tasks);
-        // SAFETY: a run visits each node once.
-        self.dag.run(tasks, &|node| (unsafe { nodes.item(node) })());
+        self.dag.run(tasks, &|node| {
+            let _zone = crate::profile::zone(&self.names[node]);
+            // SAFETY: a run visits each node once.
+            (unsafe { nodes.item(node) })();
+        });
         Ok(())
     }
 }

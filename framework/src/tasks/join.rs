@@ -2,6 +2,7 @@
 
 use super::TaskManager;
 use super::disjoint::Disjoint;
+use super::meter::{Meter, piece};
 use super::pool::Local;
 use super::region::{Payload, Region};
 
@@ -34,6 +35,13 @@ impl TaskManager {
     /// let shared = std::rc::Rc::new(1);
     /// purlin::TaskManager::new(2).unwrap().join(|| (), || *shared);
     /// ```
+    ///
+    /// Nor can both change one thing:
+    ///
+    /// ```compile_fail,E0499
+    /// let mut count = 0;
+    /// purlin::TaskManager::new(2).unwrap().join(|| count += 1, || count += 1);
+    /// ```
     #[inline(always)]
     pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
     where
@@ -51,21 +59,23 @@ impl TaskManager {
     #[cold]
     #[inline(never)]
     fn join_shared<RA, RB: Send>(&self, a: impl FnOnce() -> RA, b: impl FnOnce() -> RB + Send) -> (RA, RB) {
-        let mut first = None;
+        let (mut first, meter) = (None, Meter::open());
+        let run = |side: &mut dyn FnMut()| _ = piece(&mut meter.as_ref().map(Meter::tally), side, |span| span);
         let mut second = [(Some(b), None)];
         let cell = Disjoint::new(&mut second);
         let work = |region: &Region, _: Payload, _: &Local| {
             // SAFETY: the region has one job, so this runs once.
             let (b, result) = unsafe { cell.item(0) };
             if !region.has_failed() {
-                region.catch(|| *result = b.take().map(|b| b()));
+                region.catch(|| run(&mut || *result = b.take().map(|b| b())));
             }
             1
         };
         self.with_seat(|local| {
             local.fork(1, &work, |region| {
                 local.offer(region.job(Payload::number(0)));
-                region.catch(|| first = Some(a()));
+                let mut a = Some(a);
+                region.catch(|| run(&mut || first = a.take().map(|a| a())));
                 0
             });
         });

@@ -5,16 +5,16 @@
 //! others. Chunks shrink as a stripe runs out, within bounds set by what an item cost last time.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 
 use smallvec::SmallVec;
 
 use super::TaskManager;
 use super::cost::Site;
 use super::disjoint::Disjoint;
+use super::meter::{Meter, piece};
 use super::pool::Local;
 use super::region::{Payload, Region};
+use crate::sync::{AtomicUsize, Ordering, now};
 
 /// A loop cheaper than this is over before another core could fetch its share.
 const INLINE_NANOS: f32 = 1_200.0;
@@ -42,6 +42,7 @@ struct Loop<'a> {
     min_chunk: usize,
     max_chunk: usize,
     wakes: bool,
+    meter: Option<Meter>,
 }
 
 impl Loop<'_> {
@@ -77,6 +78,7 @@ impl Loop<'_> {
         // With more threads, less is taken at once, so that all can help with a stripe of dear items.
         let (mut ran, share) = (0, self.stripes.len().max(3));
         region.catch(|| {
+            let mut tally = self.meter.as_ref().map(Meter::tally);
             for stripe in after.iter().chain(before) {
                 let mut next = stripe.next.load(Ordering::Relaxed);
                 while next < stripe.end && !region.has_failed() {
@@ -88,12 +90,12 @@ impl Loop<'_> {
                     };
                     match stripe.next.compare_exchange_weak(next, next + size, Ordering::Relaxed, Ordering::Relaxed) {
                         Ok(_) => {
-                            (self.body)(next..next + size);
+                            piece(&mut tally, || (self.body)(next..next + size), |span| span / size as u64);
                             ran += size;
                             next += size;
                             local.make_way(|| self.has_work());
                         }
-                        Err(now) => next = now,
+                        Err(moved) => next = moved,
                     }
                 }
             }
@@ -109,9 +111,9 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     let per_item = known.unwrap_or(MAX_CHUNK_NANOS).max(0.01);
     let total = per_item * len as f32;
     if total < INLINE_NANOS {
-        let start = Instant::now();
+        let start = now();
         body(0..len);
-        local.costs.record(site, len, start.elapsed());
+        local.costs.record(site, len, now() - start);
         return;
     }
 
@@ -131,14 +133,15 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
         min_chunk,
         max_chunk: ((MAX_CHUNK_NANOS / per_item) as usize).max(len / threads / 256).max(min_chunk),
         wakes: total >= WAKE_NANOS,
+        meter: Meter::open(),
     };
     let work = |region: &Region, payload: Payload, local: &Local| shared.help(region, local, payload.number);
     local.fork(threads - 1, &work, |region| {
         shared.invite(region, local, threads - 1);
         // The helper is on its way while the clock is read.
-        let start = Instant::now();
+        let start = now();
         let ran = shared.claim_and_run(region, local);
-        let end = Instant::now();
+        let end = now();
         if ran > 0 {
             local.costs.record(site, ran, end - start);
         }
@@ -154,7 +157,11 @@ impl TaskManager {
     fn for_ranges(&self, site: Site, len: usize, body: impl Fn(Range<usize>) + Sync) {
         match len {
             0 => {}
-            _ if len == 1 || self.threads() == 1 => body(0..len),
+            1 => body(0..1),
+            _ if self.threads() == 1 => {
+                let meter = Meter::open();
+                piece(&mut meter.as_ref().map(Meter::tally), || body(0..len), |span| span / len as u64);
+            }
             _ => self.with_seat(|local| run(local, site, len, &body)),
         }
     }
@@ -175,6 +182,17 @@ impl TaskManager {
     /// purlin::TaskManager::new(2)?.for_each(&mut squares, |index, square| *square = index * index);
     /// assert_eq!(squares[12], 144);
     /// # Ok::<(), purlin::Error>(())
+    /// ```
+    ///
+    /// The body can neither change what it captures, nor get items that must stay on their thread:
+    ///
+    /// ```compile_fail,E0594
+    /// let mut sum = 0;
+    /// purlin::TaskManager::new(2).unwrap().for_each(&mut [1, 2], |_, item| sum += *item);
+    /// ```
+    ///
+    /// ```compile_fail,E0277
+    /// purlin::TaskManager::new(2).unwrap().for_each(&mut [std::rc::Rc::new(1)], |_, _| ());
     /// ```
     #[track_caller]
     pub fn for_each<T: Send, F: Fn(usize, &mut T) + Sync>(&self, items: &mut [T], f: F) {

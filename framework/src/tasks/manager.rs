@@ -1,14 +1,11 @@
 //! The task manager's handle: starting, resizing and stopping threads, and seating callers.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
-use std::thread::JoinHandle;
-
-use parking_lot::Mutex;
 
 use super::pool::{Local, Pool, Priority, spawn_thread};
 use super::region::{Payload, Region};
 use crate::error::{Error, Result};
+use crate::sync::{JoinHandle, Mutex, Ordering};
 
 const MAX_THREADS: usize = 1024;
 
@@ -136,22 +133,35 @@ impl TaskManager {
         self.pool.warm_up();
     }
 
+    /// How many jobs have been stolen so far, and the most that waited on one thread since the last call.
+    pub(crate) fn take_traffic(&self) -> (usize, usize) {
+        self.pool.seats.iter().map(|seat| &*seat.traffic).fold((0, 0), |(all, most), [steals, deepest]| {
+            (all.wrapping_add(steals.load(Ordering::Relaxed)), most.max(deepest.swap(0, Ordering::Relaxed)))
+        })
+    }
+
     /// Calls `f` with the calling thread's seat, giving it one if it comes from outside.
     #[inline]
     pub(super) fn with_seat<R>(&self, f: impl FnOnce(&Local) -> R) -> R {
         Local::with_current(|current| match current {
             Some(local) if Arc::ptr_eq(&local.pool, &self.pool) => f(local),
-            _ => match self.callers.iter().find_map(Mutex::try_lock) {
-                Some(local) => {
-                    if local.index >= self.pool.seats_used.load(Ordering::Relaxed) {
-                        self.pool.seats_used.fetch_max(local.index + 1, Ordering::SeqCst);
-                    }
-                    local.enter(f)
-                }
-                // With every seat taken the cores are busy anyway, so this caller works alone.
-                None => Pool::with_seats(1, 0, None).1[0].enter(f),
-            },
+            _ => self.pool.with_makers_seat(|seat| match seat {
+                Some(local) => local.enter(f),
+                None => self.with_new_seat(f),
+            }),
         })
+    }
+
+    #[inline]
+    fn with_new_seat<R>(&self, f: impl FnOnce(&Local) -> R) -> R {
+        let Some(local) = self.callers.iter().find_map(Mutex::try_lock) else {
+            // With every seat taken the cores are busy anyway, so this caller works alone.
+            return Pool::with_seats(1, 0, None).1[0].enter(f);
+        };
+        if local.index >= self.pool.seats_used.load(Ordering::Relaxed) {
+            self.pool.seats_used.fetch_max(local.index + 1, Ordering::SeqCst);
+        }
+        local.enter(f)
     }
 }
 

@@ -6,21 +6,26 @@
 #![allow(unsafe_code)]
 
 mod cost;
+mod courier;
 mod courtesy;
 mod dag;
+mod deque;
 mod disjoint;
 mod graph;
 mod join;
 mod loops;
 mod manager;
+mod meter;
 mod pool;
 mod region;
 mod scope;
 mod sleep;
 
+pub(crate) use courier::Courier;
 pub(crate) use dag::Dag;
 pub use graph::{Node, TaskGraph};
 pub use manager::TaskManager;
 pub(crate) use manager::cores;
+pub(crate) use meter::{Effort, Nanos, Shift, metered, nanos};
 pub(crate) use pool::{Priority, spawn_thread};
 pub use scope::Scope;

@@ -1,27 +1,24 @@
 //! The threads of a task manager, and what each of them owns.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread::JoinHandle;
+use std::sync::atomic::AtomicUsize as Counter;
 use std::time::{Duration, Instant};
 
-use crossbeam_deque::{Steal, Stealer, Worker};
 use crossbeam_utils::CachePadded;
-use crossbeam_utils::sync::Parker;
-use parking_lot::Mutex;
 
 use super::cost::Costs;
 use super::courtesy::Demand;
+use super::deque::{Deque, Thief};
 use super::region::{Job, RegionRef};
-use super::scope::Arenas;
+use super::scope::SpareArenas;
 use super::sleep::{Bed, Patience, Sleep, Sleeper};
-use crate::profile;
+use crate::sync::{AtomicBool, AtomicUsize, Builder, JoinHandle, Mutex, Ordering, Parker, per_thread};
 
-thread_local! {
+per_thread! {
     /// The calling thread's seat, while it is inside a pool.
-    static CURRENT: Cell<*const Local> = const { Cell::new(ptr::null()) };
+    static CURRENT: Cell<*const Local> = Cell::new(ptr::null());
 }
 
 /// The OS priority of a thread.
@@ -38,8 +35,7 @@ pub(crate) fn spawn_thread<T: Send + 'static>(
     main: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<JoinHandle<T>> {
     // As much stack as a main thread has, since a task may run on either.
-    std::thread::Builder::new().name(name.clone()).stack_size(8 << 20).spawn(move || {
-        profile::name_thread(&name);
+    Builder::new().name(name.clone()).stack_size(8 << 20).spawn(move || {
         if priority == Priority::Lowered
             && let Err(error) = thread_priority::set_current_thread_priority(thread_priority::ThreadPriority::Min)
         {
@@ -51,7 +47,7 @@ pub(crate) fn spawn_thread<T: Send + 'static>(
 
 /// The part of a thread's state that other threads reach.
 pub(super) struct Seat {
-    pub stealer: Stealer<Job>,
+    pub stealer: Thief,
     pub bed: Bed,
     /// The region whose job this thread stole. It changes only while the deque is empty.
     pub helping: CachePadded<Mutex<Option<RegionRef>>>,
@@ -59,6 +55,8 @@ pub(super) struct Seat {
     direct: Mutex<Option<Job>>,
     has_direct: AtomicBool,
     stay_warm: AtomicBool,
+    /// For the profile: jobs stolen, and the most that waited at once. Only the seat's thread raises them.
+    pub traffic: CachePadded<[Counter; 2]>,
 }
 
 pub(super) struct Pool {
@@ -73,32 +71,35 @@ pub(super) struct Pool {
     /// For a background pool, the frame's.
     pub yields_to: Option<Arc<Pool>>,
     stopping: AtomicBool,
+    /// Reads the `CURRENT` of whoever made the pool. A dynamic library has one of its own.
+    current: fn() -> *const Local,
 }
 
 /// The part of a thread's state that only it touches.
 pub(super) struct Local {
     pub pool: Arc<Pool>,
     pub index: usize,
-    pub deque: Worker<Job>,
+    pub deque: Deque,
     pub parker: Parker,
     /// This thread's own copy of [`Seat::helping`].
     pub helping: Cell<Option<RegionRef>>,
     pub costs: Costs,
-    pub spare_arenas: RefCell<Vec<Arenas>>,
+    pub spare_arenas: SpareArenas,
 }
 
 impl Pool {
     /// Makes a pool's seats, and returns the private half of each.
     pub fn with_seats(threads: usize, extra_callers: usize, yields_to: Option<Arc<Pool>>) -> (Arc<Pool>, Vec<Local>) {
-        let halves: Vec<_> = (0..threads + extra_callers).map(|_| (Worker::new_lifo(), Parker::new())).collect();
-        let seat = |(deque, parker): &(Worker<Job>, Parker)| {
+        let halves: Vec<_> = (0..threads + extra_callers).map(|_| (Deque::new(), Parker::new())).collect();
+        let seat = |(deque, parker): &(Deque, Parker)| {
             CachePadded::new(Seat {
-                stealer: deque.stealer(),
+                stealer: deque.thief(),
                 bed: Bed::new(parker),
                 helping: CachePadded::default(),
                 direct: Mutex::new(None),
                 has_direct: AtomicBool::new(false),
                 stay_warm: AtomicBool::new(false),
+                traffic: CachePadded::default(),
             })
         };
         let pool = Arc::new(Pool {
@@ -110,6 +111,7 @@ impl Pool {
             demand: CachePadded::default(),
             yields_to,
             stopping: AtomicBool::new(false),
+            current: || CURRENT.with(Cell::get),
         });
         let local = |(index, (deque, parker))| Local {
             pool: pool.clone(),
@@ -118,10 +120,16 @@ impl Pool {
             parker,
             helping: Cell::new(None),
             costs: Costs::new(),
-            spare_arenas: RefCell::default(),
+            spare_arenas: SpareArenas::default(),
         };
         let locals = halves.into_iter().enumerate().map(local).collect();
         (pool, locals)
+    }
+
+    /// Calls `f` with the calling thread's seat, if the code that made the pool has seated it here.
+    pub fn with_makers_seat<R>(&self, f: impl FnOnce(Option<&Local>) -> R) -> R {
+        // SAFETY: as in `Local::with_current`.
+        f(unsafe { (self.current)().as_ref() }.filter(|local| ptr::eq(&*local.pool, self)))
     }
 
     pub fn workers(&self) -> &[CachePadded<Seat>] {
@@ -166,7 +174,7 @@ impl Local {
     pub fn with_current<R>(f: impl FnOnce(Option<&Local>) -> R) -> R {
         // SAFETY: only `enter` sets the pointer, to a `Local` that it borrows until it has put the
         // earlier pointer back. This call is nested inside that one, on the same thread.
-        f(unsafe { CURRENT.get().as_ref() })
+        f(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
 
     /// Makes this the calling thread's seat while `f` runs.
@@ -175,10 +183,10 @@ impl Local {
         struct Restore(*const Local);
         impl Drop for Restore {
             fn drop(&mut self) {
-                CURRENT.set(self.0);
+                CURRENT.with(|current| current.set(self.0));
             }
         }
-        let _restore = Restore(CURRENT.replace(self));
+        let _restore = Restore(CURRENT.with(|current| current.replace(self)));
         f(self)
     }
 
@@ -231,9 +239,6 @@ impl Local {
             seat.has_direct.store(false, Ordering::Relaxed);
             return seat.direct.lock().take();
         }
-        self.others().filter(|other| !other.stealer.is_empty()).find_map(|other| match other.stealer.steal() {
-            Steal::Success(job) => Some(job),
-            Steal::Empty | Steal::Retry => None,
-        })
+        self.others().filter(|other| !other.stealer.is_empty()).find_map(|other| other.stealer.steal())
     }
 }

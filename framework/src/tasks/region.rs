@@ -20,14 +20,12 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crossbeam_deque::Steal;
 use crossbeam_utils::CachePadded;
-use parking_lot::Mutex;
 
 use super::pool::{Local, Seat};
 use super::sleep::{Patience, Sleeper};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
 
 /// What a job means to its region: a count, an index, or a pointer into the region's data.
 #[derive(Clone, Copy)]
@@ -167,6 +165,10 @@ impl Local {
     #[inline]
     pub fn offer(&self, job: Job) {
         self.deque.push(job);
+        let ([_, deepest], depth) = (&*self.seat().traffic, self.deque.len());
+        if depth > deepest.load(Ordering::Relaxed) {
+            deepest.store(depth, Ordering::Relaxed);
+        }
         if self.pool.sleep.anyone_asleep() {
             self.wake_thief();
         }
@@ -221,6 +223,8 @@ impl Local {
     /// once, at the end, so that no counter is touched by every task.
     pub fn help(&self, job: Job) {
         let guard = AbortOnUnwind;
+        let [steals, _] = &*self.seat().traffic;
+        steals.store(steals.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         let outer = self.helping.replace(Some(job.region));
         *self.seat().helping.lock() = Some(job.region);
         let mut credits = self.run(job, job.region);
@@ -258,12 +262,9 @@ impl Local {
     }
 
     fn steal_descendant(&self, of: RegionRef) -> Option<Job> {
-        self.others().filter(|seat| !seat.stealer.is_empty()).find_map(|seat| {
-            match if_helping(seat, of, || seat.stealer.steal())? {
-                Steal::Success(job) => Some(job),
-                Steal::Empty | Steal::Retry => None,
-            }
-        })
+        self.others()
+            .filter(|seat| !seat.stealer.is_empty())
+            .find_map(|seat| if_helping(seat, of, || seat.stealer.steal())?)
     }
 }
 

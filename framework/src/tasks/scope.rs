@@ -4,22 +4,26 @@
 //! offered one by one; later batches grow with the number spawned so far, so that at most a
 //! sixteenth of a thread's tasks is ever held back, and only until the spawning closure returns.
 
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::time::Instant;
 
 use bumpalo::Bump;
 use crossbeam_utils::CachePadded;
 
 use super::TaskManager;
+use super::meter::{Meter, Nanos, Tally, piece, span_since};
 use super::pool::Local;
 use super::region::{Payload, Region};
+use crate::sync::{now, this_copy};
 
 const MAX_BATCH: usize = 512;
 
 /// One arena for each seat, kept from scope to scope.
-pub(super) struct Arenas(Box<[CachePadded<Bump>]>);
+struct Arenas(Box<[CachePadded<Bump>]>);
 
 // SAFETY: an arena is reached only through `of`, by the one thread that has that seat.
 unsafe impl Sync for Arenas {}
@@ -30,11 +34,32 @@ impl Arenas {
     }
 }
 
+/// Arenas that are not in use. An arena knows its end by the address of a static, so only the copy
+/// of the framework that made it may use or drop it.
+#[derive(Default)]
+pub(super) struct SpareArenas(RefCell<Vec<(usize, Box<dyn Any + Send>)>>);
+
+impl SpareArenas {
+    fn take(&self, seats: usize) -> Box<Arenas> {
+        let mut spare = self.0.borrow_mut();
+        let ours = spare.iter().rposition(|(maker, _)| *maker == this_copy());
+        ours.and_then(|at| spare.swap_remove(at).1.downcast().ok())
+            .unwrap_or_else(|| Box::new(Arenas((0..seats).map(|_| CachePadded::default()).collect())))
+    }
+
+    fn put_back(&self, mut arenas: Box<Arenas>) {
+        arenas.0.iter_mut().for_each(|arena| arena.reset());
+        self.0.borrow_mut().push((this_copy(), arenas));
+    }
+}
+
 /// A closure in an arena, and the function that moves it out and runs it.
 #[derive(Clone, Copy)]
 struct Spawned {
     closure: *mut (),
     run: unsafe fn(*mut (), &Spawner<'_>),
+    /// In a metered scope, the length of the chain that led to its spawning.
+    lead: Nanos,
 }
 
 /// One thread's open batch.
@@ -46,6 +71,8 @@ struct Spawner<'a> {
     len: Cell<usize>,
     capacity: Cell<usize>,
     offered: Cell<usize>,
+    /// In a metered scope, the lead of the task that runs, and when it began.
+    running: Cell<Option<(Nanos, Instant)>>,
 }
 
 /// Spawns tasks that may borrow anything that outlives `'env`. See [`TaskManager::scope`].
@@ -69,14 +96,32 @@ impl<'env> Scope<'_, 'env> {
             }
         }
         let closure = ptr::from_mut(self.spawner.arena.alloc(task)).cast();
-        self.spawner.push(Spawned { closure, run: run::<F> });
+        let lead = self.spawner.running.get().map_or(0, |(lead, start)| lead + span_since(start));
+        self.spawner.push(Spawned { closure, run: run::<F>, lead });
     }
 }
 
 impl<'a> Spawner<'a> {
     fn new(local: &'a Local, region: &'a Region, arenas: &'a Arenas) -> Self {
-        let (len, capacity, offered) = Default::default();
-        Self { local, region, arena: arenas.of(local), batch: Cell::new(ptr::null_mut()), len, capacity, offered }
+        let (len, capacity, offered, running) = Default::default();
+        Self {
+            local,
+            region,
+            arena: arenas.of(local),
+            batch: Cell::new(ptr::null_mut()),
+            len,
+            capacity,
+            offered,
+            running,
+        }
+    }
+
+    /// Runs a task or the scope's body, and offers what that has spawned.
+    #[inline]
+    fn perform(&self, tally: &mut Option<Tally<'_>>, lead: Nanos, task: impl FnOnce()) {
+        self.running.set(tally.is_some().then(|| (lead, now())));
+        piece(tally, || self.region.catch(task), |span| lead + span);
+        self.flush();
     }
 
     #[inline]
@@ -115,19 +160,18 @@ impl<'a> Spawner<'a> {
     }
 
     /// Runs a batch, and gives half of what is left away whenever the deque runs empty.
-    fn run(&self, payload: Payload) {
+    fn run(&self, payload: Payload, mut tally: Option<Tally<'_>>) {
         // SAFETY: `offer` made the payload from tasks in an arena that outlives the region.
         let mut tasks = unsafe { std::slice::from_raw_parts(payload.pointer.cast::<Spawned>(), payload.number) };
         while let [task, rest @ ..] = tasks {
             tasks = rest;
-            if !tasks.is_empty() && self.local.deque.is_empty() {
+            if !tasks.is_empty() && self.local.deque.len() == 0 {
                 let given;
                 (tasks, given) = tasks.split_at(tasks.len() / 2);
                 self.offer(given.as_ptr(), given.len());
             }
             // SAFETY: each task is in one batch, and is taken from it once.
-            self.region.catch(|| unsafe { (task.run)(task.closure, self) });
-            self.flush();
+            self.perform(&mut tally, task.lead, || unsafe { (task.run)(task.closure, self) });
         }
     }
 }
@@ -157,24 +201,28 @@ impl TaskManager {
     ///     scope.spawn(|_| println!("{short_lived}"));
     /// });
     /// ```
+    ///
+    /// Nor can it take what must stay on its thread:
+    ///
+    /// ```compile_fail,E0277
+    /// let shared = std::rc::Rc::new(1);
+    /// purlin::TaskManager::new(2).unwrap().scope(|scope| scope.spawn(move |_| drop(shared)));
+    /// ```
     pub fn scope<'env, R>(&self, body: impl FnOnce(&Scope<'_, 'env>) -> R) -> R {
         self.with_seat(|local| {
-            let spare = local.spare_arenas.borrow_mut().pop();
-            let mut arenas =
-                spare.unwrap_or_else(|| Arenas(local.pool.seats.iter().map(|_| CachePadded::default()).collect()));
-            let mut result = None;
+            let arenas = local.spare_arenas.take(local.pool.seats.len());
+            let (mut result, meter) = (None, Meter::open());
             let work = |region: &Region, payload: Payload, local: &Local| {
-                Spawner::new(local, region, &arenas).run(payload);
+                Spawner::new(local, region, &arenas).run(payload, meter.as_ref().map(Meter::tally));
                 1
             };
             local.fork(1, &work, |region| {
                 let spawner = Spawner::new(local, region, &arenas);
-                region.catch(|| result = Some(body(&Scope { spawner: &spawner, env: PhantomData })));
-                spawner.flush();
+                let run = || result = Some(body(&Scope { spawner: &spawner, env: PhantomData }));
+                spawner.perform(&mut meter.as_ref().map(Meter::tally), 0, run);
                 1
             });
-            arenas.0.iter_mut().for_each(|arena| arena.reset());
-            local.spare_arenas.borrow_mut().push(arenas);
+            local.spare_arenas.put_back(arenas);
             result.expect("a scope that did not panic ran its body")
         })
     }

@@ -11,11 +11,11 @@
 //! keeps a token, so an `unpark` that comes before the `park` still ends it; a token left over
 //! from an earlier round only makes the loop check the state again.
 
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
-use crossbeam_utils::sync::{Parker, Unparker};
+
+use crate::sync::{AtomicU8, AtomicUsize, Ordering, Parker, SPINS, Unparker, fence};
 
 const AWAKE: u8 = 0;
 
@@ -120,6 +120,9 @@ impl Patience {
     /// Lets a moment pass. Returns `false` when it is time to sleep.
     #[inline]
     pub fn pause(&mut self) -> bool {
+        if !SPINS {
+            return false;
+        }
         self.rounds += 1;
         let spin = self.rounds < Self::ROUNDS_BEFORE_YIELDING || !self.rounds.is_multiple_of(32);
         if spin && !(self.crowded && self.rounds > 8) {

@@ -2,9 +2,14 @@
 //! signals, never for time to pass.
 
 mod changes;
+mod faults;
 mod free_step;
+#[cfg(target_os = "linux")]
+mod libraries;
+mod limits;
 mod loader;
 mod model;
+mod reload;
 mod replay;
 mod rig;
 mod scenes;

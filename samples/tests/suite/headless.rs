@@ -1,7 +1,5 @@
 //! The samples without a window.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use crate::sample::*;
@@ -111,28 +109,35 @@ fn with_no_display_a_sample_says_so_and_runs_ten_seconds_offscreen() {
 }
 
 #[test]
-fn tracy_gets_a_zone_for_each_system_and_for_distribution() {
-    const PROTOCOL: u32 = 76;
-    let (folder, address) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let _running = Running(
-        folder
-            .command(BEAMS, "--headless --without graphics --fps 60 --tracy")
-            .env("TRACY_PORT", address.port().to_string())
-            .spawn()
-            .unwrap(),
-    );
-    let mut viewer = wait_until("Tracy listens", || TcpStream::connect(address).ok());
-    viewer.write_all(&[&b"TracyPrf"[..], &PROTOCOL.to_le_bytes()].concat()).unwrap();
-    viewer.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
-    // The stream is LZ4, in which text stands as it is the first time that it occurs.
-    let mut bytes = Vec::new();
-    wait_until("the zones have come", || {
-        viewer.try_clone().unwrap().take(512).read_to_end(&mut bytes).unwrap();
-        ["carpenter", "geometry", "distribution"]
-            .iter()
-            .all(|zone| String::from_utf8_lossy(&bytes).contains(zone))
-            .then_some(())
-    });
+#[cfg(unix)]
+fn ctrl_c_and_sigterm_end_a_run_with_its_report_its_save_and_a_whole_recording() {
+    for signal in ["-INT", "-TERM"] {
+        let folder = Folder::new();
+        let mut running =
+            Running(folder.command(BEAMS, "--headless --without graphics --record run --save end").spawn().unwrap());
+        wait_until("the recording grows", || (folder.size_of("run") > 8000).then_some(()));
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill {signal} {}", running.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        assert!(running.0.wait().unwrap().success());
+        let hash = folder.report()["state_hash"].take();
+        assert_eq!(
+            [folder.hash(BEAMS, "--replay run"), folder.hash(BEAMS, "--load end --clocks 0")],
+            [hash.clone(), hash]
+        );
+    }
+}
+
+#[test]
+fn the_smaller_samples_have_no_faults_and_are_deterministic() {
+    for sample in [env!("CARGO_BIN_EXE_arena"), env!("CARGO_BIN_EXE_cloth"), env!("CARGO_BIN_EXE_custom_system")] {
+        assert!(std::process::Command::new(sample).arg("check").status().unwrap().success());
+        assert_eq!(Folder::new().simulate(sample, "--clocks 400 --threads 2 --verify-determinism")["clocks"], 400);
+    }
 }
 
 #[test]

@@ -5,6 +5,8 @@
 
 mod big_world;
 mod headless;
+mod profiling;
 mod sample;
+mod tutorial;
 #[cfg(target_os = "linux")]
 mod window;

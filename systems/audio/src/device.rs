@@ -45,7 +45,7 @@ impl Tape {
     }
 
     fn fault(&self, error: Error) -> Error {
-        error.context(format!("cannot write {}", self.path.display()))
+        Error::cannot_write(&self.path, error)
     }
 }
 

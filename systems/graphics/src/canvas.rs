@@ -130,7 +130,7 @@ impl Canvas {
         }
         match (self.screenshot.take(), &self.offscreen) {
             (Some(path), Some(picture)) => screenshot::save(&self.device, &self.queue, picture, &path)
-                .map_err(|error| error.context(format!("cannot write {}", path.display()))),
+                .map_err(|error| Error::cannot_write(&path, error)),
             _ => Ok(()),
         }
     }

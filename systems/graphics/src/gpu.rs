@@ -9,6 +9,7 @@ use purlin_interfaces::Resources;
 
 use crate::canvas::Canvas;
 use crate::glyphs::Glyphs;
+use crate::monitor::Monitor;
 use crate::pipelines::Pipelines;
 use crate::upload::Maker;
 
@@ -22,6 +23,8 @@ pub(crate) struct Renderer {
     pub maker: Arc<Maker>,
     pub canvas: Canvas,
     pub glyphs: Glyphs,
+    /// Made when it is first opened.
+    pub monitor: Option<Monitor>,
     /// By the number of samples.
     pipelines: HashMap<u32, Arc<Pipelines>>,
     /// The device's first error. wgpu would panic on it otherwise.
@@ -52,8 +55,10 @@ impl Renderer {
             return Err(Error::new(format!("{} lacks compute shaders or storage buffers", adapter.get_info().name))
                 .help(INSTALL));
         }
-        let (required_limits, required_features) =
-            (adapter.limits(), adapter.features() & wgpu::Features::TEXTURE_COMPRESSION_BC);
+        let (required_limits, required_features) = (
+            adapter.limits(),
+            adapter.features() & (wgpu::Features::TEXTURE_COMPRESSION_BC | wgpu::Features::TIMESTAMP_QUERY),
+        );
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_limits,
             required_features,
@@ -72,7 +77,8 @@ impl Renderer {
 
         let canvas = Canvas::new(instance, &adapter, (&device, &queue), window.cloned().zip(surface))?;
         let maker = Arc::new(Maker::new(&adapter, device, queue));
-        let renderer = Self { glyphs: Glyphs::new(&maker)?, maker, canvas, pipelines: HashMap::new(), fault };
+        let renderer =
+            Self { glyphs: Glyphs::new(&maker)?, monitor: None, maker, canvas, pipelines: HashMap::new(), fault };
         renderer.check().map(|()| renderer)
     }
 

@@ -15,6 +15,7 @@ mod layouts;
 mod library;
 mod look;
 mod model;
+mod monitor;
 mod overlay;
 mod passes;
 mod pipelines;
@@ -25,6 +26,7 @@ mod settings;
 mod shader;
 mod sight;
 mod stage;
+mod stopwatch;
 mod upload;
 
 use std::sync::Arc;
@@ -33,8 +35,8 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 use purlin::prelude::*;
 use purlin_interfaces::{
-    Chosen, Depicts, Lines, ModelImport, Orientation, Overlay, Pose, Position, Resources, Scale, Scenery, Sprites,
-    Triangles, Vertices, Viewpoint,
+    Chosen, Depicts, Lines, ModelImport, Orientation, Overlay, Pose, Position, Resources, Scale, Scenery, Shield,
+    Sprites, Triangles, Vertices, Viewpoint,
 };
 
 use gpu::{Gpu, Renderer};
@@ -63,7 +65,7 @@ impl System for Graphics {
         setup.interpolates::<Position>().interpolates::<Orientation>().interpolates::<Scale>();
         setup.observes::<Pose>().observes::<Vertices>().observes::<Triangles>();
         setup.observes_all::<Overlay>().observes_all::<Lines>().observes_all::<Sprites>();
-        setup.reads::<Viewpoint>().reads::<Chosen>().needs::<Scenery>().posts::<Depicts>();
+        setup.reads::<Viewpoint>().reads::<Chosen>().needs::<Scenery>().posts::<Depicts>().posts::<Shield>();
         let settings = setup.settings::<GraphicsSettings>()?.checked()?;
         let platform = setup.platform();
         let renderer = platform.module::<Gpu>()?.renderer.clone();
@@ -86,7 +88,12 @@ impl System for Graphics {
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        self.apply(settings.read::<GraphicsSettings>()?.checked()?);
+        let settings = settings.read::<GraphicsSettings>()?.checked()?;
+        // Edits also come from saves and recordings, which must not choose a file to be written.
+        if settings.screenshot != self.settings.screenshot {
+            return Err(Error::new("`screenshot` is fixed when the scene starts"));
+        }
+        self.apply(settings);
         Ok(())
     }
 
@@ -115,12 +122,16 @@ impl System for Graphics {
         let Some((renderer, passes)) = &mut self.device else { return Ok(()) };
         let renderer = &mut *renderer.lock();
         renderer.check()?;
+        monitor::update(renderer, self.settings.monitor, task)?;
         let screenshot = self.settings.screenshot.as_ref().filter(|_| frame.is_last);
         let is_seen =
             renderer.canvas.screen.is_some() || frame.is_last || frame.number % self.settings.offscreen_every == 0;
         let target = is_seen.then(|| renderer.canvas.target(frame.size, &self.settings, screenshot.is_some()));
         let Some(target) = target.transpose()?.flatten() else { return Ok(()) };
         self.stage.draw(renderer, passes, &target, &self.settings, task)?;
+        if let Some(monitor) = renderer.monitor.as_mut().filter(|_| !frame.is_suspended) {
+            monitor.paint(&renderer.maker, &target);
+        }
         self.frames_drawn += 1;
         if let Some(path) = screenshot {
             renderer.canvas.screenshot = Some(path.clone());

@@ -16,6 +16,7 @@ use crate::overlay::Widgets;
 use crate::pipelines::{Pipelines, Style};
 use crate::posted::Posted;
 use crate::sight::{CASCADES, Globals, Sight};
+use crate::stopwatch::Stopwatch;
 use crate::upload::{Maker, new_buffer};
 
 const INSTANCE_BYTES: usize = 96;
@@ -50,6 +51,7 @@ pub(crate) struct Passes {
     quads: wgpu::Buffer,
     /// Made again when a buffer in them has grown.
     groups: Option<Groups>,
+    stopwatch: Option<Stopwatch>,
     pub instances_sent: u64,
 }
 
@@ -65,6 +67,7 @@ fn begin<'a>(
     target: Option<&Target>,
     depth: &wgpu::TextureView,
     farthest: f32,
+    timestamp_writes: Option<wgpu::RenderPassTimestampWrites<'_>>,
 ) -> wgpu::RenderPass<'a> {
     let store = wgpu::StoreOp::Store;
     let color = target.map(|target| {
@@ -83,6 +86,7 @@ fn begin<'a>(
     encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
         color_attachments: color.as_slice(),
         depth_stencil_attachment,
+        timestamp_writes,
         ..Default::default()
     })
 }
@@ -117,6 +121,7 @@ impl Passes {
             dots: vertices(),
             quads: vertices(),
             groups: None,
+            stopwatch: Stopwatch::new(device),
             instances_sent: 0,
         }
     }
@@ -223,12 +228,15 @@ impl Passes {
         let (Some(groups), [sky, lines, sprites, overlay]) = (&self.groups, &pipelines.flats[..]) else { return };
 
         let main = &batches.lists[0].batches;
-        for (at, cascade) in groups.cascades.iter().enumerate().filter(|_| sight.has_shadows && !main.is_empty()) {
-            let mut pass = begin(&mut encoder, None, cascade, 1.0);
+        let cascades = if sight.has_shadows && !main.is_empty() { &groups.cascades[..] } else { &[] };
+        let stopwatch = self.stopwatch.as_ref().filter(|stopwatch| stopwatch.is_wanted());
+        let timed = |pass| stopwatch.map(|stopwatch| stopwatch.writes(pass));
+        for (at, cascade) in cascades.iter().enumerate() {
+            let mut pass = begin(&mut encoder, None, cascade, 1.0, timed(1 + at));
             pass.set_bind_group(0, &groups.casting, &[]);
             drawing.meshes(&mut pass, &batches.lists[1 + at].batches, &self.slots[1 + at]);
         }
-        let mut pass = begin(&mut encoder, Some(target), &target.depth, 0.0);
+        let mut pass = begin(&mut encoder, Some(target), &target.depth, 0.0, timed(0));
         let (solid, blended) = main.split_at(main.partition_point(|batch| batch.style != Style::Blended));
         pass.set_bind_group(0, &groups.scene, &[]);
         drawing.meshes(&mut pass, solid, &self.slots[0]);
@@ -256,6 +264,7 @@ impl Passes {
             }
         }
         drop(pass);
+        stopwatch.into_iter().for_each(|stopwatch| stopwatch.finish(1 + cascades.len(), maker, &mut encoder));
         maker.queue.submit([encoder.finish()]);
     }
 }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 
+use crate::monitor::Availability;
+
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ToneMapping {
@@ -40,6 +42,7 @@ pub(crate) struct GraphicsSettings {
     pub screenshot: Option<PathBuf>,
     /// With no window nobody sees the frames, so only one in this many is drawn, and the last.
     pub offscreen_every: NonZeroU64,
+    pub monitor: Availability,
 }
 
 impl Default for GraphicsSettings {
@@ -59,6 +62,7 @@ impl Default for GraphicsSettings {
             resolution: None,
             fullscreen: false,
             vsync: true,
+            monitor: Availability::default(),
             screenshot: None,
             offscreen_every: NonZeroU64::MIN.saturating_add(29),
         }

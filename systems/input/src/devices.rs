@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use purlin::WindowEvent;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec2;
-use purlin_interfaces::{Action, Actions, ButtonInput, KeyInput, PadAxis, PadInput, PointerInput, WheelInput};
+use purlin_interfaces::{Action, Actions, ButtonInput, KeyInput, PadAxis, PadInput, PointerInput, Shield, WheelInput};
 
 use crate::bindings::{Control, Controls, Table};
 use crate::pads::{Devices, Hub};
@@ -61,7 +61,7 @@ impl System for Input {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.sends::<KeyInput>().sends::<ButtonInput>().sends::<PointerInput>().sends::<WheelInput>();
-        setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>();
+        setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>().reads::<Shield>();
         let (settings, hub) =
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
         let (controls, raw, pointer, is_rebound, posted) = Default::default();
@@ -144,7 +144,10 @@ impl Input {
             // A scene that comes back from under another is told that it lost the focus, and not of getting it back.
             self.has_focus |=
                 matches!(event, WindowEvent::Key(_, true) | WindowEvent::Button(_, true) | WindowEvent::Focus(true));
+            let is_shielded =
+                task.get::<Shield>(ObjectId::SCENE).zip(self.pointer).is_some_and(|(shield, at)| shield.covers(at));
             match event {
+                WindowEvent::Button(_, true) | WindowEvent::Wheel(_) if is_shielded => {}
                 WindowEvent::Key(key, pressed) => self.set(0, Control::Key(key), u8::from(pressed).into(), task),
                 WindowEvent::Button(button, pressed) => {
                     self.set(0, Control::Mouse(button), u8::from(pressed).into(), task)

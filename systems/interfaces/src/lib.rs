@@ -31,7 +31,7 @@ pub use input::{ButtonInput, Click, Heading, KeyInput, PointerInput, WheelInput}
 pub use material::{Alpha, Light, LightKind, Material, Texture, Wrap};
 pub use model::{Local, Mesh, Model, ModelImport, Morph, Node, Part, Primitive};
 pub use motion::{Gravity, Grounded, Impact, Impulse, JointBroken, Jump, Overlap, Stride, Velocity};
-pub use overlay::{Chosen, Overlay, Pressed, Widget, WidgetKind};
+pub use overlay::{Chosen, Overlay, Pressed, Shield, Widget, WidgetKind};
 pub use placement::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
 pub use queries::{Bodies, Filter, Hit, Probe};
 pub use resources::{Claim, Handle, Import, Imported, Importer, Need, Resources, Tier, Usage};

@@ -110,3 +110,20 @@ pub struct Pressed(pub String);
 impl Event for Pressed {
     const NAME: &str = "pressed";
 }
+
+/// The part of the picture, by its top left and bottom right corner, where clicks and the wheel do
+/// not reach the game. It is a view value of [the scene](ObjectId::SCENE).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shield(pub Vec2, pub Vec2);
+
+impl Shield {
+    /// Whether a pixel is behind it.
+    pub fn covers(&self, pixel: Vec2) -> bool {
+        pixel.cmpge(self.0).all() && pixel.cmplt(self.1).all()
+    }
+}
+
+impl Value for Shield {
+    const NAME: &str = "shield";
+    const VIEW: bool = true;
+}

@@ -13,6 +13,9 @@ pub(crate) struct SceneFlags {
     /// Leave a system out
     #[arg(long, value_name = "SYSTEM")]
     pub without: Vec<String>,
+    /// Load systems from a dynamic library
+    #[arg(long, value_name = "FILE")]
+    module: Vec<PathBuf>,
 }
 
 #[derive(clap::Args, Clone)]
@@ -67,6 +70,9 @@ pub(crate) struct RunFlags {
     /// Start Tracy's client, on loopback
     #[arg(long)]
     pub tracy: bool,
+    /// Write the profile as a Chrome trace, for Perfetto
+    #[arg(long, value_name = "FILE.json")]
+    pub trace: Option<PathBuf>,
 }
 
 /// What the command line says of a run. See [`App::prepare`](crate::App::prepare).
@@ -143,15 +149,21 @@ fn given<T>(
 impl SceneFlags {
     pub fn apply(&self, builder: EngineBuilder) -> EngineBuilder {
         let builder = self.set.iter().fold(builder, |builder, (name, value)| builder.set(name, value));
+        let builder = self.module.iter().fold(builder, EngineBuilder::module);
         self.without.iter().fold(builder, |builder, system| builder.without(system))
     }
 }
 
 impl RunFlags {
+    pub fn leaves_out(&self, system: &str) -> bool {
+        self.scene.without.iter().any(|name| name == system)
+    }
+
     pub fn apply(&self, builder: EngineBuilder) -> EngineBuilder {
         let mut builder = self.scene.apply(builder);
         builder = given(builder, self.headless.then_some(()), |builder, ()| builder.headless());
         builder = given(builder, self.tracy.then_some(()), |builder, ()| builder.tracy());
+        builder = given(builder, self.trace.as_ref(), EngineBuilder::trace);
         builder = given(builder, self.clocks, EngineBuilder::clocks);
         builder = given(builder, self.fps, EngineBuilder::fps);
         builder = given(builder, self.threads.map(usize::from), EngineBuilder::threads);

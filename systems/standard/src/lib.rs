@@ -11,11 +11,15 @@
 //! ```
 
 mod app;
+mod command;
 mod flags;
 mod messages;
+mod outputs;
+mod project;
 mod tools;
 
 pub use app::App;
+pub use command::command;
 pub use flags::Choices;
 use purlin::Registry;
 pub use tools::bake_with_progress;

@@ -1,5 +1,5 @@
 //! The `purlin` command.
 
 fn main() -> std::process::ExitCode {
-    purlin_standard::App::command(purlin_standard::registry())
+    purlin_standard::command(purlin_standard::registry())
 }

@@ -8,7 +8,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-/// Writes `warning: …`, as a compiler does.
+/// Writes `warning: …`, as a compiler does, and adds it to the profile.
 struct Plain;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Plain {
@@ -19,13 +19,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         if is_chatter && *event.metadata().level() != Level::ERROR {
             return Ok(());
         }
-        out.write_str(match *event.metadata().level() {
+        let mut line = String::from(match *event.metadata().level() {
             Level::ERROR => "error: ",
             Level::WARN => "warning: ",
             _ => "",
-        })?;
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
+        });
+        context.format_fields(Writer::new(&mut line), event)?;
+        purlin::profile::message(&line);
+        writeln!(out, "{line}")
     }
 }
 

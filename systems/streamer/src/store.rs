@@ -29,11 +29,11 @@ pub(crate) fn replace(path: &Path, parts: &[&[u8]], lasting: bool) -> Result<()>
 
 /// The error's own text would name the unfinished file.
 pub(crate) fn cannot_write(path: &Path, error: &std::io::Error) -> Error {
-    let why = match error.kind() {
+    let why: String = match error.kind() {
         std::io::ErrorKind::StorageFull => "the disk is full".into(),
         kind => kind.to_string(),
     };
-    Error::new(format!("cannot write {}: {why}", path.display()))
+    Error::cannot_write(path, Error::new(why))
 }
 
 /// Takes a lock that ends with the file that is returned, or with the process. `None` if another holds it.

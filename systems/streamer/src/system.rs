@@ -88,8 +88,11 @@ impl System for Streamer {
     fn configure(&mut self, settings: &Settings) -> Result<()> {
         let settings: StreamerSettings = settings.read()?;
         settings.check()?;
-        if (&settings.world, &settings.save) != (&self.settings.world, &self.settings.save) {
-            return Err(Error::new("`world` and `save` are fixed when the scene starts"));
+        // Edits also come from saves and recordings, which must not choose where files are written.
+        if [&settings.world, &settings.save, &settings.cache_dir]
+            != [&self.settings.world, &self.settings.save, &self.settings.cache_dir]
+        {
+            return Err(Error::new("`world`, `save` and `cache_dir` are fixed when the scene starts"));
         }
         (self.predictors, self.settings) = (Some(Predictors::new(&settings, &self.cache.predictors.lock())?), settings);
         self.apply_settings();
@@ -149,10 +152,14 @@ impl System for Streamer {
         stats.count("world_bytes", self.world.as_ref().map_or(0, |world| world.pack().head.bytes));
         stats.count("source_bytes_read", source_bytes);
         stats.count("source_reads", source_reads);
-        for (name, tier) in
-            [("disk_peak_bytes", Tier::Disk), ("ram_peak_bytes", Tier::Ram), ("gpu_peak_bytes", Tier::Gpu)]
-        {
-            stats.count(name, self.cache.usage(tier).peak);
+        for (now, peak, tier) in [
+            ("disk_bytes", "disk_peak_bytes", Tier::Disk),
+            ("ram_bytes", "ram_peak_bytes", Tier::Ram),
+            ("gpu_bytes", "gpu_peak_bytes", Tier::Gpu),
+        ] {
+            let usage = self.cache.usage(tier);
+            stats.count(now, usage.bytes);
+            stats.count(peak, usage.peak);
         }
         stats.count("loads_waiting", self.cache.backlog()[0] as u64);
         stats.measure("startup_seconds", self.startup.as_secs_f64());

@@ -2,7 +2,6 @@
 //! lock-step the picture stutters five times a second; in free-step it does not, and the
 //! simulation is the same.
 
-mod menu;
 mod town;
 
 use purlin_standard::App;
@@ -14,6 +13,6 @@ wheel        zoom                      S   slow motion";
 
 fn main() -> std::process::ExitCode {
     let registry =
-        purlin_standard::registry().system::<town::Town>().system::<menu::Menu>().system::<samples::Controls>();
+        purlin_standard::registry().system::<town::Town>().system::<samples::Menu>().system::<samples::Controls>();
     App::new("flock", registry, samples::scene("flock.toml")).greeting(KEYS).main()
 }

@@ -90,3 +90,41 @@ fn broken_files_fail_a_check_and_a_run_goes_on_without_them() {
         assert_says(messages, &[file, "hum.wav", "cannot load"]);
     }
 }
+
+#[test]
+fn graph_prints_the_standard_systems_and_their_edges() {
+    let (status, chart) = purlin_after("", example_scene().path(), &["graph", "scene.toml"]);
+    assert_eq!(status, 0);
+    assert_says(
+        chart,
+        &["flowchart LR", "s1[\"geometry\"]", "s3[\"physics\"]", "s3 ==> s1", "([\"position\"])", ">\"impact\"]"],
+    );
+}
+
+/// That such a project builds and runs is checked by `.ci/outside`.
+#[test]
+fn new_writes_a_project_that_depends_on_the_source_asked_for_and_overwrites_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = |project: &str| std::fs::read_to_string(folder.path().join(project).join("Cargo.toml")).unwrap();
+    for (arguments, status, message) in [
+        ("new Space-Race", 0, "made `space_race`"),
+        ("new 3d --git file:///somewhere", 0, "made `game_3d`"),
+        ("new Space-Race --git file:///somewhere", 1, "Cargo.toml is there already"),
+        ("new other --path .", 1, "neither a checkout of Purlin"),
+        ("new other --git ../purlin", 1, "is no URL"),
+        ("new other --git file:///a --path b", 2, "cannot be used with"),
+    ] {
+        let (found, messages) = purlin(folder.path(), arguments);
+        assert_eq!(found, status, "{arguments}: {messages}");
+        assert_says(messages, &[message]);
+    }
+    assert_says(
+        manifest("Space-Race"),
+        &[
+            "name = \"space_race\"",
+            &format!("purlin-standard = {{ path = {} }}", quoted(env!("CARGO_MANIFEST_DIR").as_ref())),
+        ],
+    );
+    assert_says(manifest("3d"), &["purlin = { git = \"file:///somewhere\" }"]);
+    assert!(!folder.path().join("other").exists());
+}

@@ -151,7 +151,7 @@ impl Cache {
         state.settle(&job.key);
         drop(state);
 
-        let _zone = purlin::zone("load");
+        let _zone = purlin::profile::zone("load");
         let loaded = catch_unwind(AssertUnwindSafe(|| match &job.key {
             Key::File(path) => self.import(path, &job, true).map(Some),
             Key::Packed(pack, id) => self.unpack(*pack, *id, job.seconds),

@@ -72,8 +72,11 @@ impl Pack {
             _ => return Err(Error::new("it is cut short").help(REBAKE)),
         };
         let damaged = || Error::new("its index is damaged").help(REBAKE);
-        let bytes = (len <= MAX_INDEX_BYTES).then(|| read_at(&mut file, offset, len)).transpose()?;
-        let bytes = bytes.filter(|bytes| xxh3_64(bytes) == number).ok_or_else(damaged)?;
+        if len > MAX_INDEX_BYTES {
+            return Err(Error::new("its index is larger than the limit of 1 GiB"));
+        }
+        let bytes =
+            Some(read_at(&mut file, offset, len)?).filter(|bytes| xxh3_64(bytes) == number).ok_or_else(damaged)?;
         let index: Index = rmp_serde::from_slice(&bytes).map_err(|_| damaged())?;
         drop(bytes);
         let tables = || {

@@ -1,0 +1,139 @@
+//! The engine's side of the profile: its plots, the trace file, and each frame's insight.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Engine;
+use crate::error::{Result, printable};
+use crate::profile::{self, Capture, Record, Trace, What, plot};
+use crate::scheduler::Scheduler;
+use crate::state::SCENE_SLOT;
+use crate::system::{Insight, Stretch};
+use crate::time::Time;
+
+/// The most objects in an insight, and the most that it shows of a value.
+const MAX_OBJECTS: usize = 256;
+const MAX_TEXT: usize = 200;
+
+pub(super) struct Profiler {
+    capture: Option<Capture>,
+    trace: Option<Trace>,
+    examined: Option<Range<usize>>,
+    /// Jobs stolen up to the last frame, if that was plotted.
+    steals: Option<usize>,
+}
+
+impl Profiler {
+    pub fn new(trace: Option<&Path>) -> Result<Self> {
+        let trace = trace.map(Trace::create).transpose()?;
+        Ok(Self { capture: trace.is_some().then(Capture::start), trace, examined: None, steals: None })
+    }
+
+    pub fn examine(&mut self, objects: Option<Range<usize>>) {
+        let is_wanted = objects.is_some() || self.trace.is_some();
+        self.capture = is_wanted.then(|| self.capture.take().unwrap_or_else(Capture::start));
+        self.examined = objects;
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        if self.steals.take().is_some() {
+            profile::linger();
+        }
+        let records = self.capture.take().map(|capture| capture.take()).unwrap_or_default();
+        self.trace.take().map_or(Ok(()), |mut trace| trace.write(&records).and_then(|()| trace.close()))
+    }
+}
+
+impl Engine {
+    #[inline]
+    pub(super) fn profile_frame(&mut self, start: Instant) -> Result<()> {
+        self.frame.insight = None;
+        if !profile::is_on() {
+            (self.profiler.steals, self.top_mut().scheduler.state.traffic) = (None, None);
+            return Ok(());
+        }
+        self.plot_frame();
+        profile::end_frame();
+        let records = self.profiler.capture.as_ref().map(Capture::take).unwrap_or_default();
+        let written = self.profiler.trace.as_mut().map_or(Ok(()), |trace| trace.write(&records));
+        if let Some(objects) = self.profiler.examined.clone() {
+            self.frame.insight = Some(Arc::new(self.insight(records, start, objects)));
+        }
+        written
+    }
+
+    fn plot_frame(&mut self) {
+        let (steals, depth) = self.pools.frame.take_traffic();
+        let before = self.profiler.steals.replace(steals);
+        plot("tasks.steals", before.map_or(0, |before| steals.saturating_sub(before)) as f64);
+        plot("tasks.queue_depth", depth as f64);
+        let Scheduler { systems, state, .. } = &mut self.top_mut().scheduler;
+        let was_counting = state.traffic.is_some();
+        for (index, count) in state.traffic.get_or_insert_default().iter_mut().enumerate() {
+            plot(&format!("changes.{}", state.types[index].name), std::mem::take(count) as f64);
+        }
+        for (system, observer) in systems.iter_mut().zip(&state.observers) {
+            let (name, spent, mail) = (system.entry.name, std::mem::take(&mut system.spent), &observer.mail);
+            plot(&format!("work_ms.{name}"), if was_counting { spent as f64 / 1e6 } else { 0.0 });
+            plot(
+                &format!("backlog.{name}"),
+                mail.events.iter().fold(mail.notices.len(), |sum, (_, events)| sum + events.len()) as f64,
+            );
+            system.stats().iter().for_each(|(stat, figure)| plot(&format!("{name}.{stat}"), figure));
+        }
+    }
+
+    fn insight(&self, records: Vec<Record>, start: Instant, objects: Range<usize>) -> Insight {
+        let scheduler = &self.top().scheduler;
+        let mut insight = Insight {
+            busy: self.busy.into(),
+            object_count: self.object_count(),
+            objects: describe(scheduler, objects),
+            ..Insight::default()
+        };
+        for Record { thread, name, at, what } in records {
+            let from = Time::from(at.saturating_duration_since(start)) - start.saturating_duration_since(at).into();
+            let (thread, length) = match what {
+                What::Zone(length) => (thread.1.clone(), length),
+                What::GpuZone(length) => ("GPU".into(), length),
+                What::Plot(figure) => {
+                    insight.figures.push((name, figure));
+                    continue;
+                }
+                What::Message => continue,
+            };
+            insight.zones.push(Stretch { thread, name, time: from..from + length.into() });
+        }
+        insight.zones.sort_by(|a, b| (&a.thread, a.time.start, b.time.end).cmp(&(&b.thread, b.time.start, a.time.end)));
+        insight.figures.sort_by(|a, b| a.0.cmp(&b.0));
+        insight
+    }
+}
+
+fn describe(scheduler: &Scheduler, objects: Range<usize>) -> Vec<(String, Vec<(&'static str, String)>)> {
+    let (state, directory) = (&scheduler.state, &scheduler.state.store.directory);
+    let slots = directory
+        .live()
+        .iter()
+        .filter(|&slot| slot != SCENE_SLOT)
+        .skip(objects.start)
+        .take(objects.len().min(MAX_OBJECTS));
+    let describe = |slot| {
+        let systems = state.observers.iter().filter(|observer| observer.extends.contains(slot));
+        let systems: Vec<&str> = systems.map(|observer| observer.access.name).collect();
+        let values =
+            state.store.columns.iter().filter(|(_, column)| column.slots().contains(slot)).map(|(index, column)| {
+                // View values may be whole meshes.
+                let data = (!state.types[index].is_view()).then(|| column.to_data(slot)).flatten();
+                (
+                    state.types[index].name,
+                    data.map_or("…".into(), |data| data.to_string().chars().take(MAX_TEXT).collect()),
+                )
+            });
+        let name = directory.name(slot).map_or_else(|| directory.id(slot).to_string(), |name| printable(name));
+        (name, [("systems", systems.join(", "))].into_iter().chain(values).collect())
+    };
+    slots.map(describe).collect()
+}

@@ -1,0 +1,72 @@
+//! Leads a library's log and profile to the program's.
+
+use tracing::span::{Attributes, Id, Record};
+use tracing::subscriber::Interest;
+use tracing::{Dispatch, Event, Metadata, Subscriber};
+
+use crate::profile::{self, Hub};
+
+/// What the program hands a library before anything else.
+#[doc(hidden)]
+pub struct Introduction {
+    hub: &'static Hub,
+    log: fn() -> Dispatch,
+}
+
+impl Introduction {
+    pub(super) fn ours() -> Self {
+        Self { hub: profile::hub(), log: || tracing::dispatcher::get_default(Dispatch::clone) }
+    }
+
+    /// Runs inside the library.
+    pub fn accept(&self) {
+        profile::adopt(self.hub);
+        // Each load is of a fresh copy, whose statics have no subscriber yet.
+        let _ = tracing::subscriber::set_global_default(Forward(self.log));
+    }
+}
+
+/// A library's subscriber. It passes everything to the one that the program has on the calling thread.
+struct Forward(fn() -> Dispatch);
+
+impl Subscriber for Forward {
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        (self.0)().enabled(metadata)
+    }
+
+    fn new_span(&self, span: &Attributes<'_>) -> Id {
+        (self.0)().new_span(span)
+    }
+
+    fn record(&self, span: &Id, values: &Record<'_>) {
+        (self.0)().record(span, values);
+    }
+
+    fn record_follows_from(&self, span: &Id, follows: &Id) {
+        (self.0)().record_follows_from(span, follows);
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        (self.0)().event(event);
+    }
+
+    fn enter(&self, span: &Id) {
+        (self.0)().enter(span);
+    }
+
+    fn exit(&self, span: &Id) {
+        (self.0)().exit(span);
+    }
+
+    fn clone_span(&self, span: &Id) -> Id {
+        (self.0)().clone_span(span)
+    }
+
+    fn try_close(&self, span: Id) -> bool {
+        (self.0)().try_close(span)
+    }
+}

@@ -1,0 +1,109 @@
+//! A dynamic library of systems. The tests make other builds of it by changing bytes of its file.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use purlin::prelude::*;
+
+/// Its last byte says which build this is.
+static BUILD: [u8; 16] = *b"test library is1";
+
+fn build() -> char {
+    char::from(std::hint::black_box(&BUILD)[15])
+}
+
+/// How far an object has been counted up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Count(pub u64);
+
+impl Value for Count {
+    const NAME: &str = "count";
+}
+
+/// What build `t` has made of [`Count`].
+#[derive(Clone, Serialize, Deserialize)]
+struct ChangedCount(f32, f32);
+
+impl Value for ChangedCount {
+    const NAME: &str = "count";
+}
+
+/// Only build `n` posts it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Novelty(pub u64);
+
+impl Value for Novelty {
+    const NAME: &str = "novelty";
+}
+
+/// The number of updates so far, as a service for the program's systems.
+pub struct Updates(pub u64);
+
+impl Service for Updates {
+    const NAME: &str = "updates";
+}
+
+/// Counts each object up: by 1 in the first build, and by 100 in any other.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Counter<const ESSENTIAL: bool> {
+    updates: u64,
+}
+
+/// It is never read back from a value, so only a reload that keeps objects keeps it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    so_far: u64,
+}
+
+impl<const ESSENTIAL: bool> System for Counter<ESSENTIAL> {
+    const NAME: &str = if ESSENTIAL { "counter" } else { "optional_counter" };
+    const ESSENTIAL: bool = ESSENTIAL;
+    type Object = Tally;
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        match build() {
+            's' => panic!("this build cannot start"),
+            't' => setup.posts::<ChangedCount>(),
+            'n' => setup.posts::<Count>().posts::<Novelty>(),
+            'c' => setup.posts::<Count>().after("a"),
+            _ => setup.posts::<Count>(),
+        };
+        setup.offers::<Updates>();
+        Ok(Self::default())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let _zone = purlin::profile::zone("in the library");
+        self.updates += 1;
+        task.each::<()>().par_update(|tally, ()| {
+            assert!(build() != 'p', "this build is faulty");
+            tally.so_far += if build() == '1' { 1 } else { 100 };
+            Count(tally.so_far)
+        });
+        // Enough jobs to make a deque grow while the program's threads steal from it.
+        let (tasks, spawned) = (task.tasks(), AtomicU64::new(0));
+        tasks.scope(|scope| {
+            (0..3000).for_each(|_| scope.spawn(|_| _ = tasks.join(|| (), || spawned.fetch_add(1, Relaxed))))
+        });
+        assert_eq!(spawned.into_inner(), 3000);
+        if build() == 'n' {
+            task.post(ObjectId::SCENE, Novelty(self.updates));
+        }
+        task.publish(Arc::new(Updates(self.updates)));
+        tracing::info!("update {}", self.updates);
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(self)
+    }
+
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
+        *self = if build() == 'r' { Self { updates: saved.read::<String>()?.len() as u64 } } else { saved.read()? };
+        task.publish(Arc::new(Updates(self.updates)));
+        Ok(())
+    }
+}
+
+purlin::export!(Counter<true>, Counter<false>);

@@ -1,0 +1,160 @@
+//! The task manager's own source, compiled against loom and run through its interleavings: all with up
+//! to two preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says.
+//!
+//! The deque, the parker and the channel are other crates', and stand here as simple models of what
+//! those promise. The last test breaks the primitives, to show that these checks can fail.
+#![allow(dead_code, unused_imports, reason = "the modules are the framework's, and only a part of each is checked")]
+
+#[path = "../../src/error.rs"]
+mod error;
+mod sync;
+#[path = "../../src/tasks/mod.rs"]
+mod tasks;
+
+mod profile {
+    pub struct Zone;
+
+    pub fn zone(_: &str) -> Zone {
+        Zone
+    }
+
+    pub fn zone_of(_: &str, _: &str) -> Zone {
+        Zone
+    }
+}
+
+use std::sync::Arc;
+
+use sync::{FAULT, Fault};
+use tasks::{Courier, Priority, TaskGraph, TaskManager};
+
+/// Plain memory, on which loom reports any access that is not ordered with the last write.
+#[derive(Default)]
+struct Plain(loom::cell::Cell<u32>);
+
+#[allow(unsafe_code, reason = "races are what loom looks for")]
+// SAFETY: loom runs one thread at a time, and fails the test at a race.
+unsafe impl Sync for Plain {}
+
+impl Plain {
+    fn get(&self) -> u32 {
+        self.0.get()
+    }
+
+    fn add(&self, more: u32) {
+        self.0.set(self.0.get() + more);
+    }
+}
+
+fn check(scenario: fn()) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(2);
+    model.max_branches = 100_000;
+    model.check(move || {
+        // The first thread's stack is too small for a pool.
+        sync::Builder::new().spawn(scenario).unwrap().join().unwrap();
+    });
+}
+
+fn pool() -> TaskManager {
+    TaskManager::new(2).unwrap()
+}
+
+/// Starting a pool hands each worker a job and waits for it, and dropping it wakes them to stop.
+fn sleep_and_wake() {
+    drop(pool());
+}
+
+fn join() {
+    let (tasks, [a, b]) = (pool(), <[Plain; 2]>::default());
+    b.add(1);
+    tasks.join(|| a.add(1), || b.add(1));
+    assert_eq!([a.get(), b.get()], [1, 2]);
+}
+
+/// The owner may steal back a descendant of the job that it waits for.
+fn nested_join() {
+    let (tasks, [b, c]) = (pool(), <[Plain; 2]>::default());
+    tasks.join(|| (), || tasks.join(|| b.add(1), || c.add(1)));
+    assert_eq!([b.get(), c.get()], [1, 1]);
+}
+
+fn scope() {
+    let (tasks, count) = (pool(), Plain::default());
+    tasks.scope(|scope| {
+        scope.spawn(|scope| {
+            count.add(1);
+            scope.spawn(|_| count.add(1));
+        });
+    });
+    assert_eq!(count.get(), 2);
+}
+
+fn parallel_loop() {
+    let (tasks, items) = (pool(), <[Plain; 2]>::default());
+    tasks.for_range(0..2, |at| items[at].add(1));
+    assert_eq!(items.map(|item| item.get()), [1, 1]);
+}
+
+/// The last node is handed to the caller's thread, by whichever thread ends its predecessors.
+fn graph() {
+    let (tasks, [a, b, sum]) = (pool(), <[Plain; 3]>::default());
+    let mut graph = TaskGraph::new();
+    let last = graph.add_on_main("sum", || sum.add(a.get() + b.get()));
+    for first in [graph.add("a", || a.add(1)), graph.add("b", || b.add(1))] {
+        graph.edge(first, last);
+    }
+    graph.run(&tasks).unwrap();
+    assert_eq!(sum.get(), 2);
+}
+
+/// A task goes to the background twice, with subtasks the first time. The second is never collected.
+fn background_landing() {
+    let work = |(count, tasks): &mut (Arc<Plain>, Option<TaskManager>)| match tasks.take() {
+        Some(tasks) => drop(tasks.join(|| (), || count.add(1))),
+        None => count.add(1),
+    };
+    let (courier, count) = (Courier::start("slow", Priority::Normal, work).unwrap(), Arc::new(Plain::default()));
+    courier.launch((count.clone(), Some(pool())));
+    if courier.is_done() {
+        assert_eq!(count.get(), 1);
+    }
+    let cargo = courier.wait();
+    assert_eq!(count.get(), 1);
+    courier.launch(cargo);
+    drop(courier);
+    assert_eq!(count.get(), 2);
+}
+
+macro_rules! scenarios {
+    ($($name:ident)*) => {
+        mod holds {
+            $(#[test]
+            fn $name() {
+                super::check(super::$name);
+            })*
+        }
+    };
+}
+
+scenarios!(sleep_and_wake join nested_join scope parallel_loop graph background_landing);
+
+/// A failure inside a pool aborts the process, so each is tried in a process of its own.
+#[test]
+fn a_weakened_ordering_and_a_dropped_wake_up_are_caught() {
+    for (fault, scenario, finding) in [
+        (Fault::NoFence, "sleep_and_wake", "deadlock"),
+        (Fault::NoWakeUp, "sleep_and_wake", "deadlock"),
+        (Fault::RelaxedCountDown, "join", "Causality violation"),
+        (Fault::RelaxedCountDown, "graph", "Causality violation"),
+    ] {
+        let mut run = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = run
+            .args(["--exact", "--nocapture", &format!("holds::{scenario}")])
+            .env(FAULT, format!("{fault:?}"))
+            .output()
+            .unwrap();
+        let messages = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && messages.contains(finding), "{fault:?} in {scenario}: {messages}");
+    }
+}

@@ -1,0 +1,144 @@
+//! The monitor: a panel over the picture, on F1, that shows what the engine does and steers it.
+//! It outlives scenes, and the scene on top works it.
+
+mod panel;
+mod timeline;
+
+use purlin::prelude::*;
+use purlin::{Frame, Key, MouseButton, WindowEvent};
+use purlin_interfaces::Shield;
+use purlin_interfaces::glam::Vec2;
+
+use crate::canvas::Target;
+use crate::gpu::Renderer;
+use crate::upload::Maker;
+use panel::Panel;
+
+const WIDTH: f32 = 440.0;
+
+/// The setting `monitor`.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Availability {
+    /// Until F1 is pressed.
+    #[default]
+    Closed,
+    Open,
+    Never,
+}
+
+pub(crate) struct Monitor {
+    is_open: bool,
+    context: egui::Context,
+    painter: egui_wgpu::Renderer,
+    panel: Panel,
+    pointer: egui::Pos2,
+    shapes: Vec<egui::ClippedPrimitive>,
+    /// Textures that those shapes were the last to use.
+    spent: Vec<egui::TextureId>,
+}
+
+pub(crate) fn update<S>(renderer: &mut Renderer, availability: Availability, task: &mut Task<S>) -> Result<()> {
+    let frame = task.frame()?;
+    if frame.is_suspended {
+        return Ok(());
+    }
+    let was_open = renderer.monitor.as_ref().map(|monitor| monitor.is_open);
+    let is_toggled = frame.events.iter().filter(|&&event| event == WindowEvent::Key(Key::F1, true)).count() % 2 == 1;
+    let is_open =
+        availability != Availability::Never && was_open.unwrap_or(availability == Availability::Open) != is_toggled;
+    let [width, height] = frame.size.map(|side| side as f32);
+    let shield = is_open.then(|| Shield(Vec2::new(width - WIDTH, 0.0), Vec2::new(width, height)));
+    match shield {
+        _ if task.get(ObjectId::SCENE) == shield.as_ref() => {}
+        Some(shield) => task.post(ObjectId::SCENE, shield),
+        None => task.clear::<Shield>(ObjectId::SCENE),
+    }
+    if is_open || was_open == Some(true) {
+        let monitor = renderer.monitor.get_or_insert_with(|| Monitor::new(&renderer.maker, renderer.canvas.format));
+        monitor.is_open = is_open;
+        let requests = if is_open { monitor.lay_out(frame, &renderer.maker) } else { vec![Request::Examine(None)] };
+        requests.into_iter().for_each(|request| task.request(request));
+    }
+    Ok(())
+}
+
+impl Monitor {
+    fn new(maker: &Maker, format: wgpu::TextureFormat) -> Self {
+        let (context, panel, pointer, shapes, spent): (egui::Context, _, _, _, _) = Default::default();
+        context.set_theme(egui::Theme::Dark);
+        let painter = egui_wgpu::Renderer::new(&maker.device, format, egui_wgpu::RendererOptions::default());
+        Self { is_open: false, context, painter, panel, pointer, shapes, spent }
+    }
+
+    fn translate(&mut self, event: WindowEvent) -> Option<egui::Event> {
+        let modifiers = egui::Modifiers::NONE;
+        Some(match event {
+            WindowEvent::Pointer(position) => {
+                self.pointer = position.into();
+                egui::Event::PointerMoved(self.pointer)
+            }
+            WindowEvent::Button(MouseButton::Left, pressed) => egui::Event::PointerButton {
+                pos: self.pointer,
+                button: egui::PointerButton::Primary,
+                pressed,
+                modifiers,
+            },
+            WindowEvent::Wheel(notches) => egui::Event::MouseWheel {
+                unit: egui::MouseWheelUnit::Line,
+                delta: egui::vec2(0.0, notches),
+                phase: egui::TouchPhase::Move,
+                source: egui::MouseWheelSource::Wheel,
+                modifiers,
+            },
+            _ => return None,
+        })
+    }
+
+    /// Returns what the panel asks of the engine.
+    fn lay_out(&mut self, frame: &Frame, maker: &Maker) -> Vec<Request> {
+        let size = frame.size.map(|side| side.max(1) as f32);
+        let input = egui::RawInput {
+            screen_rect: Some(egui::Rect::from_min_size(egui::Pos2::ZERO, size.into())),
+            max_texture_side: Some(maker.device.limits().max_texture_dimension_2d as usize),
+            time: Some(frame.real_time.secs()),
+            events: frame.events.iter().filter_map(|&event| self.translate(event)).collect(),
+            ..Default::default()
+        };
+        self.panel.follow(frame);
+        let mut requests = Vec::new();
+        let mut output = self.context.run_ui(input, |ui| {
+            let side = egui::Panel::right("monitor").resizable(false).exact_size(WIDTH);
+            side.show(ui, |ui| {
+                egui::ScrollArea::vertical().show(ui, |ui| self.panel.show(ui, &frame.status, &mut requests))
+            });
+        });
+        self.spent.drain(..).for_each(|id| self.painter.free_texture(&id));
+        self.spent.extend(output.textures_delta.free.drain());
+        for (id, deltas) in output.textures_delta.set.drain() {
+            deltas.iter().for_each(|delta| self.painter.update_texture(&maker.device, &maker.queue, id, delta));
+        }
+        self.shapes = self.context.tessellate(output.shapes, 1.0);
+        requests.push(Request::Examine(Some(self.panel.objects())));
+        requests
+    }
+
+    pub fn paint(&mut self, Maker { device, queue, .. }: &Maker, target: &Target) {
+        if !self.is_open {
+            return;
+        }
+        let screen = egui_wgpu::ScreenDescriptor { size_in_pixels: target.size, pixels_per_point: 1.0 };
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let before = self.painter.update_buffers(device, queue, &mut encoder, &self.shapes, &screen);
+        let color = wgpu::RenderPassColorAttachment {
+            view: target.resolved.as_ref().unwrap_or(&target.color),
+            depth_slice: None,
+            resolve_target: None,
+            ops: wgpu::Operations { load: wgpu::LoadOp::Load, store: wgpu::StoreOp::Store },
+        };
+        let pass = encoder
+            .begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments: &[Some(color)], ..Default::default() });
+        self.painter.render(&mut pass.forget_lifetime(), &self.shapes, &screen);
+        queue.submit(before.into_iter().chain([encoder.finish()]));
+    }
+}
