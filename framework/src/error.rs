@@ -100,6 +100,18 @@ impl Error {
         Faults(self.faults).finish()
     }
 
+    /// For an unknown setting that is close to none of its own, suggests one of these.
+    pub(crate) fn suggesting(mut self, others: &[&str]) -> Self {
+        for fault in &mut self.faults {
+            let name = fault.message.strip_prefix("unknown setting `").and_then(|rest| rest.split('`').next());
+            let near = name.and_then(|name| nearest(name, others.iter().copied()));
+            if let Some(near) = near.filter(|_| fault.help.as_ref().is_none_or(|help| !help.starts_with("did you"))) {
+                fault.help = Some(format!("did you mean `{near}`?"));
+            }
+        }
+        self
+    }
+
     pub(crate) fn is_unavailable(&self) -> bool {
         self.unavailable
     }
@@ -185,8 +197,9 @@ impl Faults {
         result.map_err(|error| self.add(error)).ok()
     }
 
-    /// Takes the faults so far as one error.
+    /// Takes the faults so far as one error, in the order of their places.
     pub fn finish(&mut self) -> Result<()> {
+        self.0.sort_by_cached_key(|fault| fault.origin.as_ref().map(|at| (at.source.path.clone(), at.span.start)));
         if self.0.is_empty() { Ok(()) } else { Err(Error { faults: std::mem::take(&mut self.0), unavailable: false }) }
     }
 }

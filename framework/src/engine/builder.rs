@@ -44,7 +44,6 @@ pub struct EngineBuilder {
     replay: Option<PathBuf>,
     load: Option<PathBuf>,
     save: Option<PathBuf>,
-    tracy: bool,
     trace: Option<PathBuf>,
     modules: Vec<PathBuf>,
     hot_reload: bool,
@@ -73,7 +72,6 @@ impl EngineBuilder {
             load,
             save,
             clocks,
-            tracy: false,
             trace: None,
             modules: Vec::new(),
             hot_reload: false,
@@ -164,11 +162,6 @@ impl EngineBuilder {
     /// Writes a save when the run finishes.
     pub fn save(self, path: impl Into<PathBuf>) -> Self {
         Self { save: Some(path.into()), ..self }
-    }
-
-    /// Starts Tracy's client, which listens on loopback for as long as the process runs.
-    pub fn tracy(self) -> Self {
-        Self { tracy: true, ..self }
     }
 
     /// Writes the [profile](crate::profile) to a file as the run goes, in Chrome's trace format.
@@ -314,9 +307,6 @@ impl EngineBuilder {
     fn assemble(self, window: Option<Window>, checking: bool) -> Result<Engine> {
         let Self { registry, left_out, .. } = self;
         registry.check_names()?;
-        if self.tracy {
-            crate::profile::start_tracy()?;
-        }
         let profiler = Profiler::new(self.trace.as_deref())?;
         let tasks = self.threads.map_or_else(TaskManager::per_core, TaskManager::new)?;
         let status = Status {

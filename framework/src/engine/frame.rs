@@ -45,7 +45,7 @@ impl Engine {
 
     fn run_frame(&mut self, elapsed: Option<Time>) -> Result<()> {
         let start = Instant::now();
-        let zone = profile::zone("frame");
+        let zone = self.begin_profile();
         self.pools.frame.set_in_frame(true);
         self.has_loaded = false;
         self.keep_time(elapsed);

@@ -47,11 +47,22 @@ impl Profiler {
 }
 
 impl Engine {
+    /// Changes are counted only in frames that are plotted.
+    #[inline]
+    pub(super) fn begin_profile(&mut self) -> profile::Zone {
+        let Scheduler { systems, state, .. } = &mut self.top_mut().scheduler;
+        if state.traffic.is_some() != profile::is_on() {
+            state.traffic = state.traffic.is_none().then(Vec::new);
+            systems.iter_mut().for_each(|system| system.spent = 0);
+        }
+        profile::zone("frame")
+    }
+
     #[inline]
     pub(super) fn profile_frame(&mut self, start: Instant) -> Result<()> {
         self.frame.insight = None;
         if !profile::is_on() {
-            (self.profiler.steals, self.top_mut().scheduler.state.traffic) = (None, None);
+            self.profiler.steals = None;
             return Ok(());
         }
         self.plot_frame();
@@ -70,13 +81,12 @@ impl Engine {
         plot("tasks.steals", before.map_or(0, |before| steals.saturating_sub(before)) as f64);
         plot("tasks.queue_depth", depth as f64);
         let Scheduler { systems, state, .. } = &mut self.top_mut().scheduler;
-        let was_counting = state.traffic.is_some();
-        for (index, count) in state.traffic.get_or_insert_default().iter_mut().enumerate() {
+        for (index, count) in state.traffic.iter_mut().flatten().enumerate() {
             plot(&format!("changes.{}", state.types[index].name), std::mem::take(count) as f64);
         }
         for (system, observer) in systems.iter_mut().zip(&state.observers) {
             let (name, spent, mail) = (system.entry.name, std::mem::take(&mut system.spent), &observer.mail);
-            plot(&format!("work_ms.{name}"), if was_counting { spent as f64 / 1e6 } else { 0.0 });
+            plot(&format!("work_ms.{name}"), spent as f64 / 1e6);
             plot(
                 &format!("backlog.{name}"),
                 mail.events.iter().fold(mail.notices.len(), |sum, (_, events)| sum + events.len()) as f64,

@@ -97,6 +97,11 @@ impl Workshop {
             names: systems.iter().map(|(entry, _)| entry.name).chain([host.name]).collect(),
             systems,
             absent: absent.iter().map(|(name, _)| *name).collect(),
+            failed: absent
+                .iter()
+                .filter(|(_, status)| *status == SystemStatus::Failed)
+                .filter_map(|(name, _)| self.registry.find(name))
+                .collect(),
             registered: self.registry.names().collect(),
             prefabs: Catalog::fold_prefabs(&document.prefabs, &mut faults),
             assets: OnceLock::new(),
@@ -181,7 +186,7 @@ impl<'a> Starter<'a> {
                 self.members.0.push(Member { system, declared, cadence, settings, started: self.members.0.len() });
                 return companions;
             }
-            (Err(faults), _) => self.faults.add(faults),
+            (Err(faults), _) => self.faults.add(faults.suggesting(&SCHEDULING_KEYS)),
             (_, Err(error)) if error.is_unavailable() => {
                 self.workshop.platform.warn(format!("system `{name}` is switched off: {error}"));
                 self.absent.push((name, SystemStatus::Off));

@@ -81,7 +81,7 @@ impl Capture {
         this.take();
         CAPTURES.lock().push(Arc::downgrade(&this.0));
         OPEN.fetch_add(1, Relaxed);
-        super::OWN.listeners.fetch_add(1, Relaxed);
+        super::hub().listeners.fetch_add(1, Relaxed);
         this
     }
 
@@ -106,6 +106,6 @@ impl Capture {
 impl Drop for Capture {
     fn drop(&mut self) {
         OPEN.fetch_sub(1, Relaxed);
-        super::OWN.listeners.fetch_sub(1, Relaxed);
+        super::hub().listeners.fetch_sub(1, Relaxed);
     }
 }

@@ -7,11 +7,11 @@
 //! ```
 //!
 //! The profile belongs to the process, as Tracy's client does: whoever listens hears every engine.
-//! While nobody listens, each function here costs two loads.
+//! While nobody listens, each function here costs a load or two.
 
 mod capture;
 mod trace;
-#[cfg_attr(not(feature = "tracy"), path = "no_tracy.rs")]
+#[cfg(feature = "tracy")]
 mod tracy;
 
 use std::any::Any;
@@ -21,7 +21,21 @@ use std::time::{Duration, Instant};
 
 pub(crate) use capture::{Capture, Record, What};
 pub(crate) use trace::Trace;
-pub(crate) use tracy::{end_frame, linger};
+
+/// Tracy's client, once it has been started.
+struct Client {
+    is_connected: fn() -> bool,
+    zone: fn(&str) -> Box<dyn Any>,
+    note: fn(&str, Instant, What),
+    end_frame: fn(),
+}
+
+static CLIENT: OnceLock<Client> = OnceLock::new();
+
+/// Nothing is handed to the client without a viewer, so that its memory stays level.
+fn viewer() -> Option<&'static Client> {
+    CLIENT.get().filter(|client| (client.is_connected)())
+}
 
 /// The way to the listeners. A dynamic library uses the program's, since its own statics have none.
 pub(crate) struct Hub {
@@ -33,35 +47,66 @@ pub(crate) struct Hub {
 
 static OWN: Hub = Hub {
     listeners: AtomicUsize::new(0),
-    is_heard: || tracy::is_connected() || capture::is_on(),
+    is_heard: || viewer().is_some() || capture::is_on(),
     begin: |name, suffix| {
         let name = (OWN.is_heard)().then(|| [name, suffix].concat())?;
-        Some(Box::new((tracy::zone(&name), capture::zone(name))))
+        Some(Box::new((viewer().map(|client| (client.zone)(&name)), capture::zone(name))))
     },
     note: |name, at, what| {
-        tracy::note(name, at, what);
+        viewer().into_iter().for_each(|client| (client.note)(name, at, what));
         capture::note(name, at, what);
     },
 };
-static ADOPTED: OnceLock<&'static Hub> = OnceLock::new();
+/// Unset until someone listens, or a library is loaded.
+static HUB: OnceLock<&'static Hub> = OnceLock::new();
 
-#[inline]
+/// Only for the program's own copy of the framework.
 pub(crate) fn hub() -> &'static Hub {
-    ADOPTED.get().copied().unwrap_or(&OWN)
+    HUB.get_or_init(|| &OWN)
 }
 
 pub(crate) fn adopt(hub: &'static Hub) {
-    ADOPTED.get_or_init(|| hub);
+    HUB.get_or_init(|| hub);
 }
 
 /// Starts the process's one Tracy client, which listens on loopback and stays until the process ends.
-pub(crate) fn start_tracy() -> crate::Result<()> {
-    tracy::start().map(|()| _ = OWN.listeners.fetch_add(1, Relaxed))
+///
+/// Call it from the program's own crate, and not from one that is also a dynamic library.
+///
+/// # Errors
+/// Without the `tracy` feature.
+// Being inline, this is the only code that names the client, and it is compiled into its caller. So the
+// linker leaves the client out of dynamic libraries. That matters, since its thread-local storage is of a
+// kind that a process has room for only a few times.
+#[inline]
+pub fn start_tracy() -> crate::Result<()> {
+    #[cfg(not(feature = "tracy"))]
+    return Err(crate::Error::new("this build has no Tracy client").help("turn on the `tracy` feature of `purlin`"));
+    #[cfg(feature = "tracy")]
+    {
+        CLIENT.get_or_init(|| {
+            hub().listeners.fetch_add(1, Relaxed);
+            tracy::start()
+        });
+        Ok(())
+    }
+}
+
+pub(crate) fn end_frame() {
+    viewer().into_iter().for_each(|client| (client.end_frame)());
+}
+
+/// Gives the client's thread time to send the last zones, and the viewer to ask for their names.
+/// Shutting the client down would do that too, but is unsound while any thread may be in a zone.
+pub(crate) fn linger() {
+    if viewer().is_some() {
+        std::thread::sleep(Duration::from_millis(250));
+    }
 }
 
 #[inline]
 fn listened_to() -> Option<&'static Hub> {
-    Some(hub()).filter(|hub| hub.listeners.load(Relaxed) > 0)
+    HUB.get().copied().filter(|hub| hub.listeners.load(Relaxed) > 0)
 }
 
 /// Whether anyone listens just now, so that a figure is worth working out.

@@ -1,15 +1,13 @@
-//! The profile's way to Tracy. Nothing is handed to the client unless a viewer is connected, so its
-//! memory stays level without one.
+//! The profile's way to Tracy. Every function is inline, for the reason given at `start_tracy`.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use tracy_client::{Client, GpuContext, GpuContextType, PlotName, Span};
+use tracy_client::{Client, GpuContext, GpuContextType, PlotName};
 
 use super::What;
-use crate::error::Result;
 use crate::sync::Mutex;
 
 /// The client keeps a plot's name for ever, so past this many, new ones are left out.
@@ -17,34 +15,34 @@ const MAX_PLOTS: usize = 4096;
 /// Tracy's limit on a text is 65,534 bytes.
 const MAX_TEXT: usize = 60_000;
 
-pub fn start() -> Result<()> {
+#[inline]
+pub(super) fn start() -> super::Client {
     Client::start();
-    Ok(())
+    super::Client {
+        is_connected: Client::is_connected,
+        zone: |name| Box::new(client().map(|client| client.span_alloc(Some(short(name)), "", "", 0, 0))),
+        note,
+        end_frame: || client().into_iter().for_each(|client| client.frame_mark()),
+    }
 }
 
-/// The client may be asked this only once it runs.
-pub fn is_connected() -> bool {
-    Client::is_running() && Client::is_connected()
-}
-
+#[inline]
 fn client() -> Option<Client> {
     thread_local!(static IS_NAMED: Cell<bool> = const { Cell::new(false) });
-    let client = Client::running().filter(|_| Client::is_connected())?;
+    let client = Client::running()?;
     if !IS_NAMED.replace(true) {
         std::thread::current().name().into_iter().for_each(|name| client.set_thread_name(name));
     }
     Some(client)
 }
 
+#[inline]
 fn short(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT)]
 }
 
-pub fn zone(name: &str) -> Option<Span> {
-    client().map(|client| client.span_alloc(Some(short(name)), "", "", 0, 0))
-}
-
-pub fn note(name: &str, at: Instant, what: What) {
+#[inline]
+fn note(name: &str, at: Instant, what: What) {
     static PLOTS: Mutex<BTreeMap<String, PlotName>> = Mutex::new(BTreeMap::new());
     let (Some(client), name) = (client(), short(name)) else { return };
     match what {
@@ -62,6 +60,7 @@ pub fn note(name: &str, at: Instant, what: What) {
 }
 
 /// The context counts nanoseconds from its own making.
+#[inline]
 fn gpu_zone(client: Client, name: &str, start: Instant, length: Duration) {
     static GPU: OnceLock<Option<(GpuContext, Instant)>> = OnceLock::new();
     let open = || Some((client.new_gpu_context(Some("GPU"), GpuContextType::Invalid, 0, 1.0).ok()?, Instant::now()));
@@ -70,17 +69,5 @@ fn gpu_zone(client: Client, name: &str, start: Instant, length: Duration) {
         span.end_zone();
         span.upload_timestamp_start(start.as_nanos() as i64);
         span.upload_timestamp_end((start + length).as_nanos() as i64);
-    }
-}
-
-pub fn end_frame() {
-    client().into_iter().for_each(|client| client.frame_mark());
-}
-
-/// Gives the client's thread time to send the last zones, and the viewer to ask for their names.
-/// Shutting the client down would do that too, but is unsound while any thread may be in a zone.
-pub fn linger() {
-    if is_connected() {
-        std::thread::sleep(Duration::from_millis(250));
     }
 }

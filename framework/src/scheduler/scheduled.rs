@@ -113,6 +113,14 @@ pub(super) struct Progress {
     pub landing: Option<Landing>,
 }
 
+impl Progress {
+    pub const MAX_COUNT: u64 = u64::MAX / 2;
+
+    pub fn could_be_at(&self, clock: u64) -> bool {
+        self.tasks.max(self.updates) < Self::MAX_COUNT && self.last_issue <= Some(clock)
+    }
+}
+
 impl Scheduled {
     /// A system counts as dear until it has proved cheap, so that it runs alongside the others.
     const UNMEASURED: Nanos = 200_000;

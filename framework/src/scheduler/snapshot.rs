@@ -13,6 +13,9 @@ use crate::state::{Packed, Phase, SavedState, SystemIndex};
 use crate::system::{Frame, SavedSystem, Step, Timing};
 use crate::tasks::TaskManager;
 
+/// A century of game time, which is a third of what `Time` holds.
+const MAX_SECONDS: u64 = 100 * 365 * 24 * 3600;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedScheduler {
     clock: u64,
@@ -89,6 +92,10 @@ impl Scheduler {
             saved.systems.iter().find(|system| system.is_clock_system && catalog.system(&system.name).is_none())
         {
             return Err(Error::new(format!("it holds the state of system `{}`, which is not in this run", lost.name)));
+        }
+        let clocks_fit = saved.clock / u64::from(self.hz) < MAX_SECONDS && saved.host_calls < Progress::MAX_COUNT;
+        if !clocks_fit || saved.systems.iter().any(|system| !system.progress.could_be_at(saved.clock)) {
+            return Err(Error::new("it is damaged: its counts of clocks and tasks are impossible"));
         }
         (self.clock, self.host.calls) = (saved.clock, saved.host_calls);
         Arc::make_mut(&mut self.variables).merge(saved.variables.clone());

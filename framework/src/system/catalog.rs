@@ -66,8 +66,10 @@ pub(crate) struct Catalog {
     pub systems: Vec<(SystemEntry, Arc<Access>)>,
     /// The systems' names, and last the host's.
     pub names: Vec<&'static str>,
-    /// Systems that the run leaves out or that could not start. Their settings are skipped.
+    /// Systems that the run leaves out or that could not start. They extend no object.
     pub absent: Vec<&'static str>,
+    /// Those of them that could not start. Their objects' settings are still checked.
+    pub failed: Vec<SystemEntry>,
     pub registered: Vec<&'static str>,
     pub prefabs: BTreeMap<String, Prefab>,
     /// Set once, when the scene's files have loaded.
@@ -126,12 +128,15 @@ impl Catalog {
         for entry in prefab.entries() {
             let checked = match &*entry.key {
                 "values" | "tags" | "children" => self.add_entry(&mut Template::default(), entry.clone(), found),
-                system => self.resolve(system).and_then(|system| {
-                    system.map_or(Ok(()), |system| (self.systems[system].0.check)(&entry.value, found, None))
-                }),
+                system => self.resolve(system).and_then(|_| self.check_settings(system, &entry.value, found)),
             };
             faults.check(checked.or_else(|error| error.at(&entry.origin).but_for_missing_settings()));
         }
+    }
+
+    fn check_settings(&self, system: &str, settings: &Data, found: &mut Found) -> Result<()> {
+        let entry = self.systems.iter().map(|(entry, _)| entry).chain(&self.failed).find(|entry| entry.name == system);
+        entry.map_or(Ok(()), |entry| (entry.check)(settings, found, None))
     }
 
     /// Compiles a definition from a task or from the journal.
@@ -186,7 +191,7 @@ impl Catalog {
                     .help("give each child `geometry = { parent = \"…\" }`"));
             }
             system => {
-                let Some(index) = self.resolve(system)? else { return Ok(()) };
+                let Some(index) = self.resolve(system)? else { return self.check_settings(system, &value, found) };
                 let (entry, access) = &self.systems[index];
                 let known = found.objects.len();
                 let mut values = FirstValues { access, values: &mut template.values, faults: Faults::default() };

@@ -129,7 +129,7 @@ impl TaskManager {
 
     /// Wakes sleeping threads for work that is due within about 300 µs, so that it does not wait
     /// for them. If none comes, they sleep again.
-    pub fn warm_up(&self) {
+    pub(crate) fn warm_up(&self) {
         self.pool.warm_up();
     }
 

@@ -146,7 +146,7 @@ fn a_weakened_ordering_and_a_dropped_wake_up_are_caught() {
         (Fault::NoFence, "sleep_and_wake", "deadlock"),
         (Fault::NoWakeUp, "sleep_and_wake", "deadlock"),
         (Fault::RelaxedCountDown, "join", "Causality violation"),
-        (Fault::RelaxedCountDown, "graph", "Causality violation"),
+        (Fault::RelaxedCountDown, "scope", "Causality violation"),
     ] {
         let mut run = std::process::Command::new(std::env::current_exe().unwrap());
         let output = run

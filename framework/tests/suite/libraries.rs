@@ -116,7 +116,9 @@ fn a_broken_build_or_a_changed_type_leaves_the_old_one_running_and_says_why() {
         run(&mut engine, 1);
         assert_eq!(state(&engine), (engine.clock(), engine.clock()), "{why}");
     }
-    project.reload(&mut engine, &build(b'2')).unwrap();
+    // No build is ever unloaded, so the process must have room for many.
+    let builds = [build(b'3'), build(b'2')];
+    builds.iter().cycle().take(50).for_each(|library| project.reload(&mut engine, library).unwrap());
     run(&mut engine, 1);
     assert_eq!(state(&engine), (106, 7));
 }

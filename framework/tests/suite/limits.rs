@@ -43,7 +43,7 @@ fn a_check_lists_faults_of_every_level_and_several_in_one_table() {
     let error = refusal(Scene::text("scene.toml", text)).to_string();
     assert_says(
         &error,
-        &["`seed`", "`clock_hz` must", "`volume`", "`evry`", "`friend`", "bad `label`", "`file`", "variable `none`"],
+        &["`seed`", "`clock_hz` must", "`volume`", "`every`", "`friend`", "bad `label`", "`file`", "variable `none`"],
     );
     assert_eq!(error.matches("-->").count(), 8, "{error}");
 }

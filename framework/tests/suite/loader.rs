@@ -127,3 +127,14 @@ fn overrides_and_registries_are_checked() {
     assert_says(rig.builder().set("a.loud", "2").build().unwrap_err(), &["unknown setting `loud` for system `a`"]);
     assert_says(rig.builder().without("sound").build().unwrap_err(), &["unknown system `sound`"]);
 }
+
+#[test]
+fn the_frozen_scene_of_version_1_still_opens() {
+    let mut engine = start(Scene::file(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1.toml"))).unwrap();
+    run(&mut engine, 1);
+    assert_eq!(["first", "copy-0", "copy-1"].map(|name| engine.get(name)), [4, 0, 0].map(Label).each_ref().map(Some));
+    assert_eq!((engine.get("first"), engine.status().mode), (Some(&Number(1.5)), Mode::FreeStep));
+    assert!(engine.get::<Tags>("first").unwrap().has("red"));
+    assert_eq!(engine.get::<PlainValues>("first").unwrap().get("price"), Some(String::from("$5")));
+    engine.request(Request::Next("other".into())).unwrap();
+}

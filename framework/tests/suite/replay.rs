@@ -266,3 +266,15 @@ fn the_frozen_recording_and_save_of_version_1_still_open() {
     let whole = rig.builder().clocks(24).headless().run().unwrap().state_hash;
     assert_eq!(rig.builder().load(fixtures.join("v1.save")).clocks(14).headless().run().unwrap().state_hash, whole);
 }
+
+/// Fuzzing found that such a clock overflowed the game time.
+#[test]
+fn a_save_at_an_impossible_clock_is_refused() {
+    let ((_folder, path), whole) = (scratch("game.save"), include_bytes!("../fixtures/v1.save"));
+    let mut body = lz4_flex::decompress_size_prepended(&whole[16..]).unwrap();
+    let at = body.windows(7).position(|found| found == b"\xA5clock\x0A").unwrap() + 6;
+    body.splice(at..=at, [&[0xCF][..], &(u64::MAX / 2).to_be_bytes()].concat());
+    let packed = lz4_flex::compress_prepend_size(&body);
+    std::fs::write(&path, [&whole[..12], &crc32fast::hash(&packed).to_le_bytes(), &packed].concat()).unwrap();
+    assert_says(game().builder().load(&path).build().unwrap_err(), &["game.save", "damaged"]);
+}

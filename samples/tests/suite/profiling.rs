@@ -109,16 +109,26 @@ fn count(trace: &[serde_json::Value], kind: &str, name: &str) -> usize {
 #[test]
 fn a_trace_has_named_threads_zones_plots_and_messages() {
     let broken = tempfile::Builder::new().suffix(".glb").tempfile().unwrap();
-    let beams =
-        trace(BEAMS, &format!("--without graphics --clocks 20 --threads 2 --set model={}", broken.path().display()));
+    let beams = trace(
+        BEAMS,
+        &format!(
+            "--without graphics --clocks 20 --threads 2 --set streamer.watch=false --set model={}",
+            broken.path().display()
+        ),
+    );
     assert_eq!(
         [("X", "frame"), ("X", "clock"), ("C", "tasks.steals"), ("C", "changes.position"), ("C", "streamer.ram_bytes")]
             .map(|(kind, name)| count(&beams, kind, name)),
         [20; 5]
     );
-    for (kind, name) in
-        [("M", "main"), ("X", "physics"), ("X", "distribution"), ("X", "load"), ("C", "tasks.queue_depth")]
-    {
+    for (kind, name) in [
+        ("M", "main"),
+        ("X", "physics"),
+        ("X", "distribution"),
+        ("X", "load"),
+        ("C", "tasks.queue_depth"),
+        ("C", "changes.position"),
+    ] {
         assert!(count(&beams, kind, name) > 0, "{name}");
     }
     assert!(beams.iter().any(|event| event["ph"] == "i" && event["name"].as_str().unwrap().starts_with("warning: ")));

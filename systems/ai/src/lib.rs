@@ -6,6 +6,8 @@ mod map;
 mod routing;
 mod search;
 
+// The benchmarks run the same arithmetic under another engine. It is no part of the API.
+#[doc(hidden)]
 pub use crowd::{Boid, Crowd, FlockRules};
 pub use flocking::{Agent, Flocking};
 pub use map::{GridMap, Maps};

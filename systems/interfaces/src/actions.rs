@@ -102,6 +102,8 @@ impl Actions {
         } else {
             axes.insert(name.into(), value)
         };
+        // Equal states must be equal values, for the state hash and for comparing.
+        while self.0.pop_if(|axes| axes.is_empty()).is_some() {}
     }
 }
 

@@ -162,7 +162,6 @@ impl RunFlags {
     pub fn apply(&self, builder: EngineBuilder) -> EngineBuilder {
         let mut builder = self.scene.apply(builder);
         builder = given(builder, self.headless.then_some(()), |builder, ()| builder.headless());
-        builder = given(builder, self.tracy.then_some(()), |builder, ()| builder.tracy());
         builder = given(builder, self.trace.as_ref(), EngineBuilder::trace);
         builder = given(builder, self.clocks, EngineBuilder::clocks);
         builder = given(builder, self.fps, EngineBuilder::fps);

@@ -50,7 +50,15 @@ pub fn registry() -> Registry {
     registry
 }
 
-/// The README's code is compiled and run with the tests.
+/// The code in the README and the manual is compiled and run with the tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../../docs/writing.md")]
+    struct Writing;
+
+    #[doc = include_str!("../../../docs/modules.md")]
+    struct Modules;
+}

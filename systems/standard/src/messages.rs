@@ -14,8 +14,9 @@ struct Plain;
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Plain {
     fn format_event(&self, context: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         // Their remarks about the desktop and the drivers are nothing that a player could act on.
-        let is_chatter =
-            ["winit", "wgpu", "symphonia", "cpal"].iter().any(|library| event.metadata().target().starts_with(library));
+        let is_chatter = ["winit", "wgpu", "egui", "symphonia", "cpal"]
+            .iter()
+            .any(|library| event.metadata().target().starts_with(library));
         if is_chatter && *event.metadata().level() != Level::ERROR {
             return Ok(());
         }

@@ -3,16 +3,24 @@
 use std::io::Write;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // The prelude would list most things twice.
+    let mut listed = std::collections::HashSet::new();
     for path in std::env::args().skip(1) {
-        let builder = public_api::Builder::from_rustdoc_json(path).omit_blanket_impls(true).omit_auto_trait_impls(true);
-        for item in builder.build()?.items().map(ToString::to_string).filter(|item| !is_implied(item)) {
+        let builder = public_api::Builder::from_rustdoc_json(path).omit_blanket_impls(true);
+        for item in builder
+            .build()?
+            .items()
+            .map(ToString::to_string)
+            .filter(|item| !is_implied(item) && listed.insert(item.clone()))
+        {
             writeln!(std::io::stdout(), "{item}")?;
         }
     }
     Ok(())
 }
 
-/// The methods of the common traits follow from the line of their `impl`.
+/// The methods of the common traits follow from the line of their `impl`. Of the automatic traits, only
+/// `Send` and `Sync` are promised.
 fn is_implied(item: &str) -> bool {
     let methods = [
         "::clone(&self)",
@@ -25,5 +33,6 @@ fn is_implied(item: &str) -> bool {
         "::deserialize<",
         "::default()",
     ];
-    item.contains("StructuralPartialEq") || methods.iter().any(|method| item.contains(method))
+    let markers = ["StructuralPartialEq", "Freeze", "Unpin", "UnwindSafe"];
+    markers.iter().any(|marker| item.contains(marker)) || methods.iter().any(|method| item.contains(method))
 }

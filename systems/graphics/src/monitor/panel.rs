@@ -107,7 +107,7 @@ fn section(ui: &mut Ui, title: &str, starts_open: bool, body: impl FnOnce(&mut U
 }
 
 fn table<'a>(ui: &mut Ui, figures: impl Iterator<Item = (&'a str, f64)>) {
-    egui::Grid::new("figures").striped(true).min_row_height(0.0).show(ui, |ui| {
+    egui::Grid::new("figures").striped(true).min_row_height(0.0).min_col_width(90.0).show(ui, |ui| {
         for (at, (name, figure)) in figures.enumerate() {
             ui.label(name);
             ui.monospace(match figure {
