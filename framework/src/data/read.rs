@@ -203,9 +203,6 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         let value = match &self.data.kind {
-            _ if self.attempt.spoiled.is_some_and(|spoiled| std::ptr::eq(spoiled, self.data)) => {
-                visitor.visit_bytes(b"\xFF")
-            }
             Kind::Nothing => visitor.visit_unit(),
             Kind::Bool(value) => visitor.visit_bool(*value),
             Kind::Integer(value) if *value < 0 => visitor.visit_i64(*value as i64),
@@ -334,6 +331,9 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_, '_> {
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Read<V::Value> {
         let Some(entry) = self.entries.split_off_first() else { return self.reader.refuse("a value has no key") };
+        if self.reader.attempt.spoiled.is_some_and(|spoiled| std::ptr::eq(spoiled, &entry.value)) {
+            return seed.deserialize(de::value::BytesDeserializer::new(b"\xFF"));
+        }
         seed.deserialize(self.reader.inner(&entry.value)).map_err(|mut error| {
             error.0.key.get_or_insert_with(|| entry.key.clone());
             error.at(&entry.value.origin).within(entry)

@@ -75,6 +75,12 @@ pub(crate) fn file_of(path: &Path) -> PathBuf {
     std::path::absolute(&named).unwrap_or(named)
 }
 
+fn explain(error: libloading::Error) -> Error {
+    let is_out_of_room = error.to_string().contains("static TLS");
+    let help = "build with the `[env]` table that `purlin new` writes to `.cargo/config.toml`";
+    if is_out_of_room { Error::from(error).help(help) } else { error.into() }
+}
+
 impl Library {
     /// `None` if the file still has the hash `known`.
     pub fn load(path: &Path, known: Option<u64>) -> Result<Option<Self>> {
@@ -90,7 +96,7 @@ impl Library {
         copy.write_all(&bytes).map_err(|error| Error::cannot_write(copy.path(), error))?;
         let copy = copy.into_temp_path();
         // SAFETY: these bytes are a library of our own build, as the module's comment sets out.
-        let library = Box::leak(Box::new(unsafe { libloading::Library::new(&*copy) }?));
+        let library = Box::leak(Box::new(unsafe { libloading::Library::new(&*copy) }.map_err(explain)?));
         // SAFETY: `export!` wrote both the stamp and this function, with this signature.
         let systems = unsafe { library.get::<fn(&Introduction) -> Registry>(b"purlin_systems") }?;
         let systems = systems(&Introduction::ours()).systems.into_iter();

@@ -38,31 +38,37 @@ impl Workshop {
         let old = &self.libraries[at];
         let Some(new) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
         let (registry, old) = (new.join(&self.registry, Some(old))?, old.systems.clone());
-        for (scheduler, document) in scenes {
-            let successor = |old: &SystemEntry| {
-                let entry = new.systems.iter().find(|entry| entry.name == old.name).copied();
-                entry.ok_or_else(|| Error::new(format!("it no longer has system `{}`, which the scene uses", old.name)))
-            };
-            let used = old.iter().filter(|entry| scheduler.catalog.system(entry.name).is_some());
-            let entries = used.map(successor).collect::<Result<Vec<_>>>()?;
-            if !entries.is_empty() {
-                self.swap(&entries, scheduler, document, frame, tasks)?;
+        let mut scenes: Vec<_> = scenes.collect();
+        for at in 0..scenes.len() {
+            if let Err(error) = self.swap(&old, &new.systems, &mut scenes[at], frame, tasks) {
+                scenes[..at].iter_mut().try_for_each(|scene| self.swap(&old, &old, scene, frame, tasks))?;
+                return Err(error);
             }
         }
         (self.registry, self.libraries[at]) = (registry, new);
         Ok(true)
     }
 
+    /// Puts those of `new` in the place of those of `old` that the scene uses.
     fn swap(
         &mut self,
-        entries: &[SystemEntry],
-        scheduler: &mut Scheduler,
-        document: &Document,
+        old: &[SystemEntry],
+        new: &[SystemEntry],
+        (scheduler, document): &mut (&mut Scheduler, &Document),
         frame: &Frame,
         tasks: &TaskManager,
     ) -> Result<()> {
+        let successor = |old: &SystemEntry| {
+            let entry = new.iter().find(|entry| entry.name == old.name).copied();
+            entry.ok_or_else(|| Error::new(format!("it no longer has system `{}`, which the scene uses", old.name)))
+        };
+        let used = old.iter().filter(|entry| scheduler.catalog.system(entry.name).is_some());
+        let entries = used.map(successor).collect::<Result<Vec<_>>>()?;
+        if entries.is_empty() {
+            return Ok(());
+        }
         let mut starter = Starter::new(self, (*scheduler.catalog.types).clone());
-        for entry in entries {
+        for entry in &entries {
             // Whatever keeps it from starting is a reason to keep the old one.
             starter.start(SystemEntry { essential: true, ..*entry }, document.systems.get(entry.name));
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use raw_window_handle::{DisplayHandle, HandleError, HasDisplayHandle, HasWindowHandle, WindowHandle};
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;
 use winit::event::{self, MouseScrollDelta};
@@ -13,6 +14,7 @@ use winit::window::{CursorGrabMode, Fullscreen, WindowId};
 use super::window::Native;
 use super::{Key, MouseButton, Window, WindowEvent};
 use crate::error::{Error, Result};
+use crate::sync::Mutex;
 
 /// The event loop's timers are coarse, so it hands over to the frame cap this long before a frame.
 const HANDOVER: Duration = Duration::from_millis(2);
@@ -51,7 +53,7 @@ struct App<'a> {
     title: &'a str,
     size: [u32; 2],
     tenant: &'a mut dyn Tenant,
-    window: Option<Arc<winit::window::Window>>,
+    window: Option<Arc<Opened>>,
     waited: bool,
     result: Result<()>,
 }
@@ -61,14 +63,14 @@ impl App<'_> {
         let attributes = winit::window::Window::default_attributes()
             .with_title(self.title)
             .with_inner_size(PhysicalSize::<u32>::from(self.size));
-        let window = Arc::new(
-            events.create_window(attributes).map_err(|error| Error::from(error).context("cannot open a window"))?,
-        );
+        let window =
+            events.create_window(attributes).map_err(|error| Error::from(error).context("cannot open a window"))?;
         let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
-        self.window = Some(window.clone());
+        let size = window.inner_size();
+        let native = self.window.insert(Arc::new(Opened { window, resized: Mutex::default() })).clone();
         let refresh_hz = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz));
-        self.tenant.open(Window { native: window.clone(), refresh_hz })?;
-        self.tenant.event(WindowEvent::Resized(window.inner_size().into()));
+        self.tenant.open(Window { native, refresh_hz })?;
+        self.tenant.event(WindowEvent::Resized(size.into()));
         Ok(())
     }
 
@@ -94,6 +96,14 @@ impl ApplicationHandler for App<'_> {
         }
     }
 
+    /// On macOS, Quit ends the process right after this, and the loop never returns.
+    fn exiting(&mut self, _: &ActiveEventLoop) {
+        if self.result.is_ok() {
+            self.tenant.close();
+            self.result = self.tenant.frame().map(drop);
+        }
+    }
+
     fn device_event(&mut self, _: &ActiveEventLoop, _: event::DeviceId, event: event::DeviceEvent) {
         if let event::DeviceEvent::MouseMotion { delta: (x, y) } = event {
             self.tenant.event(WindowEvent::Motion([x as f32, y as f32]));
@@ -108,6 +118,9 @@ impl ApplicationHandler for App<'_> {
         }
         events.set_control_flow(ControlFlow::Poll);
         if std::mem::take(&mut self.waited) {
+            if let Some(size) = self.window.as_ref().and_then(|window| window.resized.lock().take()) {
+                self.tenant.event(WindowEvent::Resized(size));
+            }
             match self.tenant.frame() {
                 Ok(true) => {}
                 ended => self.end(events, ended.map(drop)),
@@ -121,21 +134,39 @@ impl ApplicationHandler for App<'_> {
     }
 }
 
-impl Native for winit::window::Window {
+struct Opened {
+    window: winit::window::Window,
+    /// A size that was granted at once, as Wayland does, in which case no event may follow.
+    resized: Mutex<Option<[u32; 2]>>,
+}
+
+impl HasWindowHandle for Opened {
+    fn window_handle(&self) -> Result<WindowHandle<'_>, HandleError> {
+        self.window.window_handle()
+    }
+}
+
+impl HasDisplayHandle for Opened {
+    fn display_handle(&self) -> Result<DisplayHandle<'_>, HandleError> {
+        self.window.display_handle()
+    }
+}
+
+impl Native for Opened {
     fn resize(&self, size: [u32; 2]) {
-        let _ = self.request_inner_size(PhysicalSize::<u32>::from(size));
+        *self.resized.lock() = self.window.request_inner_size(PhysicalSize::<u32>::from(size)).map(Into::into);
     }
 
     fn fill_screen(&self, fills: bool) {
-        self.set_fullscreen(fills.then_some(Fullscreen::Borderless(None)));
+        self.window.set_fullscreen(fills.then_some(Fullscreen::Borderless(None)));
     }
 
     /// No system has both ways of holding a pointer. With neither, it is only hidden.
     fn capture_pointer(&self, captures: bool) {
         let modes =
             if captures { &[CursorGrabMode::Locked, CursorGrabMode::Confined][..] } else { &[CursorGrabMode::None] };
-        let _ = modes.iter().any(|&mode| self.set_cursor_grab(mode).is_ok());
-        self.set_cursor_visible(!captures);
+        let _ = modes.iter().any(|&mode| self.window.set_cursor_grab(mode).is_ok());
+        self.window.set_cursor_visible(!captures);
     }
 }
 

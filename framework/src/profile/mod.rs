@@ -71,14 +71,8 @@ pub(crate) fn adopt(hub: &'static Hub) {
 
 /// Starts the process's one Tracy client, which listens on loopback and stays until the process ends.
 ///
-/// Call it from the program's own crate, and not from one that is also a dynamic library.
-///
 /// # Errors
 /// Without the `tracy` feature.
-// Being inline, this is the only code that names the client, and it is compiled into its caller. So the
-// linker leaves the client out of dynamic libraries. That matters, since its thread-local storage is of a
-// kind that a process has room for only a few times.
-#[inline]
 pub fn start_tracy() -> crate::Result<()> {
     #[cfg(not(feature = "tracy"))]
     return Err(crate::Error::new("this build has no Tracy client").help("turn on the `tracy` feature of `purlin`"));

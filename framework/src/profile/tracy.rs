@@ -1,4 +1,4 @@
-//! The profile's way to Tracy. Every function is inline, for the reason given at `start_tracy`.
+//! The profile's way to Tracy.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -15,7 +15,6 @@ const MAX_PLOTS: usize = 4096;
 /// Tracy's limit on a text is 65,534 bytes.
 const MAX_TEXT: usize = 60_000;
 
-#[inline]
 pub(super) fn start() -> super::Client {
     Client::start();
     super::Client {
@@ -26,7 +25,6 @@ pub(super) fn start() -> super::Client {
     }
 }
 
-#[inline]
 fn client() -> Option<Client> {
     thread_local!(static IS_NAMED: Cell<bool> = const { Cell::new(false) });
     let client = Client::running()?;
@@ -36,12 +34,10 @@ fn client() -> Option<Client> {
     Some(client)
 }
 
-#[inline]
 fn short(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT)]
 }
 
-#[inline]
 fn note(name: &str, at: Instant, what: What) {
     static PLOTS: Mutex<BTreeMap<String, PlotName>> = Mutex::new(BTreeMap::new());
     let (Some(client), name) = (client(), short(name)) else { return };
@@ -60,7 +56,6 @@ fn note(name: &str, at: Instant, what: What) {
 }
 
 /// The context counts nanoseconds from its own making.
-#[inline]
 fn gpu_zone(client: Client, name: &str, start: Instant, length: Duration) {
     static GPU: OnceLock<Option<(GpuContext, Instant)>> = OnceLock::new();
     let open = || Some((client.new_gpu_context(Some("GPU"), GpuContextType::Invalid, 0, 1.0).ok()?, Instant::now()));

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::runner::Runner;
 use super::{Group, Member, Scheduler, SystemStatus};
 use crate::error::{Error, Result};
-use crate::state::{Outbox, SystemIndex, Types};
-use crate::system::{Catalog, Context, Declared, Frame, SavedSystem, Step, SystemEntry, Timing};
+use crate::state::{Command, Outbox, SystemIndex, Types};
+use crate::system::{Catalog, Context, Declared, Frame, NO_SAVE, SavedSystem, Step, SystemEntry, Timing};
 use crate::tasks::TaskManager;
 
 /// The system that is not running: first the new one, and after the trade the old.
@@ -55,10 +55,10 @@ impl Scheduler {
             return Err(refuse("has another `TIMING`").help("start the program again"));
         }
         let instance = &old.system.instance;
-        let saved = instance
-            .save()
-            .map(|saved| (saved, true))
-            .or_else(|_| Ok::<_, Error>((instance.save_objects()?, false)))?;
+        let saved = match instance.save() {
+            Err(error) if error.to_string().starts_with(NO_SAVE) => (instance.save_objects()?, false),
+            saved => (saved.map_err(|error| error.context(format!("system `{}` cannot be saved", entry.name)))?, true),
+        };
         let mut runner = Runner::new(member.system, old.context.clone(), member.settings);
         runner.edits.clone_from(&old.accepted);
         let cadence =
@@ -119,6 +119,11 @@ impl Scheduler {
             let mut outbox = std::mem::replace(self.outboxes[index].get_mut(), in_flight);
             self.systems[index].progress = progress;
             restored?;
+            let creates = outbox.orders.commands.iter().any(|command| matches!(command, Command::Create(..)));
+            if creates && !has_state {
+                let message = format!("system `{}` creates objects in `added`, and would do so again", entry.name);
+                return Err(Error::new(message).help("implement `System::save` and `System::restore`"));
+            }
             for (service, snapshot) in outbox.orders.services.drain(..) {
                 self.state.store.services[service] = Some(snapshot);
             }

@@ -2,6 +2,8 @@
 
 use std::any::{Any, TypeId, type_name};
 
+use serde_reflection::{Samples, Tracer, TracerConfig};
+
 use super::column::Column;
 use super::events::{AnyEvents, Events};
 use super::values::{AnyColumn, AnyPosts, Posts};
@@ -121,9 +123,25 @@ impl Types {
 
 /// A type's size, and its fields and theirs as far as serde shows them.
 fn shape<T: serde::de::DeserializeOwned>() -> String {
-    let mut tracer = serde_reflection::Tracer::new(serde_reflection::TracerConfig::default());
-    let own = tracer.trace_simple_type::<T>().map(|(format, _)| format);
-    format!("{:?} {own:?} {:?}", std::alloc::Layout::new::<T>(), tracer.registry_unchecked())
+    /// Each trace sees one more variant of each enum that is known by name, and may find further enums.
+    const MAX_TRACES: usize = 1024;
+    let mut names = Vec::<String>::new();
+    loop {
+        let (mut tracer, samples) = (Tracer::new(TracerConfig::default()), Samples::new());
+        let mut own = None;
+        for _ in 0..MAX_TRACES {
+            own = Some(tracer.trace_type_once::<T>(&samples).map(|(format, _)| format));
+            if names.iter().filter_map(|name| tracer.check_incomplete_enum(name)).count() == 0 {
+                break;
+            }
+        }
+        let (parts, known) = (tracer.registry_unchecked(), names.len());
+        let new: Vec<String> = parts.keys().filter(|name| !names.contains(name)).cloned().collect();
+        names.extend(new);
+        if names.len() == known {
+            return format!("{:?} {own:?} {parts:?}", std::alloc::Layout::new::<T>());
+        }
+    }
 }
 
 impl std::ops::Index<TypeIndex> for Types {
@@ -151,6 +169,22 @@ mod tests {
         assert_eq!(shape_of!(a: f32, b: u32), shape_of!(a: f32, b: u32));
         for other in [shape_of!(b: u32, a: f32), shape_of!(a: f32, b: f32), shape_of!(a: f32, c: u32)] {
             assert_ne!(shape_of!(a: f32, b: u32), other);
+        }
+    }
+
+    #[test]
+    fn a_shape_holds_every_variant_of_an_enum_inside_it() {
+        macro_rules! shape_of {
+            ($($variants:tt)*) => {{
+                #[derive(serde::Deserialize)]
+                #[expect(dead_code, reason = "only its shape counts")]
+                enum Order { Idle, $($variants)* }
+                shape::<(u8, Order)>()
+            }};
+        }
+        assert_eq!(shape_of!(Go(u64), Wait(u64)), shape_of!(Go(u64), Wait(u64)));
+        for other in [shape_of!(Wait(u64), Go(u64)), shape_of!(Go(u64), Wait(f64))] {
+            assert_ne!(shape_of!(Go(u64), Wait(u64)), other);
         }
     }
 }

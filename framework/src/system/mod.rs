@@ -29,5 +29,6 @@ pub(crate) use registry::SystemEntry;
 pub(crate) use setup::{Declared, Lag};
 pub use setup::{Settings, Setup};
 pub use task::{Host, InLoop, Subtask, Task};
+pub(crate) use traits::NO_SAVE;
 pub use traits::{Saved, Stats, System, Timing};
 pub(crate) use view::{Context, Issue, View};

@@ -9,6 +9,8 @@ use super::{FirstValues, Settings, Setup, Task};
 use crate::error::{Error, Result};
 use crate::{ObjectId, codec};
 
+pub(crate) const NO_SAVE: &str = "it has state of its own and no `save`";
+
 /// A part of a game or simulation that owns its data and runs at the same time as all the others.
 ///
 /// A value of this type is one *system scene*: it lives as long as its scene, and a restart builds
@@ -107,7 +109,7 @@ pub trait System: Send + Sized + 'static {
         if size_of::<Self>() == 0 {
             return Ok(Saved::nothing());
         }
-        Err(Error::new("it has state of its own and no `save`").help("implement `System::save` and `System::restore`"))
+        Err(Error::new(NO_SAVE).help("implement `System::save` and `System::restore`"))
     }
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.

@@ -56,7 +56,9 @@ struct Size {
 
 #[derive(Serialize, Deserialize)]
 struct Panel {
-    depth: f32,
+    depth: u32,
+    mode: Mode,
+    beside: ObjectId,
     #[serde(flatten)]
     size: Size,
 }
@@ -79,7 +81,12 @@ impl System for Panels {
 #[test]
 fn an_unknown_key_is_refused_beside_a_flattened_struct_too() {
     let check = |keys: &str| {
-        let scene = Scene::text("scene.toml", format!("[[objects]]\npanel = {{ depth = 1, width = 2, {keys} }}"));
+        let scene = Scene::text(
+            "scene.toml",
+            format!(
+                "[[objects]]\npanel = {{ depth = 1.0, mode = 'lock-step', beside = 'o', width = 2, {keys} }}\nname = 'o'"
+            ),
+        );
         Engine::builder(Registry::new().system::<Panels>()).scene(scene).check()
     };
     check("height = 3").unwrap();

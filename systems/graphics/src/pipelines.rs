@@ -34,7 +34,7 @@ pub(crate) enum Style {
 }
 
 pub(crate) struct Pipelines {
-    maker: Arc<Maker>,
+    pub maker: Arc<Maker>,
     format: wgpu::TextureFormat,
     pub samples: u32,
     meshes: Vec<RenderPipeline>,

@@ -63,7 +63,7 @@ type Built = ([wgpu::RenderPipeline; 2], u32);
 pub(crate) struct Custom {
     file: Handle<Shader>,
     begun: Option<(Arc<Shader>, u32)>,
-    building: Option<JoinHandle<Built>>,
+    building: Option<JoinHandle<Result<Built>>>,
     built: Option<Built>,
 }
 
@@ -80,7 +80,12 @@ impl Custom {
             Ok(Some(shader)) if self.building.is_none() && !is_begun(&shader) => {
                 self.begun = Some((shader.clone(), pipelines.samples));
                 let pipelines = pipelines.clone();
-                let build = move || (pipelines.for_meshes(&shader.0, [Style::Any, Style::Blended]), pipelines.samples);
+                // A shader that compiles may still not fit the pipeline, which is no fault of the device.
+                let build = move || {
+                    let scope = pipelines.maker.device.push_error_scope(wgpu::ErrorFilter::Validation);
+                    let built = (pipelines.for_meshes(&shader.0, [Style::Any, Style::Blended]), pipelines.samples);
+                    pollster::block_on(scope.pop()).map_or(Ok(built), |error| Err(error.into()))
+                };
                 self.building = std::thread::Builder::new()
                     .name("shader".into())
                     .spawn(build)
@@ -91,7 +96,10 @@ impl Custom {
             Err(error) => task.warn(format!("the usual look stands in: {error}")),
         }
         if let Some(thread) = self.building.take_if(|thread| may_wait || thread.is_finished()) {
-            self.built = thread.join().ok().or(self.built.take());
+            match thread.join().unwrap_or_else(|_| Err(Error::new("its thread panicked"))) {
+                Ok(built) => self.built = Some(built),
+                Err(error) => task.warn(format!("a shader cannot be used, and the last good look stays: {error}")),
+            }
         }
     }
 

@@ -140,7 +140,8 @@ impl System for Physics {
         if std::mem::take(&mut self.world.has_changed) || task.clock() == 0 {
             self.publish(task);
         }
-        self.world.follow(self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0));
+        self.world
+            .follow(self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0), task);
         Ok(())
     }
 

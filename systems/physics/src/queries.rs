@@ -41,14 +41,21 @@ impl Snapshot {
     }
 }
 
+/// Sizes and ways past this would overflow in the queries.
+const FAR: f32 = 1e9;
+
+fn shortened(way: Vec3) -> Vec3 {
+    way / (way.abs().max_element() / FAR).max(1.0)
+}
+
 fn with_shape<R>(probe: Probe, at: Vec3, ask: impl FnOnce(&dyn Shape, Pose) -> Option<R>) -> Option<R> {
-    let upright = Pose::from_translation(at);
+    let (upright, fits) = (Pose::from_translation(at), |size: f32| (0.0..=FAR).contains(&size));
     match probe {
-        Probe::Ball(radius) if radius >= 0.0 => ask(&Ball::new(radius), upright),
-        Probe::Cuboid(size, turn) if size.is_finite() && turn.length_squared() > 0.0 => {
+        Probe::Ball(radius) if fits(radius) => ask(&Ball::new(radius), upright),
+        Probe::Cuboid(size, turn) if fits(size.length()) && turn.length_squared().is_normal() => {
             ask(&Cuboid::new(size.abs() / 2.0), Pose::from_parts(at, turn.normalize()))
         }
-        Probe::Capsule(radius, height) if radius >= 0.0 => {
+        Probe::Capsule(radius, height) if fits(radius) && fits(height.abs()) => {
             ask(&Capsule::new_y((height / 2.0 - radius).max(0.0), radius), upright)
         }
         _ => None,
@@ -57,6 +64,7 @@ fn with_shape<R>(probe: Probe, at: Vec3, ask: impl FnOnce(&dyn Shape, Pose) -> O
 
 impl Bodies for Snapshot {
     fn cast_ray(&self, from: DVec3, way: Vec3, filter: Filter) -> Option<Hit> {
+        let way = shortened(way);
         self.ask(from, filter, |queries, from| {
             let ray = Ray::new(from, way.try_normalize()?);
             let (collider, hit) = queries.cast_ray_and_get_normal(&ray, way.length(), true)?;
@@ -66,6 +74,7 @@ impl Bodies for Snapshot {
     }
 
     fn cast_shape(&self, probe: Probe, from: DVec3, way: Vec3, filter: Filter) -> Option<Hit> {
+        let way = shortened(way);
         self.ask(from, filter, |queries, from| {
             with_shape(probe, from, |shape, pose| {
                 let options = ShapeCastOptions::with_max_time_of_impact(way.length());

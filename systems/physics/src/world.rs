@@ -66,7 +66,7 @@ impl World {
         let settings = objects.iter().filter_map(|&id| Some((id, task.object(id)?)));
         if self.bodies.is_empty() && !objects.is_empty() {
             let first_to_move = settings.clone().find(|(_, body)| body.first_velocity().is_some());
-            self.follow(Some(position(first_to_move.map_or(objects[0], |(id, _)| id))));
+            self.follow(Some(position(first_to_move.map_or(objects[0], |(id, _)| id))), task);
         }
         let mut added = Vec::new();
         for (id, body) in settings {
@@ -135,6 +135,7 @@ impl World {
             local if body.is_kinematic() && !jumps => body.set_next_kinematic_translation(local),
             local => body.set_translation(local, true),
         });
+        self.change(id, |body, _| body.set_enabled(true));
     }
 
     pub fn set_orientation(&mut self, id: ObjectId, turn: Quat) {
@@ -175,6 +176,7 @@ impl World {
         self.characters.get_mut(&id).into_iter().for_each(Character::let_go);
         self.change(id, |body, origin| {
             body.set_translation((teleport.position - origin).as_vec3(), true);
+            body.set_enabled(true);
             body.set_linvel(Vec3::ZERO, true);
             body.set_angvel(Vec3::ZERO, true);
         });
@@ -220,6 +222,12 @@ impl World {
 
     /// Posts what the step did. A sleeping body posts nothing, once it has posted that it is still.
     pub fn report(&mut self, task: &mut Task<Physics>) {
+        for &body in self.rapier.quarantine().bodies() {
+            task.warn(format!(
+                "{} went past all numbers, and is out of play until it is moved",
+                task.describe(self.owner(body))
+            ));
+        }
         let mut awake = std::mem::take(&mut self.awake);
         awake.retain(|&handle| self.rapier.bodies.get(handle).is_some_and(RigidBody::is_sleeping));
         let fallen_asleep = awake.len();
@@ -271,21 +279,29 @@ impl World {
 
     /// Keeps the origin near `focus` or, with none, near the dynamic bodies. It goes by their
     /// median, so that one body that falls off the world does not take the origin along.
-    pub fn follow(&mut self, focus: Option<DVec3>) {
+    pub fn follow(&mut self, focus: Option<DVec3>, task: &Task<Physics>) {
         let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
         if offset.abs().max_element() > REACH {
             let shift = (offset / REACH).round() * REACH;
             self.origin += shift;
-            for (_, body) in self.rapier.bodies.iter_mut() {
-                body.set_translation((body.translation().as_dvec3() - shift).as_vec3(), false);
+            for (handle, body) in self.rapier.bodies.iter_mut() {
+                // A body that is far from the origin has lost digits, which its value still has.
+                let (rounded, owner) =
+                    (body.translation().as_dvec3() - shift, self.owners[handle.into_raw_parts().0 as usize]);
+                let slack = f64::from(body.translation().length() * f32::EPSILON) * 2.0;
+                let exact = task.get::<Position>(owner).map(|position| position.0 - self.origin);
+                body.set_translation(
+                    exact.filter(|exact| exact.distance(rounded) <= slack).unwrap_or(rounded).as_vec3(),
+                    false,
+                );
             }
         }
     }
 
-    /// A character, or else the middle of the dynamic bodies on the ground plane if most of them are out of reach.
+    /// On the ground plane: a character, or else the middle of the dynamic bodies if most of them are out of reach.
     fn far_median(&self) -> Option<DVec3> {
         if let Some(id) = self.characters.keys().next() {
-            return Some(self.rapier.bodies[self.bodies[id]].translation().as_dvec3());
+            return Some(self.rapier.bodies[self.bodies[id]].translation().as_dvec3().with_y(0.0));
         }
         let far = |body: &RigidBody| {
             Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)

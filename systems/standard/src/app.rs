@@ -28,10 +28,6 @@ struct Arguments {
     flags: RunFlags,
 }
 
-/// It is named only in inline functions, so that Tracy's client is linked into programs and not into
-/// the dynamic libraries that use this crate.
-pub(crate) type StartTracy = fn() -> Result<()>;
-
 type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 
 /// A program that runs one scene and takes the run flags, or the subcommands `check` and `graph`.
@@ -67,16 +63,11 @@ impl App {
     }
 
     /// Runs with the flags of the process's command line.
-    #[inline]
     pub fn main(self) -> ExitCode {
-        self.main_with(purlin::profile::start_tracy)
-    }
-
-    fn main_with(self, tracy: StartTracy) -> ExitCode {
         let Arguments { study, flags } = Arguments::parse();
         with_messages(|| match study {
             Some(study) => study.run(self.registry, self.scene, "the scene"),
-            None => self.run(flags, tracy),
+            None => self.run(flags),
         })
     }
 
@@ -84,8 +75,8 @@ impl App {
         flags.apply(Engine::builder(self.registry.clone()).scene(self.scene.clone()).title(&self.name))
     }
 
-    pub(crate) fn run(mut self, mut flags: RunFlags, tracy: StartTracy) -> Result<()> {
-        flags.tracy.then(tracy).transpose()?;
+    pub(crate) fn run(mut self, mut flags: RunFlags) -> Result<()> {
+        flags.tracy.then(purlin::profile::start_tracy).transpose()?;
         crate::outputs::check(&flags)?;
         if let Some(prepare) = self.prepare {
             self.scene = prepare(self.scene, &Choices(&flags))?;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use purlin::{Engine, Registry, Result, Scene};
 
-use crate::app::{App, StartTracy};
+use crate::App;
 use crate::flags::{RunFlags, SceneFlags};
 use crate::messages::with_messages;
 use crate::project::{self, NewFlags};
@@ -80,16 +80,11 @@ impl Study {
 }
 
 /// Is the `purlin` command, for the systems of `registry`.
-#[inline]
 pub fn command(registry: Registry) -> ExitCode {
-    command_with(registry, purlin::profile::start_tracy)
-}
-
-fn command_with(registry: Registry, tracy: StartTracy) -> ExitCode {
     let (command, stem) =
         (Command::parse(), |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     with_messages(|| match command {
-        Command::Run { scene, flags } => App::new(&stem(&scene), registry, Scene::file(&scene)).run(*flags, tracy),
+        Command::Run { scene, flags } => App::new(&stem(&scene), registry, Scene::file(&scene)).run(*flags),
         Command::Check { scene, flags } => {
             Study::Check(flags).run(registry, Scene::file(&scene), &scene.to_string_lossy())
         }
@@ -98,7 +93,7 @@ fn command_with(registry: Registry, tracy: StartTracy) -> ExitCode {
         }
         Command::View { model, flags } => {
             let scene = tools::showcase(&registry, &model, flags.size.unwrap_or([1280, 720]))?;
-            App::new(&format!("{}-view", stem(&model)), registry, scene).run(*flags, tracy)
+            App::new(&format!("{}-view", stem(&model)), registry, scene).run(*flags)
         }
         Command::Inspect { file, json } => tools::inspect(registry, &file, json),
         Command::Bake { scene, flags } => tools::bake(&registry, &scene, &flags),

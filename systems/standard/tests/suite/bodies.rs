@@ -237,3 +237,20 @@ fn a_character_sticks_neither_on_level_ground_nor_at_a_low_edge_at_any_pace() {
     }
     assert_eq!(stuck, []);
 }
+
+#[test]
+fn a_far_journey_moves_no_fixed_body_and_a_body_that_overflowed_comes_back() {
+    use purlin_interfaces::{Position, Teleport};
+    let scene = "objects = [\
+        { geometry.position = [0.013, -0.487, 0], physics = { body = 'fixed', size = [9, 1, 9] } },\
+        { name = 'hero', geometry.position = [3, 2, 0], physics.body = 'character' },\
+        { name = 'crate', geometry.position = [0, 3, 0], physics = {} }]";
+    let mut trial = purlin::Trial::of(engine(scene));
+    for place in [[3e6, 2.0, 0.0], [3.0, 2.0, 0.0]] {
+        trial.send("hero", Teleport::to(place.into())).run(3);
+    }
+    trial.post("crate", Position(DVec3::X * 1e39)).run(3);
+    assert_says(trial.warnings().concat(), &["object `crate` went past all numbers"]);
+    trial.send("crate", Teleport::to(DVec3::new(0.0, 2.0, 0.0))).run(180);
+    assert!((position(&trial, "crate").y - 0.513).abs() < 0.005, "{}", position(&trial, "crate"));
+}

@@ -218,3 +218,17 @@ fn r5_a_cube_that_creeps_10_000_km_away_looks_as_it_does_at_the_origin() {
     assert!(near[0][0] < near[1][0] && near[1][0] < near[2][0]);
     assert_eq!([1, 4, 7].map(|clocks| shot(1e7, clocks)), near);
 }
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_shader_that_compiles_and_does_not_fit_the_pipeline_is_refused_and_drawing_goes_on() {
+    let shader = tempfile::Builder::new().suffix(".wgsl").tempfile().unwrap();
+    let text = "@group(2) @binding(0) var<uniform> tint: vec4f;\n\
+        fn shade(surface: Surface, fragment: Fragment) -> Surface { var own = surface; own.emissive = tint.rgb; return own; }";
+    std::fs::write(&shader, text).unwrap();
+    let scene = format!("[[objects]]\ngeometry = {{}}\ngraphics.shader = {}", quoted(shader.path()));
+    let mut engine = engine(&scene).size(64, 64).build().unwrap();
+    run(&mut engine, 2);
+    assert_says(engine.warnings().concat(), &["the last good look stays"]);
+    assert_eq!(engine.finish().unwrap().systems["graphics"].stats.get("triangles"), Some(12.0));
+}

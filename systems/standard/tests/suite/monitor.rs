@@ -17,7 +17,7 @@ fn f1_opens_a_panel_whose_buttons_steer_the_engine_and_keep_their_clicks_from_th
         [true, false].into_iter().for_each(|pressed| trial.inject(WindowEvent::Button(MouseButton::Left, pressed)));
         trial.run(2).sent::<Click>("camera").len()
     };
-    let [pause, step, mode, more_threads] = [228.0, 280.0, 335.0, 478.0];
+    let [pause, step, mode, more_threads] = [228.0, 280.0, 335.0, 511.0];
     assert_eq!((click(&mut trial, pause), trial.status().paused), (1, false));
     trial.press(Key::F1).release(Key::F1).run(3);
     assert_eq!((click(&mut trial, 100.0), click(&mut trial, pause), trial.status().paused), (1, 0, true));
