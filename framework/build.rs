@@ -30,6 +30,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         format!("{} at opt-level {}", std::env::var("PROFILE")?, std::env::var("OPT_LEVEL")?),
     ];
     println!("cargo::rustc-env=PURLIN_BUILD={}", notes.join("|"));
+    // Under the sanitizer, the library that the tests load calls the runtime in the test's program.
+    if std::env::var("CARGO_CFG_SANITIZE").is_ok_and(|sanitizer| sanitizer == "thread") {
+        println!("cargo::rustc-link-arg-tests=-Wl,--export-dynamic-symbol=__tsan_*");
+    }
     println!("cargo::rerun-if-changed=src");
     Ok(())
 }

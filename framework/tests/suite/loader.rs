@@ -46,6 +46,7 @@ unknown setting `frend` for system `a`
 fn each_kind_of_fault_names_its_cause() {
     refused("format = 2", &["format 2", "scene.toml:1:10"]);
     refused("sead = 1", &["unknown key `sead`", "did you mean `seed`"]);
+    refused("seed =\u{a0}1", &["U+00A0"]);
     refused("[objects]", &["`[[objects]]`"]);
     refused("[[objects]\n", &["scene.toml:1:"]);
     refused("[scheduler]\nmode = 'lockstep'", &["did you mean `lock-step`"]);

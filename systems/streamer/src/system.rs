@@ -12,7 +12,7 @@ use crate::cache::{Cache, Caches};
 use crate::pack::Pack;
 use crate::profile::Profile;
 use crate::settings::{Streamed, StreamerSettings, bytes};
-use crate::world::{Changes, Predictors, Situation, World};
+use crate::world::{OpenChanges, Predictors, Situation, World};
 
 /// The start waits for what is needed within this many seconds.
 const HEAD_START: f32 = 1.0;
@@ -71,7 +71,7 @@ impl System for Streamer {
             if is_checking { pack.verify() } else { this.cache.source.take(pack.index_bytes) }?;
             platform.start_importers()?;
             let save =
-                (!is_checking && !platform.is_replaying()).then(|| Changes::open(this.settings.save(&pack.head.name)));
+                (!is_checking && !platform.is_replaying()).then(|| platform.module::<OpenChanges>()?.open(this.settings.save(&pack.head.name)));
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
             this.world = Some(World::new(pack, &this.cache, save.transpose()?));
         }

@@ -38,7 +38,7 @@ impl Event for Gift {
 /// Enough arithmetic to make a loop worth sharing.
 fn churn(seed: u64) -> u64 {
     let mut rng = Rng::new(seed);
-    (0..100).fold(0, |sum, _| Rng::new(sum ^ rng.bits()).bits())
+    (0..50).fold(0, |sum, _| Rng::new(sum ^ rng.bits()).bits())
 }
 
 /// Three of these, at different rates, create, feed, link to and remove each other's objects.

@@ -263,6 +263,20 @@ fn a_source_that_vanishes_is_named_and_the_run_goes_on() {
 }
 
 #[test]
+fn a_scene_that_replaces_another_of_the_same_world_goes_on_saving_changes() {
+    let road = Road::new();
+    let mut engine = road.game().build().unwrap();
+    engine.request(Request::Next("main".into())).unwrap();
+    run(&mut engine, 3);
+    put(&mut engine, "crate 0", [0.0, 0.5, -5.0]);
+    assert_eq!(engine.warnings(), [""; 0]);
+    engine.finish().unwrap();
+    let mut engine = road.game().build().unwrap();
+    run(&mut engine, 3);
+    assert_eq!(position(&engine, "crate 0").z.round(), -5.0);
+}
+
+#[test]
 fn a_save_is_written_by_one_engine_at_a_time_and_a_damaged_one_by_none() {
     let road = Road::new();
     let [mut first, mut second] = [(); 2].map(|()| road.game().build().unwrap());

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
+use purlin::{Module, Platform};
 use purlin_interfaces::glam::DVec3;
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64;
@@ -41,12 +42,37 @@ struct Shared {
 struct Writer {
     wake: SyncSender<()>,
     thread: JoinHandle<Result<()>>,
+    shared: Arc<Shared>,
+}
+
+/// The files that this engine has open. A scene that replaces another starts before that one stops,
+/// and so shares its file instead of finding it locked.
+#[derive(Default)]
+pub(crate) struct OpenChanges(BTreeMap<PathBuf, Weak<Writer>>);
+
+impl Module for OpenChanges {
+    const NAME: &str = "world changes";
+
+    fn start(_: &mut Platform) -> Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+impl OpenChanges {
+    pub fn open(&mut self, path: PathBuf) -> Result<Changes> {
+        if let Some(writer) = self.0.get(&path).and_then(Weak::upgrade) {
+            return Ok(Changes { shared: writer.shared.clone(), writer: Some(writer), is_dirty: false });
+        }
+        let changes = Changes::open(path.clone())?;
+        self.0.insert(path, changes.writer.as_ref().map(Arc::downgrade).unwrap_or_default());
+        Ok(changes)
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Changes {
     shared: Arc<Shared>,
-    writer: Option<Writer>,
+    writer: Option<Arc<Writer>>,
     is_dirty: bool,
 }
 
@@ -76,7 +102,7 @@ fn write(path: &Path, shared: &Shared) -> Result<()> {
 
 impl Changes {
     /// A file that cannot be read is an error, and so is never written over.
-    pub fn open(path: PathBuf) -> Result<Self> {
+    fn open(path: PathBuf) -> Result<Self> {
         let lock = store::lock(&path.with_added_extension("lock"));
         let table = read(&path).map_err(|error| {
             let error = error.context(format!("cannot read the player's changes in {}", path.display()));
@@ -99,7 +125,7 @@ impl Changes {
                     }
                     if is_saved { Ok(()) } else { write(&path, &shared) }
                 })?;
-                changes.writer = Some(Writer { wake, thread });
+                changes.writer = Some(Arc::new(Writer { wake, thread, shared: changes.shared.clone() }));
             }
         }
         Ok(changes)
@@ -134,10 +160,10 @@ impl Changes {
         self.shared.fault.lock().take().map(|error| error.context("the player's changes are not being saved"))
     }
 
-    /// Waits for the last write.
+    /// Waits for the last write, unless another scene goes on with the file.
     pub fn close(&mut self) -> Result<()> {
         self.flush();
-        let Some(Writer { wake, thread }) = self.writer.take() else { return Ok(()) };
+        let Some(Writer { wake, thread, .. }) = self.writer.take().and_then(Arc::into_inner) else { return Ok(()) };
         drop(wake);
         thread.join().unwrap_or_else(|_| Err(Error::new("the thread that saves the world panicked")))
     }

@@ -20,7 +20,7 @@ use purlin_interfaces::{Holding, Holdings, Sight, Tier};
 use crate::cache::Cache;
 use crate::pack::{Bounds, Pack};
 use crate::settings::Hotspot;
-pub(crate) use changes::Changes;
+pub(crate) use changes::{Changes, OpenChanges};
 use holds::Holds;
 use map::{Map, Zones};
 use plan::{Planner, Ranges, SOON, Wishes};
