@@ -20,7 +20,8 @@ impl Data {
             let (span, error) = (error.span().unwrap_or(0..0), Error::new(error.message()));
             let is_disguised = |c: &char| !c.is_ascii() && (c.is_whitespace() || "‘’“”\u{200b}".contains(*c));
             let disguised = source.text.get(span.clone()).and_then(|text| text.chars().find(is_disguised));
-            let help = |c| format!("there is a U+{:04X} here, which only looks like a plain space or quote", u32::from(c));
+            let help =
+                |c| format!("there is a U+{:04X} here, which only looks like a plain space or quote", u32::from(c));
             disguised.into_iter().fold(error, |error, c| error.help(help(c))).at(&place(span))
         })?;
         convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), &place)

@@ -18,6 +18,7 @@ pub(super) struct Watch {
     last: Looks,
     /// At the last reload, whether or not that worked.
     tried: Looks,
+    has_failed: bool,
 }
 
 impl Engine {
@@ -34,8 +35,12 @@ impl Engine {
             paths.map(|path| path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok()).collect();
         if std::mem::replace(&mut watch.last, looks) == watch.last && watch.tried != watch.last {
             watch.tried.clone_from(&watch.last);
-            if let Err(error) = self.reload() {
-                self.workshop.platform.warnings.warn_again(error.to_string());
+            let (had_failed, reloaded) = (watch.has_failed, self.reload());
+            self.watch.iter_mut().for_each(|watch| watch.has_failed = reloaded.is_err());
+            match reloaded {
+                Err(error) => self.workshop.platform.warnings.warn_again(error.to_string()),
+                Ok(()) if had_failed => tracing::info!("the files have no faults now"),
+                Ok(()) => {}
             }
         }
     }

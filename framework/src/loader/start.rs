@@ -208,6 +208,13 @@ impl<'a> Starter<'a> {
         let (name, registry) = (declared.access.name, &self.workshop.registry);
         let mut cadence = Cadence::declared(declared);
         let mut origin = None;
+        for other in declared.before.iter().chain(&declared.after).filter(|other| registry.find(other).is_none()) {
+            if let Some(near) = crate::error::nearest(other, registry.names()) {
+                let message =
+                    format!("system `{name}` has an edge with `{other}`, which is no system; did you mean `{near}`?");
+                self.workshop.platform.warn(message);
+            }
+        }
         for entry in keys {
             let (key, value) = (&*entry.key, &entry.value);
             let owner = format!("for `{key}` of system `{name}`");

@@ -11,7 +11,8 @@ use crate::data::Data;
 ///
 /// Values overwrite. What must add up, such as damage, is an [`Event`] to one owner.
 #[diagnostic::on_unimplemented(
-    note = "add `impl Value for {Self} {{ const NAME: &str = \"…\"; }}`; events use `sends`, `receives` and `send`"
+    note = "an event goes with `sends`, `receives`, `send` and `events`",
+    note = "a value of your own derives `Clone, Serialize, Deserialize`, and has `impl Value for {Self} {{ const NAME: &str = \"…\"; }}`"
 )]
 pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// Its stable name, in scene files, saves and recordings.
@@ -35,7 +36,8 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 
 /// A change of which every one counts, such as an impact. Events are never merged.
 #[diagnostic::on_unimplemented(
-    note = "add `impl Event for {Self} {{ const NAME: &str = \"…\"; }}`; values use `posts`, `observes` and `post`"
+    note = "a value goes with `posts`, `reads`, `observes`, `post` and `get`",
+    note = "an event of your own derives `Clone, Serialize, Deserialize`, and has `impl Event for {Self} {{ const NAME: &str = \"…\"; }}`"
 )]
 pub trait Event: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// Its stable name, in saves and recordings.

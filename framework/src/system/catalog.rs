@@ -89,7 +89,12 @@ impl Catalog {
             None if self.absent.contains(&name) => Ok(None),
             None if self.registered.contains(&name) => Err(Error::new(format!("system `{name}` is not in this scene"))
                 .help(format!("name it in a prefab, or add `[systems.{name}]`"))),
-            None => Err(Error::unknown("system", name, self.registered.iter().chain(&RESERVED_KEYS).copied())),
+            None if nearest(name, self.registered.iter().chain(&RESERVED_KEYS).copied()).is_some() => {
+                Err(Error::unknown("system", name, self.registered.iter().chain(&RESERVED_KEYS).copied()))
+            }
+            None => Err(Error::new(format!("unknown system `{name}`")).help(
+                "a setting goes under its system, as in `geometry.position`; a system of your own is known only to a program whose registry has it",
+            )),
             found => Ok(found),
         }
     }
@@ -159,6 +164,9 @@ impl Catalog {
     pub fn fold(&self, definition: Data) -> Result<Data> {
         inherit(definition, |name| match self.prefabs.get(name) {
             Some(prefab) => Ok(prefab.data.clone()),
+            None if self.prefabs.is_empty() => {
+                Err(Error::unknown("prefab", name, []).help(format!("add `[prefabs.{name}]` to the scene")))
+            }
             None => Err(Error::unknown("prefab", name, self.prefabs.keys().map(String::as_str))),
         })
     }

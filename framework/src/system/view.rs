@@ -76,7 +76,8 @@ impl<'a> View<'a> {
     #[cold]
     fn undeclared(&self, name: &str, method: &str, rust_name: &str) {
         if self.fault.get().is_none() {
-            let short = rust_name.rsplit("::").next().unwrap_or(rust_name);
+            let keyword = if rust_name.starts_with("dyn ") { "dyn " } else { "" };
+            let short = format!("{keyword}{}", rust_name.rsplit("::").next().unwrap_or(rust_name));
             self.fail(Error::new(format!("it has not declared that it {method} `{name}`")).help(
                 match self.context.access.name {
                     "host" => format!("add `{short}` to the registry, with `Registry::value` or `Registry::event`"),

@@ -122,3 +122,14 @@ fn a_graph_shows_systems_edges_and_types_and_names_stay_plain_text_everywhere() 
     let trace: serde_json::Value = serde_json::from_reader(std::io::BufReader::new(trace)).unwrap();
     assert!(trace["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == Oddity::NAME));
 }
+
+#[test]
+fn a_misspelt_edge_in_code_is_warned_of() {
+    let rig = Rig::new()
+        .script::<0>(|setup| setup.after("optinal").before("elsewhere"), |_, _| ())
+        .script::<OPTIONAL>(|setup| setup, |_, _| ());
+    assert_eq!(
+        rig.build().warnings(),
+        ["system `a` has an edge with `optinal`, which is no system; did you mean `optional`?"]
+    );
+}

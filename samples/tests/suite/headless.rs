@@ -133,6 +133,17 @@ fn ctrl_c_and_sigterm_end_a_run_with_its_report_its_save_and_a_whole_recording()
 }
 
 #[test]
+fn a_program_runs_and_checks_another_scene_with_its_own_systems() {
+    let (folder, sample) = (Folder::new(), env!("CARGO_BIN_EXE_custom_system"));
+    std::fs::write(folder.0.path().join("other.toml"), "[[objects]]\nwounds = 5").unwrap();
+    assert_eq!(folder.simulate(sample, "--scene other.toml --clocks 1")["object_count"], 1);
+    assert_eq!(
+        std::process::Command::new(sample).args(["check", "--scene", "none.toml"]).status().unwrap().code(),
+        Some(1)
+    );
+}
+
+#[test]
 fn the_smaller_samples_have_no_faults_and_are_deterministic() {
     for sample in [env!("CARGO_BIN_EXE_arena"), env!("CARGO_BIN_EXE_cloth"), env!("CARGO_BIN_EXE_custom_system")] {
         assert!(std::process::Command::new(sample).arg("check").status().unwrap().success());

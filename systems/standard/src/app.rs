@@ -24,13 +24,16 @@ const UNATTENDED_CLOCKS: u64 = 600;
 struct Arguments {
     #[command(subcommand)]
     study: Option<Study>,
+    /// Take another scene file in place of the program's own
+    #[arg(id = "scene_file", long = "scene", value_name = "FILE", global = true)]
+    scene: Option<PathBuf>,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 
-/// A program that runs one scene and takes the run flags, or the subcommands `check` and `graph`.
+/// A program that runs one scene and takes the run flags and `--scene FILE`, or the subcommands `check` and `graph`.
 ///
 /// Scene files and dynamic libraries reload as they are saved, and Ctrl-C ends the run in order.
 /// With no display it says so, runs ten simulated seconds offscreen and saves a picture. At the end
@@ -63,8 +66,9 @@ impl App {
     }
 
     /// Runs with the flags of the process's command line.
-    pub fn main(self) -> ExitCode {
-        let Arguments { study, flags } = Arguments::parse();
+    pub fn main(mut self) -> ExitCode {
+        let Arguments { study, scene, flags } = Arguments::parse();
+        self.scene = scene.map_or(self.scene, Scene::file);
         with_messages(|| match study {
             Some(study) => study.run(self.registry, self.scene, "the scene"),
             None => self.run(flags),
