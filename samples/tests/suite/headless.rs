@@ -1,7 +1,5 @@
 //! The samples without a window.
 
-use std::process::Stdio;
-
 use crate::sample::*;
 
 const SMALL_FLOCK: &str = "--set agents=1500 --set squads=4";
@@ -91,7 +89,7 @@ fn a_killed_run_leaves_a_recording_that_plays() {
 #[cfg(target_os = "linux")]
 fn with_no_display_a_sample_says_so_and_runs_ten_seconds_offscreen() {
     let folder = Folder::new();
-    let output = folder.command(BEAMS, "").stdout(Stdio::piped()).output().unwrap();
+    let output = folder.command(BEAMS, "").stdout(std::process::Stdio::piped()).output().unwrap();
     let (printed, messages) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
     assert!(
         output.status.success()
