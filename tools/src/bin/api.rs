@@ -3,20 +3,28 @@
 use std::io::Write;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    // The prelude would list most things twice.
-    let mut listed = std::collections::HashSet::new();
     for path in std::env::args().skip(1) {
-        let builder = public_api::Builder::from_rustdoc_json(path).omit_blanket_impls(true);
-        for item in builder
-            .build()?
-            .items()
-            .map(ToString::to_string)
-            .filter(|item| !is_implied(item) && listed.insert(item.clone()))
-        {
-            writeln!(std::io::stdout(), "{item}")?;
+        let api = public_api::Builder::from_rustdoc_json(path).omit_blanket_impls(true).build()?;
+        let items: Vec<String> = api.items().map(ToString::to_string).filter(|item| !is_implied(item)).collect();
+        let modules: Vec<&str> =
+            items.iter().filter_map(|item| Some(item.strip_prefix("pub mod ")?.rsplit_once("::")?.1)).collect();
+        // The prelude would list most things twice.
+        let mut listed = std::collections::HashSet::new();
+        for item in items.iter().map(|item| without_private_modules(item, &modules)) {
+            if listed.insert(item.clone()) {
+                writeln!(std::io::stdout(), "{item}")?;
+            }
         }
     }
     Ok(())
+}
+
+/// Moving a type to another file, here or in a dependency, is no change to the API.
+fn without_private_modules(item: &str, public: &[&str]) -> String {
+    let is_module = |part: &str| part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let Some((path, last)) = item.rsplit_once("::") else { return item.into() };
+    let kept = path.split("::").filter(|part| !is_module(part) || public.contains(part));
+    kept.chain([last]).collect::<Vec<_>>().join("::")
 }
 
 /// The methods of the common traits follow from the line of their `impl`. Of the automatic traits, only
