@@ -82,16 +82,17 @@ impl Types {
             self.0.push(ChangeType { name, id, kind, rust_name, copy: this_copy(), shape });
             return Ok(self.0.len() - 1);
         };
-        if known.id != id {
+        // A type's id follows the names of its fields and not their types, so the id alone does not make a cast sound.
+        let is_from_other_build = known.copy != this_copy() && (known.id == id || known.rust_name == rust_name);
+        if is_from_other_build && (known.id != id || known.name != name || (known.shape)() != shape()) {
+            Err(Error::new(format!("the shared type `{rust_name}` has changed since the program started"))
+                .help("start the program again to use the new one"))
+        } else if known.id != id {
             let message = format!("two types are both called `{name}`: `{}` and `{rust_name}`", known.rust_name);
             Err(Error::new(message).help("give one of them another `NAME`"))
         } else if std::mem::discriminant(&known.kind) != std::mem::discriminant(&kind) {
             Err(Error::new(format!("`{rust_name}` is used as two kinds of change"))
                 .help("make it a value, an event or a service"))
-        } else if known.copy != this_copy() && (known.name != name || (known.shape)() != shape()) {
-            // A type keeps its id when its fields change, so the id alone does not make a cast sound.
-            Err(Error::new(format!("the shared type `{rust_name}` has changed since the program started"))
-                .help("start the program again to use the new one"))
         } else {
             Ok(index)
         }
