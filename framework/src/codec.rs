@@ -15,9 +15,10 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Bytes> {
     Ok(rmp_serde::to_vec_named(value)?.into())
 }
 
+/// Far past any real value, and shallow enough for any thread's stack.
+pub(crate) const MAX_DEPTH: usize = 256;
+
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    /// Far past any real value, and shallow enough for any thread's stack.
-    const MAX_DEPTH: usize = 256;
     let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
     reader.set_max_depth(MAX_DEPTH);
     Ok(T::deserialize(&mut reader)?)

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rmpv::Value;
 
+use crate::codec::MAX_DEPTH;
+
 /// Systems' state is MessagePack within MessagePack, and so on for at most this many layers.
 const MAX_LAYERS: usize = 8;
-const MAX_DEPTH: usize = 256;
 
 /// What was under one folder is now under another.
 pub(crate) struct Move {

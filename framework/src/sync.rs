@@ -1,4 +1,4 @@
-//! All that the task manager's protocols are made of. `tests/model` compiles the same `tasks`
+//! All that the task manager's protocols are made of. `tests/protocols` compiles the same `tasks`
 //! module against loom's versions of these.
 
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering, fence};

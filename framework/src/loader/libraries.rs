@@ -18,7 +18,7 @@ impl Workshop {
             return Ok(());
         }
         let mut link = || {
-            for library in Library::load(&path, None)?.into_iter() {
+            if let Some(library) = Library::load(&path, None)? {
                 self.registry = library.join(&self.registry, None)?;
                 self.libraries.push(library);
             }

@@ -54,10 +54,19 @@ fn a_run_writes_the_report_and_goes_on_without_a_gpu() {
     );
 }
 
+/// Runs each line of arguments in turn, and checks its exit status and a part of what it says.
+fn assert_outcomes(folder: &Path, runs: &[(&str, i32, &str)]) {
+    for &(arguments, status, message) in runs {
+        let (found, messages) = purlin(folder, arguments);
+        assert_eq!(found, status, "{arguments}: {messages}");
+        assert_says(messages, &[message]);
+    }
+}
+
 #[test]
 fn the_exit_status_tells_faults_from_wrong_usage() {
     let folder = example_scene();
-    for (arguments, status, message) in [
+    let runs = [
         ("check scene.toml", 0, "no faults"),
         ("check none.toml", 1, "cannot read none.toml"),
         ("run scene.toml --headless --set physics.gravty=1", 1, "did you mean `gravity`"),
@@ -68,11 +77,8 @@ fn the_exit_status_tells_faults_from_wrong_usage() {
         ("run scene.toml --threads 0", 2, "--threads"),
         ("run scene.toml --mode fast", 2, "lock-step or free-step"),
         ("frobnicate", 2, "Usage"),
-    ] {
-        let (found, messages) = purlin(folder.path(), arguments);
-        assert_eq!(found, status, "{arguments}: {messages}");
-        assert_says(messages, &[message]);
-    }
+    ];
+    assert_outcomes(folder.path(), &runs);
 }
 
 #[test]
@@ -106,18 +112,15 @@ fn graph_prints_the_standard_systems_and_their_edges() {
 fn new_writes_a_project_that_depends_on_the_source_asked_for_and_overwrites_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let manifest = |project: &str| std::fs::read_to_string(folder.path().join(project).join("Cargo.toml")).unwrap();
-    for (arguments, status, message) in [
+    let runs = [
         ("new Space-Race", 0, "made `space_race`"),
         ("new 3d --git file:///somewhere", 0, "made `game_3d`"),
         ("new Space-Race --git file:///somewhere", 1, "Cargo.toml is there already"),
         ("new other --path .", 1, "neither a checkout of Purlin"),
         ("new other --git ../purlin", 1, "is no URL"),
         ("new other --git file:///a --path b", 2, "cannot be used with"),
-    ] {
-        let (found, messages) = purlin(folder.path(), arguments);
-        assert_eq!(found, status, "{arguments}: {messages}");
-        assert_says(messages, &[message]);
-    }
+    ];
+    assert_outcomes(folder.path(), &runs);
     assert_says(
         manifest("Space-Race"),
         &[
