@@ -7,6 +7,7 @@ mod animation;
 mod bodies;
 mod command;
 mod files;
+mod frozen;
 mod fuzz;
 mod input;
 mod materials;
