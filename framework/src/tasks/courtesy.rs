@@ -27,6 +27,13 @@ impl Pool {
         let wants = self.demand.in_frame.load(Ordering::Relaxed) && self.demand.awaited.load(Ordering::Relaxed) == 0;
         if wants { self.threads.saturating_sub(self.sleep.sleepers()) } else { 0 }
     }
+
+    /// The most threads for work that keeps them to its end, and so cannot step aside. In the
+    /// background that leaves the frame the cores that it is using, and one at least.
+    pub fn lendable(&self) -> usize {
+        let for_frame = self.yields_to.as_ref().map_or(0, |frame| frame.cores_wanted().max(1));
+        self.threads.min(super::cores()).saturating_sub(for_frame).max(1)
+    }
 }
 
 impl Local {

@@ -252,4 +252,26 @@ impl TaskManager {
             }
         });
     }
+
+    /// As [`for_picked`](Self::for_picked), where the `n`-th pick has `runs[bounds[n]..bounds[n + 1]]`.
+    #[track_caller]
+    pub(crate) fn for_picked_runs<A: Send, B: Send, F>(
+        &self,
+        (indices, items): (&[u32], &mut [A]),
+        (bounds, runs): (&[u32], &mut [B]),
+        f: F,
+    ) where
+        F: Fn(usize, &mut A, &mut [B]) + Sync,
+    {
+        let (items, runs) = (Disjoint::new(items), Disjoint::new(runs));
+        assert!(indices.is_sorted_by(|one, next| one < next) && bounds.is_sorted());
+        self.for_ranges(Site::of::<F>(), indices.len(), |range| {
+            for pick in range {
+                let (index, run) = (indices[pick] as usize, bounds[pick] as usize..bounds[pick + 1] as usize);
+                // SAFETY: the indices differ, the runs do not overlap, and each pick is in one range.
+                let (item, run) = unsafe { (items.item(index), runs.part(run)) };
+                f(index, item, run);
+            }
+        });
+    }
 }

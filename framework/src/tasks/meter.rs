@@ -95,7 +95,18 @@ impl Meter {
 
     /// For the calling thread's share, so that no counter is touched by every piece.
     pub fn tally(&self) -> Tally<'_> {
-        Tally { meter: self, effort: Effort::default(), _zone: profile::zone_of(self.strand.owner, " subtasks") }
+        Tally { meter: self, effort: Effort::default(), _zone: self.zone() }
+    }
+
+    /// Shows the calling thread as working for the construct's owner.
+    pub fn zone(&self) -> Zone {
+        profile::zone_of(self.strand.owner, " subtasks")
+    }
+
+    /// Adds pieces that ran beside those added so far.
+    pub fn add(&self, effort: Effort) {
+        self.work.fetch_add(effort.work, Relaxed);
+        self.span.fetch_max(effort.span, Relaxed);
     }
 }
 
@@ -131,7 +142,6 @@ pub(super) fn piece(tally: &mut Option<Tally<'_>>, run: impl FnOnce(), chain: im
 
 impl Drop for Tally<'_> {
     fn drop(&mut self) {
-        self.meter.work.fetch_add(self.effort.work, Relaxed);
-        self.meter.span.fetch_max(self.effort.span, Relaxed);
+        self.meter.add(self.effort);
     }
 }

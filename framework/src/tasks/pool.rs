@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::cost::Costs;
+use super::cost::{Costs, Site};
 use super::courtesy::Demand;
 use super::deque::{Deque, Thief};
 use super::region::{Job, RegionRef};
+use super::scaling::Scaling;
 use super::scope::SpareArenas;
 use super::sleep::{Bed, Patience, Sleep, Sleeper};
 use crate::sync::{AtomicBool, AtomicUsize, Builder, JoinHandle, Mutex, Ordering, Parker, per_thread};
@@ -70,6 +71,8 @@ pub(super) struct Pool {
     pub demand: CachePadded<Demand>,
     /// For a background pool, the frame's.
     pub yields_to: Option<Arc<Pool>>,
+    /// For each place that calls into rayon.
+    pub scalings: Mutex<Vec<(Site, Scaling)>>,
     stopping: AtomicBool,
     /// Reads the `CURRENT` of whoever made the pool. A dynamic library has one of its own.
     current: fn() -> *const Local,
@@ -110,6 +113,7 @@ impl Pool {
             sleep: Sleep::default(),
             demand: CachePadded::default(),
             yields_to,
+            scalings: Mutex::new(Vec::new()),
             stopping: AtomicBool::new(false),
             current: || CURRENT.with(Cell::get),
         });

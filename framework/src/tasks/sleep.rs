@@ -27,6 +27,8 @@ pub(super) enum Sleeper {
     Idle = 1,
     /// Only jobs that descend from the region it waits for.
     Waiting = 2,
+    /// Only its part of the loan that it has volunteered for.
+    Lent = 3,
 }
 
 pub(super) struct Bed {

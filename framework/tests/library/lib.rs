@@ -87,6 +87,9 @@ impl<const ESSENTIAL: bool> System for Counter<ESSENTIAL> {
             (0..3000).for_each(|_| scope.spawn(|_| _ = tasks.join(|| (), || spawned.fetch_add(1, Relaxed))))
         });
         assert_eq!(spawned.into_inner(), 3000);
+        // This copy of rayon has thread-locals of its own, and the threads that it borrows are the program's.
+        let pool = tasks.with_rayon(|| rayon::broadcast(|worker| worker.index()));
+        assert!(pool.iter().copied().eq(0..pool.len()) && pool.len() <= tasks.threads());
         if build() == 'n' {
             task.post(ObjectId::SCENE, Novelty(self.updates));
         }

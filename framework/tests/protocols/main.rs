@@ -26,7 +26,7 @@ mod profile {
 use std::sync::Arc;
 
 use sync::{FAULT, Fault};
-use tasks::{Courier, Priority, TaskGraph, TaskManager};
+use tasks::{Courier, Priority, TaskGraph, TaskManager, Terms};
 
 /// Plain memory, on which loom reports any access that is not ordered with the last write.
 #[derive(Default)]
@@ -126,6 +126,26 @@ fn background_landing() {
     assert_eq!(count.get(), 2);
 }
 
+/// The worker may sign up in time, and perhaps fall asleep before its part is ready, or come too late.
+/// A part that is dealt must have a thread: the first waits for the second.
+fn loan() {
+    let (tasks, [dealt, ran]) = (pool(), <[Plain; 2]>::default());
+    let terms = Terms { threads: 2, longest_wait: &|_| std::time::Duration::ZERO, can_volunteer: || true };
+    let second_has_run = sync::Parker::new();
+    let deal = |threads: usize| {
+        dealt.add(threads as u32);
+        (0..threads).collect()
+    };
+    tasks.borrow_threads(&terms, deal, |part| {
+        if part == 0 && dealt.get() == 2 {
+            second_has_run.park();
+        }
+        ran.add(1);
+        second_has_run.unpark();
+    });
+    assert_eq!(ran.get(), dealt.get());
+}
+
 macro_rules! scenarios {
     ($($name:ident)*) => {
         mod holds {
@@ -137,7 +157,7 @@ macro_rules! scenarios {
     };
 }
 
-scenarios!(sleep_and_wake join nested_join scope parallel_loop graph background_landing);
+scenarios!(sleep_and_wake join nested_join scope parallel_loop graph background_landing loan);
 
 /// A failure inside a pool aborts the process, so each is tried in a process of its own.
 #[test]

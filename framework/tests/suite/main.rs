@@ -4,6 +4,7 @@
 mod changes;
 mod faults;
 mod free_step;
+mod lending;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod limits;
