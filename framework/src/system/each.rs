@@ -22,7 +22,11 @@ const FEW: usize = 256;
 #[derive(Default)]
 pub(crate) struct Scratch {
     plan: SlotSet,
+    /// The objects that the loop was limited to.
+    chosen: SlotSet,
     pages: Vec<u32>,
+    /// For a loop that collects: where each of `pages` starts in the list, and where the last ends.
+    bounds: Vec<u32>,
     lanes: Vec<Vec<Lane>>,
 }
 
@@ -79,6 +83,8 @@ struct Plan<'t, 'a> {
     changed: SmallVec<[&'a SlotSet; 4]>,
     filters: SmallVec<[Filter<'a>; 4]>,
     turns: u32,
+    /// Whether it is limited to [`Scratch::chosen`].
+    is_chosen: bool,
     /// Whether some of the system's objects may be gone, with their slots in other hands.
     settling: bool,
 }
@@ -89,11 +95,18 @@ impl<'a, S> Task<'a, S> {
         let (Sink::Outbox(outbox), Some(scratch)) = (&mut self.sink, &mut self.scratch) else {
             unreachable!("only a primary task loops")
         };
-        let (changed, filters) = Default::default();
-        (
-            Plan { view: self.view, outbox, scratch, key, changed, filters, turns: 1, settling: self.settling },
-            self.objects.as_deref_mut(),
-        )
+        let plan = Plan {
+            view: self.view,
+            outbox,
+            scratch,
+            key,
+            changed: SmallVec::new(),
+            filters: SmallVec::new(),
+            turns: 1,
+            is_chosen: false,
+            settling: self.settling,
+        };
+        (plan, self.objects.as_deref_mut())
     }
 }
 
@@ -144,6 +157,23 @@ impl<'a, Q: Query, Over> Loop<'_, 'a, Q, Over> {
         self
     }
 
+    /// Only objects that are among `ids`, or among those of an earlier call of this. The loop then costs
+    /// what is listed, not what exists. It keeps its own order, and visits none twice.
+    pub fn among(mut self, ids: impl IntoIterator<Item = ObjectId>) -> Self {
+        let (chosen, directory) = (&mut self.plan.scratch.chosen, &self.plan.view.store.directory);
+        if !std::mem::replace(&mut self.plan.is_chosen, true) {
+            chosen.clear();
+        }
+        let mut last = SCENE_SLOT;
+        for id in ids {
+            if let Some(slot) = directory.slot_near(id, last) {
+                chosen.insert(slot);
+                last = slot;
+            }
+        }
+        self
+    }
+
     /// Only every `turns`-th object, and others in each update, so that each has its turn once in
     /// that many updates.
     pub fn staggered(mut self, turns: u32) -> Self {
@@ -165,8 +195,12 @@ impl<'a> Plan<'_, 'a> {
     /// Works out which of the `candidates` to visit. Returns `None` if a type was not declared.
     fn settle<Q: Query>(&mut self, candidates: &SlotSet) -> Option<Q::Source<'a>> {
         let source = Q::source(self.view)?;
-        let Scratch { plan, pages, .. } = &mut *self.scratch;
+        let Scratch { plan, pages, chosen, .. } = &mut *self.scratch;
         plan.clear();
+        if self.is_chosen {
+            chosen.keep_only(candidates);
+        }
+        let candidates = if self.is_chosen { &*chosen } else { candidates };
         let turns = self.turns as usize;
         let turn = (self.view.issue.number % turns as u64) as usize;
         let pattern = if turns == 1 { u64::MAX } else { (0..PAGE).step_by(turns).fold(0, |word, bit| word | 1 << bit) };
@@ -228,7 +262,7 @@ impl<'a> Plan<'_, 'a> {
         visit: impl Fn(Piece<'_, O>, &mut Subtask<'_>) + Sync,
     ) {
         let (view, key) = (self.view, self.key);
-        let Scratch { plan, pages: list, lanes } = self.scratch;
+        let Scratch { plan, pages: list, lanes, .. } = self.scratch;
         plan.list_pages(list);
         lanes.resize_with(lanes.len().max(pages.len()), Vec::new);
         let few = list.len() <= FEW && plan.len() <= FEW;
@@ -256,6 +290,34 @@ impl<'a> Plan<'_, 'a> {
         for page in list.iter().map(|&page| page as usize) {
             lanes[page][..lanes_used(page)].iter_mut().for_each(|lane| lane.move_to(page, self.outbox));
         }
+    }
+
+    /// Each page fills a run of `list` of its own, whose place follows from the plan.
+    #[track_caller]
+    fn collect<Q: Query, P: Send, O, T: Default + Send>(
+        self,
+        source: &Q::Source<'a>,
+        pages: &mut [P],
+        items: fn(&mut P) -> &mut [O; PAGE],
+        list: &mut Vec<T>,
+        map: impl Fn(&mut O, Q::Item<'a>) -> Option<T> + Sync,
+    ) {
+        let Scratch { plan, pages: planned, bounds, .. } = self.scratch;
+        plan.list_pages(planned);
+        bounds.clear();
+        bounds.push(0);
+        let mut total = 0;
+        bounds.extend(plan.words().map(|(_, word)| {
+            total += word.count_ones();
+            total
+        }));
+        list.resize_with(total as usize, T::default);
+        self.view.tasks.for_picked_runs((planned, pages), (bounds, list), |page, objects, run| {
+            let (values, objects) = (Q::page(source, page), items(objects));
+            for (bit, result) in slots::bits(plan.word(page)).zip(run) {
+                *result = Q::item(&values, bit).and_then(|item| map(&mut objects[bit], item)).unwrap_or_default();
+            }
+        });
     }
 }
 
@@ -347,6 +409,16 @@ impl<'a, Q: Query, O: Send> Loop<'_, 'a, Q, OwnObjects<'_, O>> {
             piece.update::<Q, B>(&source, task, |entry, item| present(entry, |object| update(object, item)));
         });
     }
+
+    /// Replaces the contents of `list` with what `map` returns for each object, in the loop's order. It
+    /// runs in parallel, and allocates only if the list must grow.
+    #[track_caller]
+    pub fn par_collect<T: Default + Send>(mut self, list: &mut Vec<T>, map: impl Fn(&mut O, Q::Item<'a>) -> T + Sync) {
+        let Some(source) = self.plan.settle_own::<Q, O>(self.over.0) else { return list.clear() };
+        self.plan.collect::<Q, _, _, T>(&source, &mut self.over.0.pages, Page::items_mut, list, |entry, item| {
+            present(entry, |object| map(object, item))
+        });
+    }
 }
 
 impl<'a, Q: Query> Loop<'_, 'a, Q, AllObjects> {
@@ -386,5 +458,13 @@ impl<'a, Q: Query> Loop<'_, 'a, Q, AllObjects> {
             |page| page,
             |piece, task| piece.update::<Q, B>(&source, task, |(), item| Some(update(item))),
         );
+    }
+
+    /// Replaces the contents of `list` with what `map` returns for each object, in the loop's order. It
+    /// runs in parallel, and allocates only if the list must grow.
+    #[track_caller]
+    pub fn par_collect<T: Default + Send>(mut self, list: &mut Vec<T>, map: impl Fn(Q::Item<'a>) -> T + Sync) {
+        let Some((source, mut pages)) = self.settle() else { return list.clear() };
+        self.plan.collect::<Q, _, _, T>(&source, &mut pages, |page| page, list, |(), item| Some(map(item)));
     }
 }

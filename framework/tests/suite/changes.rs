@@ -179,6 +179,34 @@ fn staggered_objects_take_turns_in_equal_shares() {
 }
 
 #[test]
+fn a_loop_among_some_objects_collects_just_those_in_its_own_order_on_any_threads() {
+    for (count, step, threads) in [(0, 1, 2), (1, 1, 1), (64, 1, 2), (300, 7, 8), (20_000, 1, 2), (20_000, 129, 8)] {
+        let (seen, log) = Log::pair();
+        let gather = move |task: &mut Task<Script<0>>, _: &mut Memory| {
+            let all: Vec<(ObjectId, f64)> = task.iter::<&Number>().map(|(id, number)| (id, number.0)).collect();
+            let listed = || all.iter().step_by(step).map(|(id, _)| *id);
+            let strangers = [SCENE, ObjectId::named("nobody")];
+            let (mut own, mut any, mut whole) = (vec![-1.0; 5], Vec::new(), Vec::new());
+            // Backwards, some twice, and in two calls.
+            let chosen = task.each::<&Number>().among(listed().rev().chain(strangers)).among(listed().take(3));
+            chosen.par_collect(&mut own, |_, number| number.0);
+            task.all::<&Number>().among(listed()).par_collect(&mut any, |number| number.0);
+            task.all::<&Number>().par_collect(&mut whole, |number| number.0);
+            log.push((own, any, whole));
+        };
+        // Every third is no object of this system's.
+        let object =
+            |at: u32| if at % 3 == 2 { ObjectDef::new() } else { ObjectDef::new().with("a") }.value(Number(at.into()));
+        let rig = Rig::on((0..count).map(object).fold(Scene::new(), Scene::object));
+        run(&mut rig.script(|setup| setup.reads::<Number>(), gather).builder().threads(threads).build().unwrap(), 2);
+        let listed = || (0..count).step_by(step);
+        let own = listed().filter(|at| at % 3 != 2).map(f64::from).collect();
+        let expected = (own, listed().map(f64::from).collect(), (0..count).map(f64::from).collect());
+        assert!(seen.take() == vec![expected; 2], "every {step} of {count}");
+    }
+}
+
+#[test]
 fn extensions_and_links_come_and_go() {
     let (seen, log) = Log::pair();
     let rig = Rig::on(x().object(ObjectDef::named("fan").set("a.friend", "x"))).script::<0>(
