@@ -6,6 +6,7 @@
 
 mod file;
 mod hashes;
+mod provenance;
 
 use std::path::Path;
 
@@ -18,7 +19,8 @@ use crate::loader::Fingerprint;
 use crate::relocate::Move;
 use crate::scheduler::{Elastic, Pools, Posts, Scheduler};
 use file::{Reader, Writer};
-use hashes::{Delta, Ledger};
+use hashes::{Delta, Hashes, Ledger};
+use provenance::Provenance;
 
 /// A change of scene and, if it loads a save, what that file held.
 pub(crate) type Transition = (Request, Option<Bytes>);
@@ -46,7 +48,35 @@ type Record = (Entries, Option<Delta>);
 struct Replay {
     reader: Reader,
     next: Option<Record>,
-    expected: Ledger,
+    /// `None` once a recording from another build has diverged.
+    expected: Option<Ledger>,
+    /// How the build that recorded it differs from this one.
+    other_build: Option<String>,
+}
+
+impl Replay {
+    /// A divergence is an error, unless the build explains it.
+    fn check(&mut self, recorded: Delta, actual: &Hashes, scheduler: &Scheduler, clock: u64) -> Result<()> {
+        let Some(expected) = &mut self.expected else { return Ok(()) };
+        expected.read(recorded)?;
+        match (expected.compare(actual, &scheduler.state, clock), &self.other_build) {
+            (Err(_), Some(cause)) => {
+                scheduler.catalog.warnings.warn(format!(
+                    "the replay diverges at clock {clock}, since {cause}; it plays on to its end, unchecked"
+                ));
+                self.expected = None;
+                Ok(())
+            }
+            (compared, _) => compared,
+        }
+    }
+}
+
+/// Returns the recording, what a replay must agree in, and the build that it is from.
+fn open(path: &Path) -> Result<(Reader, Fingerprint, Provenance)> {
+    let (reader, mut header) = Reader::open(path)?;
+    let provenance = Provenance::take_from(&mut header);
+    Ok((reader, header, provenance.map_err(|error| error.context(format!("cannot replay {}", path.display())))?))
 }
 
 /// Checks all of a recording, and counts what is in it.
@@ -54,14 +84,16 @@ struct Replay {
 /// # Errors
 /// If it is no recording, or is damaged.
 pub fn recording_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
-    let ((mut reader, _), mut counts): ((_, Fingerprint), [u64; 3]) = (Reader::open(path)?, [0; 3]);
+    let (mut reader, _, provenance) = open(path)?;
+    let mut counts = [0_u64; 3];
     while let Some((entries, _)) = reader.next::<Record>().map_err(|error| error.context(path.display()))? {
         let more =
             [usize::from(!entries.is_end), entries.posts.len() + entries.landings.len(), entries.transitions.len()];
         counts.iter_mut().zip(more).for_each(|(count, more)| *count += more as u64);
     }
     let facts = [("format", file::FORMAT.version.into()), ("cut_short", reader.cut_short.into())];
-    Ok(facts.into_iter().chain(["clocks", "entries", "scene_changes"].into_iter().zip(counts)).collect())
+    let build = [("behaviour", provenance.behaviour.into()), ("portable", provenance.is_portable.into())];
+    Ok(facts.into_iter().chain(["clocks", "entries", "scene_changes"].into_iter().zip(counts)).chain(build).collect())
 }
 
 #[derive(Default)]
@@ -76,13 +108,15 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn record(&mut self, path: &Path, fingerprint: &Fingerprint) -> Result<()> {
-        self.recording = Some((Writer::create(path, fingerprint)?, Ledger::default()));
+        let mut header = fingerprint.clone();
+        Provenance::THIS_BUILD.add_to(&mut header);
+        self.recording = Some((Writer::create(path, &header)?, Ledger::default()));
         Ok(())
     }
 
     /// Returns whether the recording was cut short.
     pub fn replay(&mut self, path: &Path, now: &Fingerprint) -> Result<bool> {
-        let (mut reader, recorded): (_, Fingerprint) = Reader::open(path)?;
+        let (mut reader, recorded, provenance) = open(path)?;
         if let Some(difference) = recorded.difference(now) {
             return Err(Error::new(format!(
                 "{} was recorded with another scene or other settings:{difference}",
@@ -91,7 +125,8 @@ impl Journal {
         }
         reader.moved = Move::between(recorded.folder(), now.folder());
         let cut_short = reader.cut_short;
-        self.replay = Some(Replay { next: reader.next()?, reader, expected: Ledger::default() });
+        let (expected, other_build) = (Some(Ledger::default()), provenance.difference());
+        self.replay = Some(Replay { next: reader.next()?, reader, expected, other_build });
         Ok(cut_short)
     }
 
@@ -189,8 +224,7 @@ impl Journal {
         }
         if let Some(replay) = &mut self.replay {
             if let (Some(expected), Some(actual)) = (expected, &actual) {
-                replay.expected.read(expected)?;
-                replay.expected.compare(actual, &scheduler.state, self.clocks - 1)?;
+                replay.check(expected, actual, scheduler, self.clocks - 1)?;
             }
             replay.next = replay.reader.next()?;
         }

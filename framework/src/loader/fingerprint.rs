@@ -62,6 +62,10 @@ impl Fingerprint {
         self.0.insert(name.into(), value.to_string());
     }
 
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        self.0.remove(name)
+    }
+
     pub fn folder(&self) -> Option<&str> {
         self.0.get(FOLDER).map(String::as_str)
     }

@@ -267,6 +267,35 @@ fn the_frozen_recording_and_save_of_version_1_still_open() {
     assert_eq!(rig.builder().load(fixtures.join("v1.save")).clocks(14).headless().run().unwrap().state_hash, whole);
 }
 
+#[test]
+fn a_recording_from_another_build_plays_to_its_end_and_says_why_it_diverges() {
+    let (old, (_folder, new)) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1.recording"), scratch("run"));
+    play(game().builder().record(&new).build().unwrap());
+    let build_of = |path| {
+        let facts = purlin::recording_facts(path).unwrap();
+        ["behaviour", "portable"].map(|name| facts.iter().find(|(known, _)| *known == name).unwrap().1)
+    };
+    assert_eq!([build_of(&old), build_of(&new)], [[1, 0], [2, cfg!(feature = "portable").into()]]);
+
+    // What a release that gives another result would do.
+    let changed = || {
+        game().script::<0>(
+            |setup| setup.receives::<Ping>().posts::<Number>(),
+            |task, _| task.par_update(|_, number: &Number| Number(number.0 - 1.0)),
+        )
+    };
+    let mut engine = changed().builder().replay(&old).build().unwrap();
+    while engine.is_running() {
+        engine.step().unwrap();
+    }
+    let [warning] = &engine.warnings()[..] else { panic!("{:?}", engine.warnings()) };
+    assert_says(warning, &["diverges at clock 0", "behaviour 1, and this one has 2"]);
+    assert_eq!(warning.contains("`portable` feature off"), cfg!(feature = "portable"));
+    assert_eq!(engine.finish().unwrap().clocks, 100);
+    assert_says(changed().builder().replay(&new).headless().run().unwrap_err(), &["diverges at clock 0", "`number`"]);
+}
+
 /// Fuzzing found that such a clock overflowed the game time.
 #[test]
 fn a_save_at_an_impossible_clock_is_refused() {
