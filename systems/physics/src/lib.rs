@@ -5,16 +5,16 @@
 //! wins, and the body follows it.
 //!
 //! rapier works in `f32`, so bodies are kept relative to an origin that follows them. The step runs
-//! serially, as one task beside the other systems.
+//! on threads that the task manager lends it, and gives the same bits on any number of them.
 
 mod body;
 mod character;
+mod characters;
 mod impacts;
 mod joint;
 mod queries;
+mod snapshot;
 mod world;
-
-use std::sync::Arc;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
@@ -71,7 +71,7 @@ impl System for Physics {
         setup.observes::<Position>().observes::<Orientation>().observes::<Velocity>().observes::<Gravity>();
         setup.receives::<Impulse>().receives::<Teleport>().after_senders::<Impulse>().after_senders::<Teleport>();
         setup
-            .reads::<Stride>()
+            .observes::<Stride>()
             .after_posters::<Stride>()
             .receives::<Jump>()
             .after_senders::<Jump>()
@@ -127,16 +127,23 @@ impl System for Physics {
             self.world.change(id, |body, _| body.apply_impulse(impulse.0, true));
         }
         for (id, jump) in task.events::<Jump>().filter(|(_, jump)| jump.0.is_finite()) {
-            self.world.characters.get_mut(&id).into_iter().for_each(|character| character.fall = jump.0);
+            if let Some(character) = self.world.characters.wake(id) {
+                character.fall = jump.0;
+            }
         }
-        self.world.step(task.delta_secs(), self.settings.substeps.get().into(), self.settings.impact_speed);
+        self.world.step(
+            task.delta_secs(),
+            self.settings.substeps.get().into(),
+            self.settings.impact_speed,
+            task.tasks(),
+        );
         self.world.walk(task);
         // After the step, so that the body is exactly where geometry says it is.
         for (id, teleport) in task.events::<Teleport>() {
             self.world.teleport(id, teleport);
         }
         self.world.report(task);
-        // Before the origin moves, which the tree of shapes follows only in the next step.
+        // Before the origin moves, which rapier's tree follows only in the next step.
         if std::mem::take(&mut self.world.has_changed) || task.clock() == 0 {
             self.publish(task);
         }
@@ -150,7 +157,8 @@ impl System for Physics {
     }
 
     fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
-        (self.world, self.pending, self.gravity_is_new) = saved.read()?;
+        let (world, pending, gravity_is_new): (World, _, _) = saved.read()?;
+        (self.world, self.pending, self.gravity_is_new) = (world.restored(), pending, gravity_is_new);
         self.publish(task);
         Ok(())
     }
@@ -161,9 +169,9 @@ impl System for Physics {
 }
 
 impl Physics {
-    fn publish(&self, task: &mut Task<Self>) {
+    fn publish(&mut self, task: &mut Task<Self>) {
         if task.is_needed::<dyn Bodies>() {
-            task.publish::<dyn Bodies>(Arc::new(self.world.snapshot()));
+            task.publish::<dyn Bodies>(self.world.snapshot(task.tasks()));
         }
     }
 

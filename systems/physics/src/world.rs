@@ -1,9 +1,11 @@
 //! rapier's world, with the objects that its bodies stand for and the origin that they are kept about.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use purlin::IdMap;
 use purlin::prelude::*;
+use purlin::{IdMap, TaskManager};
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{
     Grounded, Impact, JointBroken, Orientation, Overlap, Parent, Position, Scale, Stride, Teleport, Velocity,
@@ -12,9 +14,10 @@ use rapier3d::prelude::{ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, Rigid
 
 use crate::Physics;
 use crate::body::Motion;
-use crate::character::Character;
+use crate::character::{Character, is_idle};
+use crate::characters::Characters;
 use crate::impacts::{Collector, Hit};
-use crate::queries::Snapshot;
+use crate::snapshot::{Snapshot, Snapshots, Source};
 
 /// The origin moves when the bodies are this far from it, where `f32` still resolves 0.06 mm. It
 /// moves in whole multiples of this, which `f32` subtracts all but exactly.
@@ -30,7 +33,7 @@ pub(crate) struct World {
     breakable: Vec<(ImpulseJointHandle, f32)>,
     /// The bodies that the last report found awake.
     awake: Vec<RigidBodyHandle>,
-    pub characters: BTreeMap<ObjectId, Character>,
+    pub characters: Characters,
     /// Kinematic bodies that move by their velocity.
     gliding: BTreeMap<ObjectId, Vec3>,
     /// Each sensor with each body that is in it, both ways round.
@@ -43,6 +46,19 @@ pub(crate) struct World {
     hits: Vec<Hit>,
     #[serde(skip)]
     crossings: Vec<([RigidBodyHandle; 2], bool)>,
+    #[serde(skip)]
+    snapshots: Snapshots,
+    /// By the index of a body's handle, as `owners` is.
+    #[serde(skip)]
+    is_dynamic: Vec<bool>,
+    /// Whether the last report found an awake body out of the origin's reach.
+    #[serde(skip)]
+    is_any_far: bool,
+}
+
+/// A body's place on the ground plane, if that is out of the origin's reach.
+fn far_place(body: &RigidBody) -> Option<DVec3> {
+    Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)
 }
 
 impl World {
@@ -54,9 +70,25 @@ impl World {
         self.origin + local.as_dvec3()
     }
 
+    /// Rebuilds what a save leaves out.
+    pub fn restored(mut self) -> Self {
+        self.characters.index(&self.rapier);
+        let body = |index| self.rapier.bodies.get_unknown_gen(index as u32).map(|(body, _)| body);
+        self.is_dynamic = (0..self.owners.len()).map(|index| body(index).is_some_and(RigidBody::is_dynamic)).collect();
+        self
+    }
+
+    /// Notes that a body has been made or changed between steps, or is about to be changed or removed.
+    fn touch(&mut self, body: RigidBodyHandle) {
+        self.characters.wake_near(body, &self.rapier, &self.owners);
+        self.snapshots.mark_stale(body, &self.rapier);
+        self.has_changed = true;
+    }
+
     pub fn set_gravity(&mut self, gravity: Vec3) {
         if std::mem::replace(&mut self.rapier.gravity, gravity) != gravity {
             self.rapier.wake_up_all(true);
+            self.characters.wake_all();
         }
     }
 
@@ -87,10 +119,13 @@ impl World {
             let index = handle.into_raw_parts().0 as usize;
             self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
             self.owners[index] = id;
+            self.is_dynamic.resize(self.owners.len(), false);
+            self.is_dynamic[index] = body.body == Motion::Dynamic;
             self.bodies.insert(id, handle);
             if body.body == Motion::Character {
                 self.characters.insert(id, Character::new(handle, body.step, body.slope));
             }
+            self.touch(handle);
             self.set_velocity(id, velocity);
             added.extend(body.joints.iter().map(|joint| (id, handle, joint)));
         }
@@ -110,10 +145,12 @@ impl World {
     }
 
     pub fn remove(&mut self, id: ObjectId, task: &mut Task<Physics>) {
-        self.bodies.remove(&id).and_then(|handle| self.rapier.remove_body(handle));
-        self.characters.remove(&id);
+        if let Some(handle) = self.bodies.remove(&id) {
+            self.touch(handle);
+            self.rapier.remove_body(handle);
+        }
+        self.characters.remove(id);
         self.gliding.remove(&id);
-        self.has_changed = true;
         let first = |this: &Self| this.overlapping.range((id, ObjectId::SCENE)..).next().copied();
         while let Some((_, other)) = first(self).filter(|pair| pair.0 == id) {
             self.cross([id, other], false, task);
@@ -130,7 +167,7 @@ impl World {
 
     /// A kinematic body gets there in the next step, and takes along what stands on it.
     pub fn set_position(&mut self, id: ObjectId, position: DVec3) {
-        let jumps = self.characters.get_mut(&id).map(Character::let_go).is_some();
+        let jumps = self.characters.wake(id).map(Character::let_go).is_some();
         self.change(id, |body, origin| match (position - origin).as_vec3() {
             local if body.is_kinematic() && !jumps => body.set_next_kinematic_translation(local),
             local => body.set_translation(local, true),
@@ -139,7 +176,7 @@ impl World {
     }
 
     pub fn set_orientation(&mut self, id: ObjectId, turn: Quat) {
-        if !self.characters.contains_key(&id) {
+        if !self.characters.contains(id) {
             self.change(id, |body, _| {
                 if body.is_kinematic() { body.set_next_kinematic_rotation(turn) } else { body.set_rotation(turn, true) }
             });
@@ -154,7 +191,7 @@ impl World {
                 body.set_linvel(velocity, true);
             }
         });
-        match self.characters.get_mut(&id) {
+        match self.characters.wake(id) {
             Some(character) => character.fall = velocity.y,
             None if is_kinematic && velocity != Vec3::ZERO => _ = self.gliding.insert(id, velocity),
             None => _ = self.gliding.remove(&id),
@@ -163,17 +200,22 @@ impl World {
 
     /// Calls `change` with the object's body, if it has one, and the origin.
     pub fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut RigidBody, DVec3)) {
-        if let Some(body) = self.bodies.get(&id).and_then(|&handle| self.rapier.bodies.get_mut(handle)) {
+        let Some(&handle) = self.bodies.get(&id) else { return };
+        // A character may stand on it where it is, or be in the way where it goes.
+        self.characters.wake_near(handle, &self.rapier, &self.owners);
+        if let Some(body) = self.rapier.bodies.get_mut(handle) {
             change(body, self.origin);
-            self.has_changed = true;
         }
+        self.touch(handle);
     }
 
     pub fn teleport(&mut self, id: ObjectId, teleport: &Teleport) {
         if !teleport.position.is_finite() {
             return;
         }
-        self.characters.get_mut(&id).into_iter().for_each(Character::let_go);
+        if let Some(character) = self.characters.wake(id) {
+            character.let_go();
+        }
         self.change(id, |body, origin| {
             body.set_translation((teleport.position - origin).as_vec3(), true);
             body.set_enabled(true);
@@ -182,7 +224,7 @@ impl World {
         });
     }
 
-    pub fn step(&mut self, seconds: f32, substeps: usize, impact_speed: f32) {
+    pub fn step(&mut self, seconds: f32, substeps: usize, impact_speed: f32, tasks: &TaskManager) {
         let parameters = &mut self.rapier.integration_parameters;
         (parameters.dt, parameters.num_solver_iterations) = (seconds, substeps);
         for (id, velocity) in &self.gliding {
@@ -190,60 +232,58 @@ impl World {
             body.set_next_kinematic_translation(body.next_position().translation + *velocity * seconds);
         }
         let (hits, crossings) = ((&mut self.hits).into(), (&mut self.crossings).into());
-        self.rapier.step_with_events(&(), &Collector { least_speed: impact_speed, hits, crossings });
+        let collector = Collector { least_speed: impact_speed, hits, crossings };
+        tasks.with_rayon(|| {
+            let _zone = purlin::profile::zone("physics step");
+            purlin::profile::plot("physics.threads", rapier3d::rayon::current_num_threads() as f64);
+            self.rapier.step_with_events(&(), &collector);
+        });
+        self.snapshots.mark_active_stale(&self.rapier);
+        for &body in self.rapier.quarantine().bodies() {
+            self.snapshots.mark_stale(body, &self.rapier);
+            self.has_changed = true;
+        }
     }
 
     /// Moves the characters. One that stands still posts nothing, once it has posted that.
     pub fn walk(&mut self, task: &mut Task<Physics>) {
-        /// Less than this in a clock is the controller's jitter.
-        const STILL: f32 = 2e-4;
-        let seconds = task.delta_secs();
-        for (&id, character) in &mut self.characters {
-            let stride = task.get::<Stride>(id).map_or(Vec3::ZERO, |stride| stride.0);
-            let (end, way) = character.walk(stride, seconds, &mut self.rapier);
-            let velocity = Velocity(if way.length() < STILL { Vec3::ZERO } else { way / seconds });
-            if velocity.0 != Vec3::ZERO || task.get(id) != Some(&velocity) {
-                task.post(id, Position(self.origin + end.as_dvec3()));
-                task.post(id, velocity);
+        for (id, _) in task.changed::<Stride>().filter(|(_, stride)| !is_idle(stride.0)) {
+            self.characters.wake(id);
+        }
+        self.characters.wake_near_moving(&self.rapier, &self.owners, task.tasks());
+        self.characters.walk(&mut self.rapier, task, |id, walk, rapier, task| {
+            if walk.has_moved {
+                self.snapshots.mark_stale(walk.character.body, rapier);
                 self.has_changed = true;
             }
-            if task.get(id) != Some(&Grounded(character.is_grounded)) {
-                task.post(id, Grounded(character.is_grounded));
+            let (velocity, grounded) = (Velocity(walk.velocity), Grounded(walk.character.is_grounded));
+            if velocity.0 != Vec3::ZERO || task.get(id) != Some(&velocity) {
+                task.post(id, Position(self.origin + walk.end.as_dvec3()));
+                task.post(id, velocity);
             }
-        }
+            if task.get(id) != Some(&grounded) {
+                task.post(id, grounded);
+            }
+        });
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        let mut colliders = self.rapier.colliders.clone();
-        self.rapier.bodies.propagate_modified_body_positions_to_colliders(&mut colliders);
-        let (tree, owners) = (self.rapier.broad_phase.clone(), self.owners.clone());
-        Snapshot { tree, colliders, owners, origin: self.origin, bodies: Default::default() }
+    pub fn snapshot(&mut self, tasks: &TaskManager) -> Arc<Snapshot> {
+        self.snapshots.take(&Source { rapier: &self.rapier, owners: &self.owners, origin: self.origin }, tasks)
     }
 
     /// Posts what the step did. A sleeping body posts nothing, once it has posted that it is still.
     pub fn report(&mut self, task: &mut Task<Physics>) {
         for &body in self.rapier.quarantine().bodies() {
             task.warn(format!(
-                "{} went past all numbers, and is out of play until it is moved",
+                "{} has a position or velocity that is not finite, and is disabled until it is moved",
                 task.describe(self.owner(body))
             ));
         }
-        let mut awake = std::mem::take(&mut self.awake);
-        awake.retain(|&handle| self.rapier.bodies.get(handle).is_some_and(RigidBody::is_sleeping));
-        let fallen_asleep = awake.len();
-        awake.extend(self.rapier.active_bodies().filter(|(_, body)| body.is_dynamic()).map(|(handle, _)| handle));
-        for &handle in &awake {
-            let (id, body) = (self.owner(handle), &self.rapier.bodies[handle]);
-            task.post(id, Position(self.in_world(body.translation())));
-            task.post(id, Orientation(*body.rotation()));
-            task.post(id, Velocity(body.linvel()));
-        }
+        self.post_awake(task);
         for &id in self.gliding.keys() {
             task.post(id, Position(self.in_world(self.rapier.bodies[self.bodies[&id]].translation())));
         }
-        self.has_changed |= !awake.is_empty() || !self.gliding.is_empty();
-        awake.drain(..fallen_asleep);
-        self.awake = awake;
+        self.has_changed |= !self.gliding.is_empty();
 
         for Hit { bodies, point, speed } in &self.hits {
             let ([first, second], point) = (bodies.map(|body| self.owner(body)), self.in_world(*point));
@@ -255,6 +295,28 @@ impl World {
         crossings.drain(..).for_each(|(bodies, began)| self.cross(bodies.map(|body| self.owner(body)), began, task));
         self.crossings = crossings;
         self.break_joints(task);
+    }
+
+    /// Posts the dynamic bodies that are awake, or were before the step. Only the parallel loop looks
+    /// into bodies: the step has left them in other cores' caches.
+    fn post_awake(&mut self, task: &mut Task<Physics>) {
+        let before = self.awake.len();
+        let is_dynamic = |handle: &RigidBodyHandle| self.is_dynamic[handle.into_raw_parts().0 as usize];
+        self.awake.extend(self.rapier.islands.active_bodies().filter(is_dynamic));
+        let is_any_far = AtomicBool::new(false);
+        task.each::<()>().among(self.awake.iter().map(|&handle| self.owner(handle))).par_for_each(|_, (), item| {
+            let body = self.bodies.get(&item.id()).map(|&handle| &self.rapier.bodies[handle]);
+            let Some(body) = body.filter(|body| body.is_dynamic() && body.is_enabled()) else { return };
+            item.post(item.id(), Position(self.in_world(body.translation())));
+            item.post(item.id(), Orientation(*body.rotation()));
+            item.post(item.id(), Velocity(body.linvel()));
+            if !body.is_sleeping() && far_place(body).is_some() {
+                is_any_far.store(true, Relaxed);
+            }
+        });
+        self.is_any_far = is_any_far.into_inner();
+        self.has_changed |= !self.awake.is_empty();
+        self.awake.drain(..before);
     }
 
     fn break_joints(&mut self, task: &mut Task<Physics>) {
@@ -284,6 +346,8 @@ impl World {
         if offset.abs().max_element() > REACH {
             let shift = (offset / REACH).round() * REACH;
             self.origin += shift;
+            self.characters.wake_all();
+            self.snapshots.mark_all_stale();
             for (handle, body) in self.rapier.bodies.iter_mut() {
                 // A body that is far from the origin has lost digits, which its value still has.
                 let (rounded, owner) =
@@ -300,15 +364,14 @@ impl World {
 
     /// On the ground plane: a character, or else the middle of the dynamic bodies if most of them are out of reach.
     fn far_median(&self) -> Option<DVec3> {
-        if let Some(id) = self.characters.keys().next() {
-            return Some(self.rapier.bodies[self.bodies[id]].translation().as_dvec3().with_y(0.0));
+        if let Some(character) = self.characters.first() {
+            return Some(self.rapier.bodies[character.body].translation().as_dvec3().with_y(0.0));
         }
-        let far = |body: &RigidBody| {
-            Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)
-        };
-        self.awake.iter().find_map(|&handle| far(self.rapier.bodies.get(handle)?))?;
+        if !self.is_any_far {
+            return None;
+        }
         let dynamic = || self.rapier.bodies.iter().map(|(_, body)| body).filter(|body| body.is_dynamic());
-        let mut places: Vec<DVec3> = dynamic().filter_map(far).collect();
+        let mut places: Vec<DVec3> = dynamic().filter_map(far_place).collect();
         places.sort_unstable_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
         (2 * places.len() > dynamic().count()).then(|| places[places.len() / 2])
     }
@@ -316,6 +379,7 @@ impl World {
     pub fn stats(&self, stats: &mut Stats) {
         stats.count("bodies", self.bodies.len() as u64);
         stats.count("awake", self.awake.len() as u64);
+        stats.count("characters_awake", self.characters.awake_count() as u64);
         stats.count("impacts", self.impacts);
         stats.count("joints_broken", self.joints_broken);
     }

@@ -250,7 +250,68 @@ fn a_far_journey_moves_no_fixed_body_and_a_body_that_overflowed_comes_back() {
         trial.send("hero", Teleport::to(place.into())).run(3);
     }
     trial.post("crate", Position(DVec3::X * 1e39)).run(3);
-    assert_says(trial.warnings().concat(), &["object `crate` went past all numbers"]);
+    assert_says(trial.warnings().concat(), &["object `crate` has a position or velocity that is not finite"]);
     trial.send("crate", Teleport::to(DVec3::new(0.0, 2.0, 0.0))).run(180);
     assert!((position(&trial, "crate").y - 0.513).abs() < 0.005, "{}", position(&trial, "crate"));
+}
+
+#[test]
+fn a_character_that_stands_still_sleeps_until_something_concerns_it() {
+    use purlin_interfaces::{Gravity, Teleport};
+    let [hero, plinth, ram] = ["hero", "plinth", "ram"].map(ObjectId::named);
+    let objects = [
+        ("hero", [0.0, 2.95, 0.0], HERO.2),
+        ("plinth", [0.0, 1.0, 0.0], "body = 'fixed', size = [2, 2, 2]"),
+        ("ram", [-6.0, 3.0, 0.0], "body = 'kinematic'"),
+        ("bystander", [20.0, 0.95, 0.0], HERO.2),
+    ];
+    type Disturb<'a> = &'a dyn Fn(&mut Task<purlin::Host>);
+    // What is done, how many it wakes, and the range of the hero's height half a second later.
+    let cases: [(Disturb, f64, std::ops::Range<f64>); 9] = [
+        (&|host| host.post(hero, Stride(Vec3::ZERO)), 0.0, 2.9..2.95),
+        (&|host| host.post(hero, Stride(Vec3::X * 9.0)), 1.0, 0.0..2.8),
+        (&|host| host.send(hero, Jump(6.0)), 1.0, 4.0..5.0),
+        (&|host| host.send(hero, Teleport::to(DVec3::Y * 9.0)), 1.0, 7.0..8.5),
+        (&|host| host.remove(plinth), 1.0, 0.0..2.0),
+        (&|host| host.post(plinth, Position(DVec3::X * 9.0)), 1.0, 0.0..2.0),
+        (&|host| host.send(plinth, Teleport::to(DVec3::X * 9.0)), 1.0, 0.0..2.0),
+        (&|host| host.post(ObjectId::SCENE, Gravity(Vec3::Y * 9.0)), 2.0, 3.5..5.0),
+        (&|host| host.post(ram, Velocity(Vec3::X * -3.0)), 0.0, 2.9..2.95),
+    ];
+    for (number, (disturb, woken, height)) in cases.into_iter().enumerate() {
+        let mut engine = start(&objects);
+        run(&mut engine, 40);
+        assert_eq!(stat(&mut engine, "physics", "characters_awake"), 0.0);
+        engine.host(disturb).unwrap();
+        run(&mut engine, 3);
+        assert_eq!(stat(&mut engine, "physics", "characters_awake"), woken, "case {number}");
+        run(&mut engine, 27);
+        assert!(height.contains(&position(&engine, "hero").y), "case {number}: {}", position(&engine, "hero"));
+    }
+}
+
+#[test]
+fn a_crowd_of_characters_among_bodies_has_one_hash_on_any_threads_and_across_a_save() {
+    let mut rng = purlin::Rng::new(6);
+    let mut scene = world(DVec3::ZERO, &[]);
+    for at in 0..400 {
+        let place = [f64::from(at % 20) * 2.0 - 19.0, 0.95 + f64::from(at % 3), f64::from(at / 20) * 2.0 - 19.0];
+        let (object, way) =
+            (ObjectDef::new().set("geometry.position", place), Vec3::new(rng.range(-2.0..2.0), 0.0, 1.0));
+        let character = object.clone().set("physics.body", "character").set("physics.size", [0.6, 1.8, 0.6]);
+        scene = scene.object(match rng.below(3) {
+            0 => object.set("physics.density", 50).set("physics.velocity", way),
+            1 => character.value(Stride(way)),
+            _ => character,
+        });
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let save = folder.path().join("game.save");
+    let on = |threads| engine("").scene(scene.clone()).threads(threads);
+    let whole = on(1).clocks(120).run().unwrap();
+    let awake = whole.systems["physics"].stats.get("characters_awake").unwrap();
+    assert!((100.0..250.0).contains(&awake), "some must be asleep, and {awake} are awake");
+    assert_eq!(on(8).clocks(120).run().unwrap().state_hash, whole.state_hash);
+    on(2).clocks(70).save(&save).run().unwrap();
+    assert_eq!(on(2).load(&save).clocks(50).run().unwrap().state_hash, whole.state_hash);
 }

@@ -131,7 +131,8 @@ fn saved_families_follow_their_parents_and_go_with_them() {
     assert_eq!(position(&trial, "cup"), DVec3::new(-4.0, 1.0, 2.0));
     trial.host(|host| host.remove(ObjectId::named("arm"))).unwrap();
     trial.run(4);
-    let left: Vec<String> = trial.report().objects.into_keys().collect();
+    let report = serde_json::to_value(trial.report()).unwrap();
+    let left: Vec<&String> = report["objects"].as_object().unwrap().keys().collect();
     assert_eq!(left, ["cup", "hook", "swing", "table"]);
 }
 

@@ -18,6 +18,7 @@ mod real_data;
 mod real_models;
 mod routing;
 mod simulation;
+mod snapshots;
 mod sound;
 mod streaming;
 mod support;
