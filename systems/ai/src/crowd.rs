@@ -1,7 +1,10 @@
 //! The arithmetic of flocking, on a spatial grid. It knows nothing of the engine.
 
+use purlin::TaskManager;
 use purlin::prelude::*;
-use purlin_interfaces::glam::{Quat, UVec2, Vec2};
+use purlin_interfaces::glam::{Quat, Vec2};
+
+use crate::grid::{Grid, Member};
 
 /// The most neighbours that an agent heeds in each of three rows of cells, which bounds its cost in
 /// a crush.
@@ -59,11 +62,8 @@ impl Boid {
 #[derive(Default)]
 pub struct Crowd {
     rules: FlockRules,
-    side: u32,
-    /// Cell `c` holds `sorted[starts[c]..starts[c + 1]]`, in the order in which they were given.
-    starts: Vec<u32>,
-    sorted: Vec<Boid>,
-    given: Vec<(u32, Boid)>,
+    grid: Grid,
+    given: Vec<Member>,
     predators: Vec<Vec2>,
 }
 
@@ -76,62 +76,32 @@ impl Crowd {
         if !(rules.sight > 0.0 && rules.speed > 0.0 && (1.0..=4096.0).contains(&(rules.extent / rules.sight))) {
             return Err(Error::new("`sight` and `speed` must be above 0, and `extent` from 1 to 4096 times `sight`"));
         }
-        // A border of empty cells spares the search a test at the edges.
-        let side = (rules.extent / rules.sight).ceil() as u32 + 2;
-        Ok(Self { rules, side, starts: vec![0; (side * side) as usize + 2], ..Self::default() })
-    }
-
-    #[inline]
-    fn cell(&self, position: Vec2) -> u32 {
-        let cell = ((position + self.rules.extent / 2.0) * self.rules.sight.recip())
-            .as_uvec2()
-            .min(UVec2::splat(self.side - 3))
-            + 1;
-        cell.y * self.side + cell.x
+        Ok(Self { grid: Grid::new(rules.extent, rules.sight), rules, ..Self::default() })
     }
 
     /// Notes an agent for the next [`sort`](Self::sort).
     #[inline]
     pub fn add(&mut self, boid: Boid) {
-        self.given.push((self.cell(boid.position), boid));
+        self.given.push(Member { boid, is_predator: false });
     }
 
     /// Replaces the crowd with the agents added since the last call, and these predators.
     pub fn sort(&mut self, predators: impl IntoIterator<Item = Vec2>) {
-        self.predators.clear();
+        self.grid.fill(&self.given, &mut self.predators, None);
+        self.given.clear();
         self.predators.extend(predators);
-        self.starts.fill(0);
-        self.given.iter().for_each(|&(cell, _)| self.starts[cell as usize + 2] += 1);
-        let mut total = 0;
-        for start in &mut self.starts {
-            total += *start;
-            *start = total;
-        }
-        self.sorted.resize(self.given.len(), Boid::default());
-        for (cell, boid) in self.given.drain(..) {
-            let next = &mut self.starts[cell as usize + 1];
-            self.sorted[*next as usize] = boid;
-            *next += 1;
-        }
     }
 
-    /// The agents near a point. In a crush, those nearest to the middle cell.
-    #[inline]
-    fn around(&self, position: Vec2) -> impl Iterator<Item = &[Boid]> {
-        let cell = self.cell(position);
-        [cell - self.side, cell, cell + self.side].into_iter().map(|middle| {
-            let [first, from, to, end] = [0, 1, 2, 3].map(|at| self.starts[middle as usize - 1 + at] as usize);
-            let start =
-                ((from + to) / 2).saturating_sub(HEEDED / 2).clamp(first, end.saturating_sub(HEEDED).max(first));
-            &self.sorted[start..end.min(start + HEEDED)]
-        })
+    /// Replaces the crowd with these agents and predators, in parallel.
+    pub(crate) fn fill(&mut self, members: &[Member], tasks: &TaskManager) {
+        self.grid.fill(members, &mut self.predators, Some(tasks));
     }
 
     /// An agent's velocity after `seconds`. `wish` is the direction that it wants to go in, or zero.
     pub fn steer(&self, Boid { position, velocity }: Boid, wish: Vec2, seconds: f32) -> Vec2 {
         let rules = &self.rules;
         let (mut count, mut middle, mut heading, mut away) = (0.0, Vec2::ZERO, Vec2::ZERO, Vec2::ZERO);
-        for row in self.around(position) {
+        for row in self.grid.around(position, HEEDED) {
             for other in row {
                 let offset = other.position - position;
                 let squared = offset.length_squared();
@@ -164,7 +134,7 @@ impl Crowd {
     /// A predator's velocity after `seconds`: towards the agents ahead of it.
     pub fn hunt(&self, Boid { position, velocity }: Boid, wish: Vec2, seconds: f32) -> Vec2 {
         let ahead = position + velocity.normalize_or_zero() * self.rules.alarm / 2.0;
-        let prey: Vec2 = self.around(ahead).flatten().map(|other| other.position - position).sum();
+        let prey: Vec2 = self.grid.around(ahead, HEEDED).flatten().map(|other| other.position - position).sum();
         let push = (prey.normalize_or_zero() + 2.0 * wish).normalize_or_zero() * self.rules.speed * 1.6 - velocity;
         self.limit(position, velocity + push * 4.0 * seconds, 1.6)
     }

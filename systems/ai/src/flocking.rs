@@ -5,6 +5,7 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Directions, Orientation, Position, Velocity};
 
+use crate::grid::Member;
 use crate::{Boid, Crowd};
 
 /// An object's `flocking` table.
@@ -20,9 +21,9 @@ pub struct Agent {
 /// routes. It posts their [`Position`], [`Orientation`] and [`Velocity`].
 pub struct Flocking {
     crowd: Crowd,
-    predators: Vec<Vec2>,
-    /// The directions of each object that is followed.
-    guides: IdMap<Option<Directions>>,
+    members: Vec<Member>,
+    /// The directions of each object that has some.
+    guides: IdMap<Directions>,
 }
 
 #[inline]
@@ -36,7 +37,7 @@ impl System for Flocking {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().reads::<Directions>();
-        Ok(Self { crowd: Crowd::new(setup.settings()?)?, predators: Vec::new(), guides: IdMap::default() })
+        Ok(Self { crowd: Crowd::new(setup.settings()?)?, members: Vec::new(), guides: IdMap::default() })
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
@@ -46,20 +47,17 @@ impl System for Flocking {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.guides.clear();
-        task.each::<(&Position, Option<&Velocity>)>().for_each(|agent, (position, velocity), item| {
-            if let Some(leader) = agent.follow {
-                self.guides.entry(leader).or_insert_with(|| item.get::<Directions>(leader).cloned());
-            }
-            match boid(position, velocity) {
-                boid if agent.predator => self.predators.push(boid.position),
-                boid => self.crowd.add(boid),
-            }
+        let of_scene = task.get::<Directions>(ObjectId::SCENE).map(|directions| (ObjectId::SCENE, directions));
+        let guides = task.iter::<&Directions>().chain(of_scene);
+        self.guides.extend(guides.map(|(id, directions)| (id, directions.clone())));
+        task.each::<(&Position, Option<&Velocity>)>().par_collect(&mut self.members, |agent, (position, velocity)| {
+            Member { boid: boid(position, velocity), is_predator: agent.predator }
         });
-        self.crowd.sort(self.predators.drain(..));
+        self.crowd.fill(&self.members, task.tasks());
 
         let (crowd, guides, seconds) = (&self.crowd, &self.guides, task.delta_secs());
         task.each::<(&Position, Option<&Velocity>)>().par_update(|agent, (position, velocity)| {
-            let directions = agent.follow.and_then(|leader| guides.get(&leader)?.as_ref());
+            let directions = agent.follow.and_then(|leader| guides.get(&leader));
             let way = directions.and_then(|directions| directions.at(position.0));
             let (boid, wish) = (boid(position, velocity), way.unwrap_or_default().xz());
             let Vec2 { x, y: z } =

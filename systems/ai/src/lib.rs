@@ -2,6 +2,7 @@
 
 mod crowd;
 mod flocking;
+mod grid;
 mod map;
 mod routing;
 mod search;
