@@ -1,5 +1,5 @@
-//! Culling, and the draw calls that come of it. Cells are culled as subtasks, and then the picture and
-//! each shadow cascade are batched as subtasks.
+//! Culling, and the draw calls that come of it. Each cell is culled as a subtask, for the picture and
+//! for each shadow cascade, and then each of those views is batched as a subtask.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,7 +7,9 @@ use std::sync::Arc;
 use purlin::TaskManager;
 use purlin_interfaces::glam::{Vec3, Vec4, Vec4Swizzles};
 
-use crate::instances::{Cell, Instances};
+use crate::cells::Cell;
+use crate::depth_sort::DepthSort;
+use crate::instances::Instances;
 use crate::library::Library;
 use crate::model::GpuModel;
 use crate::pipelines::Style;
@@ -44,15 +46,43 @@ pub(crate) struct Batch {
 pub(crate) struct List {
     pub slots: Vec<u32>,
     pub batches: Vec<Batch>,
-    /// The squared distance, the source, the part and the slot of all that is blended.
-    blended: Vec<(f32, Source, usize, u32)>,
+    /// The source, the part and the slot of all that is blended, from the back to the front.
+    blended: Vec<(Source, usize, u32)>,
+    depth_sort: DepthSort<(Source, usize, u32)>,
 }
 
-/// What the picture sees of one cell.
+/// What one view has of one cell.
 #[derive(Default)]
 struct Culled {
     is_whole: bool,
     slots: Vec<u32>,
+}
+
+impl Culled {
+    fn keep(&mut self, cell: &Cell, is_kept: impl Fn(Vec4) -> bool) {
+        let kept = cell.slots.iter().zip(&cell.balls).filter(|(_, ball)| is_kept(ball.get()));
+        self.slots.extend(kept.map(|(slot, _)| slot));
+    }
+
+    fn for_picture(&mut self, cell: &Cell, reach: f32, sight: &Sight) {
+        let (middle, half) = extent(cell, reach, sight);
+        let seen = sight.sees(middle, half);
+        self.is_whole = seen == Some(true);
+        if seen == Some(false) {
+            let depths = sight.depths((cell.middle - sight.eye).as_vec3());
+            self.keep(cell, |ball| (depths + sight.depths(ball.xyz()) + ball.w * reach).cmpgt(Vec4::ZERO).all());
+        }
+    }
+
+    fn for_cascade(&mut self, cell: &Cell, reach: f32, cascade: usize, sight: &Sight) {
+        let (middle, half) = extent(cell, reach, sight);
+        let shades = sight.shades(cascade, middle, half.length());
+        self.is_whole = shades && cell.slots.len() > FEW;
+        if shades && !self.is_whole {
+            let middle = (cell.middle - sight.eye).as_vec3();
+            self.keep(cell, |ball| sight.shades(cascade, middle + ball.xyz(), ball.w * reach));
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,7 +90,8 @@ pub(crate) struct Batches {
     /// The picture, and then each cascade.
     pub lists: [List; 1 + CASCADES],
     pub backdrops: Vec<Backdrop>,
-    culled: Vec<Culled>,
+    /// For each cell, in the order of `lists`.
+    culled: Vec<[Culled; 1 + CASCADES]>,
     /// The cells that have something to draw, by kind.
     order: Vec<(u32, bool, usize)>,
 }
@@ -86,7 +117,7 @@ impl Batches {
             .map(|kind| kind.as_ref().and_then(|kind| Some((kind.model.as_deref()?, &kind.key))))
             .collect();
         let (cells, model_of) =
-            (&instances.cells, |cell: &Cell| models[cell.kind as usize].filter(|_| !cell.slots.is_empty()));
+            (&instances.cells.all, |cell: &Cell| models[cell.kind as usize].filter(|_| !cell.slots.is_empty()));
         self.order.clear();
         self.order.extend(
             cells
@@ -96,27 +127,27 @@ impl Batches {
                 .map(|(at, cell)| (cell.kind, cell.is_mirrored, at)),
         );
         self.order.sort();
-        self.culled.resize_with(cells.len(), Culled::default);
-        tasks.for_each(&mut self.culled, |at, culled| {
-            let cell = &cells[at];
-            culled.slots.clear();
-            let Some((model, _)) = model_of(cell) else { return };
-            let (middle, half) = extent(cell, model.reach, sight);
-            let seen = sight.sees(middle, half);
-            culled.is_whole = seen == Some(true);
-            if seen == Some(false) {
-                let depths = sight.depths((cell.middle - sight.eye).as_vec3());
-                let is_seen =
-                    |ball: &Vec4| (depths + sight.depths(ball.xyz()) + ball.w * model.reach).cmpgt(Vec4::ZERO).all();
-                culled
-                    .slots
-                    .extend(cell.slots.iter().zip(&cell.balls).filter(|(_, ball)| is_seen(ball)).map(|(slot, _)| slot));
+        self.culled.resize_with(cells.len(), Default::default);
+        tasks.for_each(&mut self.culled, |at, views| {
+            for culled in &mut *views {
+                culled.is_whole = false;
+                culled.slots.clear();
+            }
+            let (cell, [picture, cascades @ ..]) = (&cells[at], views);
+            let Some((model, key)) = model_of(cell) else { return };
+            picture.for_picture(cell, model.reach, sight);
+            if sight.has_shadows && key.casts_shadow {
+                for (cascade, culled) in cascades.iter_mut().enumerate() {
+                    culled.for_cascade(cell, model.reach, cascade, sight);
+                }
             }
         });
 
         let (order, culled, backdrops) = (&self.order, &self.culled, &self.backdrops);
-        tasks.for_each(&mut self.lists, |at, list| {
-            let cascade = at.checked_sub(1);
+        tasks.for_each(&mut self.lists, |view, list| {
+            let cascade = view.checked_sub(1);
+            // The shader finds the cascade in a slot's top bits.
+            let mark = (cascade.unwrap_or(0) as u32) << 30;
             list.slots.clear();
             list.batches.clear();
             if cascade.is_some() && !sight.has_shadows {
@@ -129,11 +160,9 @@ impl Batches {
                     continue;
                 };
                 let first = list.slots.len() as u32;
-                for (cell, culled) in group.iter().map(|&(.., at)| (&cells[at], &culled[at])) {
-                    match cascade {
-                        Some(cascade) => list.add_casters(cell, model.reach, cascade, sight),
-                        None => list.slots.extend_from_slice(if culled.is_whole { &cell.slots } else { &culled.slots }),
-                    }
+                for (cell, culled) in group.iter().map(|&(.., at)| (&cells[at], &culled[at][view])) {
+                    let slots = if culled.is_whole { &cell.slots } else { &culled.slots };
+                    list.slots.extend(slots.iter().map(|slot| slot | mark));
                 }
                 let restyle = |style| match style {
                     Style::Plain | Style::Rich | Style::Any if key.is_blended => Style::Blended,
@@ -143,13 +172,13 @@ impl Batches {
                 list.add_parts(Source::Kind(group[0].0), model, 0..usize::MAX, first, cascade.is_some(), restyle);
             }
             for (at, Backdrop { model, parts, slot, bounds: [low, high] }) in backdrops.iter().enumerate() {
-                let middle = (instances.all[*slot as usize].position - sight.eye).as_vec3() + low.midpoint(*high);
+                let middle = (instances.get(*slot).position - sight.eye).as_vec3() + low.midpoint(*high);
                 let (half, first) = ((high - low) / 2.0, list.slots.len() as u32);
                 if cascade.map_or_else(
                     || sight.sees(middle, half).is_some(),
                     |cascade| sight.shades(cascade, middle, half.length()),
                 ) {
-                    list.slots.push(slot | (cascade.unwrap_or(0) as u32) << 30);
+                    list.slots.push(slot | mark);
                     list.add_parts(Source::Backdrop(at), model, parts.clone(), first, cascade.is_some(), |style| style);
                 }
             }
@@ -157,8 +186,8 @@ impl Batches {
                 Source::Kind(kind) => models[kind as usize].map_or(Vec3::ZERO, |(model, _)| model.parts[part].middle),
                 Source::Backdrop(at) => backdrops[at].model.parts[part].middle,
             };
-            list.sort(|source, part, slot| {
-                let instance = &instances.all[slot as usize];
+            list.sort(tasks, |source, part, slot| {
+                let instance = instances.get(slot);
                 ((instance.position - sight.eye).as_vec3() + instance.axes * middle(source, part)).length_squared()
             });
         });
@@ -179,21 +208,6 @@ impl Batches {
 }
 
 impl List {
-    /// The shader finds the cascade in a slot's top bits.
-    fn add_casters(&mut self, cell: &Cell, reach: f32, cascade: usize, sight: &Sight) {
-        let ((middle, half), mark) = (extent(cell, reach, sight), (cascade as u32) << 30);
-        if !sight.shades(cascade, middle, half.length()) {
-            return;
-        }
-        let (slots, middle) = (cell.slots.iter().map(|slot| slot | mark), (cell.middle - sight.eye).as_vec3());
-        if cell.slots.len() > FEW {
-            return self.slots.extend(slots);
-        }
-        let casters =
-            slots.zip(&cell.balls).filter(|(_, ball)| sight.shades(cascade, middle + ball.xyz(), ball.w * reach));
-        self.slots.extend(casters.map(|(slot, _)| slot));
-    }
-
     /// For the slots from `first` on.
     fn add_parts(
         &mut self,
@@ -214,24 +228,19 @@ impl List {
     }
 
     /// By style, so that pipelines seldom change. What is blended comes last, from the back to the front.
-    fn sort(&mut self, distance: impl Fn(Source, usize, u32) -> f32) {
-        self.blended.clear();
-        for Batch { source, part, instances, .. } in self.batches.extract_if(.., |batch| batch.style == Style::Blended)
-        {
-            let slots = instances.map(|at| self.slots[at as usize]);
-            self.blended.extend(slots.map(|slot| (distance(source, part, slot), source, part, slot)));
-        }
+    fn sort(&mut self, tasks: &TaskManager, distance: impl Fn(Source, usize, u32) -> f32 + Sync) {
+        let blended: Vec<Batch> = self.batches.extract_if(.., |batch| batch.style == Style::Blended).collect();
+        let item = |batch: usize, at: usize| {
+            let Batch { source, part, ref instances, .. } = blended[batch];
+            let slot = self.slots[instances.start as usize + at];
+            Some((distance(source, part, slot), (source, part, slot)))
+        };
+        self.depth_sort.sort(blended.iter().map(|batch| batch.instances.len()), item, (&mut self.blended, 0), tasks);
         self.batches.sort_by_key(|batch| batch.style);
-        self.blended.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for run in self.blended.chunk_by(|a, b| (a.1, a.2) == (b.1, b.2)) {
-            let first = self.slots.len() as u32;
-            self.slots.extend(run.iter().map(|it| it.3));
-            self.batches.push(Batch {
-                source: run[0].1,
-                part: run[0].2,
-                style: Style::Blended,
-                instances: first..self.slots.len() as u32,
-            });
+        for run in self.blended.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let (first, (source, part, _)) = (self.slots.len() as u32, run[0]);
+            self.slots.extend(run.iter().map(|&(.., slot)| slot));
+            self.batches.push(Batch { source, part, style: Style::Blended, instances: first..self.slots.len() as u32 });
         }
     }
 }

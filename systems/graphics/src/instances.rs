@@ -1,21 +1,28 @@
 //! Where each object is drawn. Instances stay on the GPU, so a frame costs what has changed.
 //!
-//! For culling they are sorted into cells of space, by kind. An instance stays in its cell until it is
-//! well outside, so one that moves rarely changes cell.
+//! Objects are placed and posed from the engine's parallel loops. Each instance has a lock for that,
+//! which only its own object's subtask takes, so none is ever waited for. What is sent to the GPU is
+//! gathered in parallel too, by blocks of slots.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
-use purlin::{ObjectId, Task};
-use purlin_interfaces::glam::{Affine3A, DVec3, I64Vec3, Mat3A, Quat, Vec3, Vec4};
+use parking_lot::{Mutex, MutexGuard};
+use purlin::{ObjectId, Task, TaskManager};
+use purlin_interfaces::glam::{Affine3A, DVec3, Mat3A, Quat, Vec3, Vec4};
 use purlin_interfaces::{Joints, Light, Orientation, Position, Scale};
 
+use crate::cells::{Cells, Home, Spot};
 use crate::library::Library;
 use crate::look::Look;
 use crate::model::{NONE, rows};
+use crate::palette::Palette;
+use crate::upload::Maker;
 
-const CELL: f64 = 64.0;
+/// The slots in a block.
+const BLOCK: usize = 1024;
 
 /// A position as a multiple of 1024 m and the rest, both exact enough in `f32` anywhere.
 pub(crate) fn split(position: DVec3) -> [Vec3; 2] {
@@ -36,6 +43,7 @@ pub(crate) struct Change {
 }
 
 pub(crate) struct Instance {
+    /// `NONE` in a free slot, and for what is drawn from a list of its own.
     pub kind: u32,
     pub position: DVec3,
     pub axes: Mat3A,
@@ -43,46 +51,105 @@ pub(crate) struct Instance {
     size: Vec3,
     color: Vec4,
     finish: Vec4,
-    pose_offset: u32,
-    /// Its cell and its place in that. An object is in none, and is not drawn, while it has no position.
-    home: Option<(u32, u32)>,
-    is_dirty: bool,
-}
-
-type CellKey = (u32, bool, I64Vec3);
-
-pub(crate) struct Cell {
-    pub kind: u32,
-    pub is_mirrored: bool,
-    pub middle: DVec3,
-    pub slots: Vec<u32>,
-    /// For each slot: its position from the middle, and the length of its scale.
-    pub balls: Vec<Vec4>,
-    /// The least and the greatest of those that it has ever had.
-    pub bounds: [Vec4; 2],
-    key: CellKey,
-}
-
-#[derive(Default)]
-pub(crate) struct Instances {
-    pub all: Vec<Instance>,
-    pub cells: Vec<Cell>,
-    pub lamps: BTreeMap<u32, Light>,
-    /// Whether the palette must be filled anew.
-    pub poses_changed: bool,
-    by_key: HashMap<CellKey, u32>,
-    free: Vec<u32>,
-    free_cells: Vec<u32>,
-    dirty: Vec<u32>,
+    /// Where its pose starts in its block's palette.
+    pose_offset: Option<u32>,
+    /// An object is in no cell, and is not drawn, while it has no position.
+    home: Option<Home>,
 }
 
 impl Instance {
     pub fn is_placed(&self) -> bool {
         self.home.is_some()
     }
+
+    fn change(&self, slot: u32, palette: &Palette) -> Change {
+        let [high, low] = split(self.position);
+        Change {
+            slot: [slot; 4],
+            rows: rows(Affine3A { matrix3: self.axes, translation: low.into() }),
+            high,
+            pose: self.pose_offset.map_or(NONE, |offset| palette.start() + offset),
+            color: self.color,
+            finish: self.finish,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Block {
+    instances: Vec<Mutex<Instance>>,
+    /// A bit for each instance that has changed since it was last sent.
+    dirty: [AtomicU64; BLOCK / 64],
+    /// Whether its palette must be filled anew.
+    poses_changed: AtomicBool,
+    palette: Palette,
+}
+
+impl Block {
+    #[inline]
+    fn mark(&self, at: usize) {
+        self.dirty[at / 64].fetch_or(1 << (at % 64), Relaxed);
+    }
+
+    fn fill_palette(&mut self, library: &Library) {
+        self.palette.clear();
+        for (at, instance) in self.instances.iter_mut().map(Mutex::get_mut).enumerate() {
+            let model = (instance.kind != NONE).then(|| library.kind(instance.kind).model.as_ref()).flatten();
+            let offset = model.and_then(|model| model.rest.as_ref()).map(|rest| {
+                let fits = |pose: &&Arc<Joints>| {
+                    (pose.transforms.len(), pose.weights.len()) == (rest.transforms.len(), rest.weights.len())
+                };
+                self.palette.add(instance.pose.as_ref().filter(fits).unwrap_or(rest))
+            });
+            if std::mem::replace(&mut instance.pose_offset, offset) != offset {
+                *self.dirty[at / 64].get_mut() |= 1 << (at % 64);
+            }
+        }
+    }
+
+    /// `changes` has room for exactly those that are dirty.
+    fn take_changes(&mut self, first_slot: usize, changes: &mut [Change]) {
+        let mut changes = changes.iter_mut();
+        for (first, word) in (0..).step_by(64).zip(&mut self.dirty) {
+            let mut word = std::mem::take(word.get_mut());
+            while word != 0
+                && let Some(change) = changes.next()
+            {
+                let at = first + word.trailing_zeros() as usize;
+                *change = self.instances[at].get_mut().change((first_slot + at) as u32, &self.palette);
+                word &= word - 1;
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Instances {
+    pub cells: Cells,
+    pub lamps: BTreeMap<u32, Light>,
+    blocks: Vec<Block>,
+    free: Vec<u32>,
+    /// Those that have left their cells' bounds, or lost their positions, and wait for `settle`.
+    strays: Mutex<Vec<(u32, Option<Spot>)>>,
 }
 
 impl Instances {
+    /// No slot has this number or a higher one.
+    pub fn slot_limit(&self) -> usize {
+        self.blocks.last().map_or(0, |last| (self.blocks.len() - 1) * BLOCK + last.instances.len())
+    }
+
+    #[inline]
+    fn block(&self, slot: u32) -> (&Block, usize) {
+        (&self.blocks[slot as usize / BLOCK], slot as usize % BLOCK)
+    }
+
+    #[inline]
+    pub fn get(&self, slot: u32) -> MutexGuard<'_, Instance> {
+        let (block, at) = self.block(slot);
+        block.instances[at].lock()
+    }
+
     pub fn add(&mut self, look: &Look, kind: u32) -> u32 {
         let finish = Vec4::new(
             look.glow,
@@ -90,177 +157,166 @@ impl Instances {
             look.roughness.unwrap_or(-1.0),
             u8::from(look.double_sided).into(),
         );
-        let slot = self.free.pop().unwrap_or(self.all.len() as u32);
-        let (size, color, is_dirty) =
-            (look.size, look.color.extend(look.opacity), self.all.get(slot as usize).is_some_and(|old| old.is_dirty));
         let instance = Instance {
             kind,
             position: DVec3::ZERO,
             axes: Mat3A::IDENTITY,
             pose: None,
-            size,
-            color,
+            size: look.size,
+            color: look.color.extend(look.opacity),
             finish,
-            pose_offset: NONE,
+            pose_offset: None,
             home: None,
-            is_dirty,
         };
-        match self.all.get_mut(slot as usize) {
-            Some(old) => *old = instance,
-            None => self.all.push(instance),
+        let slot = self.free.pop().unwrap_or(self.slot_limit() as u32);
+        self.blocks.resize_with(self.blocks.len().max(slot as usize / BLOCK + 1), Block::default);
+        let block = &mut self.blocks[slot as usize / BLOCK];
+        match block.instances.get_mut(slot as usize % BLOCK) {
+            Some(old) => *old.get_mut() = instance,
+            None => block.instances.push(Mutex::new(instance)),
         }
+        // Only a model has poses.
+        *block.poses_changed.get_mut() |= look.model.is_some();
         self.lamps.extend(look.light.map(|light| (slot, light)));
         slot
     }
 
     pub fn remove(&mut self, slot: u32) {
         self.leave_cell(slot);
-        self.all[slot as usize].pose = None;
+        let mut instance = self.get(slot);
+        (instance.kind, instance.pose) = (NONE, None);
+        drop(instance);
         self.lamps.remove(&slot);
         self.free.push(slot);
     }
 
     pub fn set_kind(&mut self, slot: u32, kind: u32) {
         self.leave_cell(slot);
-        self.all[slot as usize].kind = kind;
+        self.get(slot).kind = kind;
+        self.block(slot).0.poses_changed.store(true, Relaxed);
+    }
+
+    pub fn set_pose(&self, slot: u32, pose: Option<Arc<Joints>>) {
+        self.get(slot).pose = pose;
+        // Read first, so that threads do not take the flag's cache line from each other.
+        let has_changed = &self.block(slot).0.poses_changed;
+        if !has_changed.load(Relaxed) {
+            has_changed.store(true, Relaxed);
+        }
+    }
+
+    /// Has every palette filled anew, for when models have changed.
+    pub fn forget_poses(&mut self) {
+        self.blocks.iter_mut().for_each(|block| *block.poses_changed.get_mut() = true);
     }
 
     /// For what is drawn from a list of its own, and so is in no cell.
     pub fn put(&mut self, slot: u32, position: DVec3) {
-        self.all[slot as usize].position = position;
-        self.mark(slot);
+        self.get(slot).position = position;
+        let (block, at) = self.block(slot);
+        block.mark(at);
     }
 
+    /// Puts an instance where its object is. Call [`settle`](Self::settle) after any number of these.
     #[inline]
-    pub fn place<S>(&mut self, slot: u32, id: ObjectId, task: &Task<S>) {
-        let Some(Position(position)) = task.blended(id) else { return self.leave_cell(slot) };
-        let instance = &mut self.all[slot as usize];
+    pub fn place<S>(&self, slot: u32, id: ObjectId, task: &Task<S>) {
+        let Some(Position(position)) = task.blended(id) else { return self.strays.lock().push((slot, None)) };
         let turn = task.blended::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
-        let scale = task.blended::<Scale>(id).unwrap_or_default().0 * instance.size;
+        let scale = task.blended::<Scale>(id).unwrap_or_default().0;
+        let (block, at) = self.block(slot);
+        let mut instance = block.instances[at].lock();
+        let scale = scale * instance.size;
         (instance.position, instance.axes) = (position, Mat3A::from_quat(turn) * Mat3A::from_diagonal(scale));
-        let is_mirrored = scale.element_product() < 0.0;
-        let suits =
-            |cell: &Cell| cell.is_mirrored == is_mirrored && (position - cell.middle).abs().max_element() < CELL;
-        let (cell, at) = match instance.home.filter(|(cell, _)| suits(&self.cells[*cell as usize])) {
-            Some(home) => home,
-            None => self.join_cell(slot, is_mirrored),
-        };
-        let cell = &mut self.cells[cell as usize];
-        let ball = (position - cell.middle).as_vec3().extend(scale.length());
-        (cell.balls[at as usize], cell.bounds) = (ball, [cell.bounds[0].min(ball), cell.bounds[1].max(ball)]);
-        self.mark(slot);
-    }
-
-    #[inline]
-    fn mark(&mut self, slot: u32) {
-        if !std::mem::replace(&mut self.all[slot as usize].is_dirty, true) {
-            self.dirty.push(slot);
+        let spot = Spot { position, size: scale.length(), is_mirrored: scale.element_product() < 0.0 };
+        if !instance.home.is_some_and(|home| self.cells.try_move(home, &spot)) {
+            self.strays.lock().push((slot, Some(spot)));
         }
+        block.mark(at);
     }
 
-    fn join_cell(&mut self, slot: u32, is_mirrored: bool) -> (u32, u32) {
-        self.leave_cell(slot);
-        let instance = &mut self.all[slot as usize];
-        let (kind, place) = (instance.kind, (instance.position / CELL).round());
-        let key = (kind, is_mirrored, place.as_i64vec3());
-        let index = *self.by_key.entry(key).or_insert_with(|| {
-            let cell = Cell {
-                kind,
-                is_mirrored,
-                middle: place * CELL,
-                slots: Vec::new(),
-                balls: Vec::new(),
-                bounds: [Vec4::MAX, Vec4::MIN],
-                key,
+    /// Does what placing could not do in parallel: it changes cells.
+    pub fn settle(&mut self) {
+        let mut strays = std::mem::take(self.strays.get_mut());
+        // The order within a cell is that of drawing, so it must not depend on the threads.
+        strays.sort_unstable_by_key(|(slot, _)| *slot);
+        for (slot, spot) in strays.drain(..) {
+            let (kind, home) = {
+                let instance = self.get(slot);
+                (instance.kind, instance.home)
             };
-            let index = self.free_cells.pop().unwrap_or(self.cells.len() as u32);
-            match self.cells.get_mut(index as usize) {
-                Some(old) => *old = cell,
-                None => self.cells.push(cell),
-            }
-            index
-        });
-        let cell = &mut self.cells[index as usize];
-        cell.slots.push(slot);
-        cell.balls.push(Vec4::ZERO);
-        self.poses_changed = true;
-        *instance.home.insert((index, cell.slots.len() as u32 - 1))
-    }
-
-    fn leave_cell(&mut self, slot: u32) {
-        let Some(home @ (index, at)) = self.all[slot as usize].home.take() else { return };
-        let cell = &mut self.cells[index as usize];
-        cell.slots.swap_remove(at as usize);
-        cell.balls.swap_remove(at as usize);
-        if let Some(&moved) = cell.slots.get(at as usize) {
-            self.all[moved as usize].home = Some(home);
-        } else if cell.slots.is_empty() {
-            self.by_key.remove(&cell.key);
-            self.free_cells.push(index);
-        }
-    }
-
-    /// Lists each pose once, however many instances share it.
-    pub fn fill_palette(&mut self, library: &Library, palette: &mut Vec<Vec4>, offsets: &mut HashMap<usize, u32>) {
-        palette.clear();
-        offsets.clear();
-        for cell in self.cells.iter().filter(|cell| !cell.slots.is_empty()) {
-            let Some(rest) = library.kind(cell.kind).model.as_ref().and_then(|model| model.rest.as_ref()) else {
-                continue;
-            };
-            let fits = |pose: &&Arc<Joints>| {
-                (pose.transforms.len(), pose.weights.len()) == (rest.transforms.len(), rest.weights.len())
-            };
-            for &slot in &cell.slots {
-                let instance = &mut self.all[slot as usize];
-                let pose = instance.pose.as_ref().filter(fits).unwrap_or(rest);
-                let offset = *offsets.entry(Arc::as_ptr(pose).addr()).or_insert_with(|| {
-                    let offset = palette.len() as u32;
-                    palette.extend(pose.transforms.iter().flat_map(|&transform| rows(transform)));
-                    palette.extend(
-                        pose.weights
-                            .chunks(4)
-                            .map(|four| Vec4::from([0, 1, 2, 3].map(|at| *four.get(at).unwrap_or(&0.0)))),
-                    );
-                    offset
-                });
-                if std::mem::replace(&mut instance.pose_offset, offset) != offset
-                    && !std::mem::replace(&mut instance.is_dirty, true)
-                {
-                    self.dirty.push(slot);
+            match (home, spot) {
+                (Some(home), Some(spot)) if self.cells.suits(home, &spot) => self.cells.stretch(home, &spot),
+                _ => {
+                    self.leave_cell(slot);
+                    let home = spot.map(|spot| self.cells.join(slot, kind, &spot));
+                    self.get(slot).home = home;
                 }
             }
         }
+        *self.strays.get_mut() = strays;
     }
 
-    /// Replaces `changes` with those since the last call. Any past `most` wait for the next.
-    pub fn take_changes(&mut self, changes: &mut Vec<Change>, most: usize) {
-        changes.clear();
-        changes.extend(self.dirty.drain(..self.dirty.len().min(most)).map(|slot| {
-            let instance = &mut self.all[slot as usize];
-            let [high, low] = split(instance.position);
-            instance.is_dirty = false;
-            let rows = rows(Affine3A { matrix3: instance.axes, translation: low.into() });
-            Change {
-                slot: [slot; 4],
-                rows,
-                high,
-                pose: instance.pose_offset,
-                color: instance.color,
-                finish: instance.finish,
+    fn leave_cell(&mut self, slot: u32) {
+        let home = self.get(slot).home.take();
+        if let Some(moved) = home.and_then(|home| self.cells.leave(home)) {
+            self.get(moved).home = home;
+        }
+    }
+
+    /// Sends the palettes of the blocks whose poses have changed. Returns whether the buffer has grown.
+    pub fn send_poses(
+        &mut self,
+        buffer: &mut wgpu::Buffer,
+        library: &Library,
+        maker: &Maker,
+        tasks: &TaskManager,
+    ) -> bool {
+        if !self.blocks.iter_mut().any(|block| *block.poses_changed.get_mut()) {
+            return false;
+        }
+        tasks.for_each(&mut self.blocks, |_, block| {
+            if std::mem::take(block.poses_changed.get_mut()) {
+                block.fill_palette(library);
             }
-        }));
+        });
+        let mut end = 0;
+        for block in &mut self.blocks {
+            if block.palette.move_to(&mut end) {
+                (0..block.instances.len()).for_each(|at| block.mark(at));
+            }
+        }
+        let has_grown = maker.reserve(buffer, end as usize * size_of::<Vec4>());
+        tasks.for_each(&mut self.blocks, |_, block| block.palette.send(buffer, has_grown, maker));
+        has_grown
+    }
+
+    /// Replaces `changes` with those since the last call. Blocks that do not fit in `most` wait for the next.
+    pub fn take_changes(&mut self, changes: &mut Vec<Change>, most: usize, tasks: &TaskManager) {
+        let dirty_in = |block: &Block| block.dirty.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
+        changes.resize(self.blocks.iter().map(dirty_in).sum::<usize>().min(most), Change::zeroed());
+        let (mut room, mut taken, mut parts) = (&mut changes[..], 0, Vec::new());
+        for (at, block) in self.blocks.iter_mut().enumerate() {
+            if let Some(part) = room.split_off_mut(..dirty_in(block)).filter(|part| !part.is_empty()) {
+                taken += part.len();
+                parts.push((at * BLOCK, block, part));
+            }
+        }
+        tasks.for_each(&mut parts, |_, (first_slot, block, part)| block.take_changes(*first_slot, part));
+        changes.truncate(taken);
     }
 
     /// The middle and the radius of a ball around all of them. This alone looks at every instance.
-    pub fn bounds(&self, library: &Library) -> (DVec3, f32) {
-        let boxes = self.all.iter().filter(|instance| instance.is_placed()).filter_map(|instance| {
+    pub fn bounds(&self, library: &Library, tasks: &TaskManager) -> (DVec3, f32) {
+        let around = |instance: &Mutex<Instance>| {
+            let instance = Some(instance.lock()).filter(|instance| instance.is_placed())?;
             let [low, high] = library.kind(instance.kind).model.as_ref()?.bounds;
             let middle = instance.position + (instance.axes * low.midpoint(high)).as_dvec3();
             let half = (instance.axes.abs() * ((high - low) / 2.0)).as_dvec3();
             Some((middle - half, middle + half))
-        });
-        let (low, high) = boxes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((DVec3::NEG_ONE, DVec3::ONE));
+        };
+        let merge = |a: (DVec3, DVec3), b: (DVec3, DVec3)| (a.0.min(b.0), a.1.max(b.1));
+        let boxes = tasks.map(&self.blocks, |block| block.instances.iter().filter_map(around).reduce(merge));
+        let (low, high) = boxes.into_iter().flatten().reduce(merge).unwrap_or((DVec3::NEG_ONE, DVec3::ONE));
         ((low + high) / 2.0, ((high - low).length() as f32 / 2.0).clamp(1e-3, 1e12))
     }
 }

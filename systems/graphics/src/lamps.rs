@@ -43,14 +43,14 @@ pub(crate) fn choose(instances: &Instances, library: &Library, sight: &mut Sight
             ));
         }
     };
-    let own = instances.lamps.iter().map(|(&slot, light)| (&instances.all[slot as usize], light));
+    let own = instances.lamps.iter().map(|(&slot, light)| (instances.get(slot), light));
     own.filter(|(instance, _)| instance.is_placed())
-        .for_each(|(instance, light)| add(instance, Affine3A::IDENTITY, light));
-    for cell in instances.cells.iter().filter(|cell| !cell.slots.is_empty()) {
+        .for_each(|(instance, light)| add(&instance, Affine3A::IDENTITY, light));
+    for cell in instances.cells.all.iter().filter(|cell| !cell.slots.is_empty()) {
         for (node, at_rest, light) in library.kind(cell.kind).model.iter().flat_map(|model| &model.lights) {
-            for instance in cell.slots.iter().map(|&slot| &instances.all[slot as usize]) {
+            for instance in cell.slots.iter().map(|&slot| instances.get(slot)) {
                 add(
-                    instance,
+                    &instance,
                     *instance.pose.as_ref().and_then(|pose| pose.transforms.get(*node)).unwrap_or(at_rest),
                     light,
                 );

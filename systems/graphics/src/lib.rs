@@ -7,6 +7,8 @@
 
 mod batches;
 mod canvas;
+mod cells;
+mod depth_sort;
 mod glyphs;
 mod gpu;
 mod instances;
@@ -17,6 +19,7 @@ mod look;
 mod model;
 mod monitor;
 mod overlay;
+mod palette;
 mod passes;
 mod pipelines;
 mod posted;

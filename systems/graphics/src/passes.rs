@@ -1,10 +1,8 @@
 //! The passes of a frame: the instances that changed, the shadows, and then the world, the sky, what
 //! is blended, and the overlay.
 
-use std::collections::HashMap;
-
 use bytemuck::cast_slice;
-use purlin_interfaces::glam::Vec4;
+use purlin::TaskManager;
 use wgpu::{BindingResource, BufferUsages, LoadOp, TextureUsages};
 
 use crate::batches::{Batch, Batches, Source};
@@ -45,7 +43,7 @@ pub(crate) struct Passes {
     globals: wgpu::Buffer,
     instances: wgpu::Buffer,
     changes: (wgpu::Buffer, Vec<Change>),
-    palette: (wgpu::Buffer, Vec<Vec4>, HashMap<usize, u32>),
+    palette: wgpu::Buffer,
     slots: [wgpu::Buffer; 1 + CASCADES],
     dots: wgpu::Buffer,
     quads: wgpu::Buffer,
@@ -116,7 +114,7 @@ impl Passes {
             globals: new_buffer(device, size_of::<Globals>(), BufferUsages::UNIFORM),
             instances: storage(),
             changes: (storage(), Vec::new()),
-            palette: (storage(), Vec::new(), HashMap::new()),
+            palette: storage(),
             slots: std::array::from_fn(|_| vertices()),
             dots: vertices(),
             quads: vertices(),
@@ -133,29 +131,26 @@ impl Passes {
         instances: &mut Instances,
         library: &Library,
         encoder: &mut wgpu::CommandEncoder,
+        tasks: &TaskManager,
     ) {
-        let (mut has_grown, (buffer, palette, offsets)) = (false, &mut self.palette);
-        if std::mem::take(&mut instances.poses_changed) {
-            instances.fill_palette(library, palette, offsets);
-            has_grown = maker.refill(buffer, cast_slice(palette));
-        }
-        if self.instances.size() < (instances.all.len() * INSTANCE_BYTES) as u64 {
+        let mut has_grown = instances.send_poses(&mut self.palette, library, maker, tasks);
+        if self.instances.size() < (instances.slot_limit() * INSTANCE_BYTES) as u64 {
             let larger = new_buffer(
                 &maker.device,
-                instances.all.len() * INSTANCE_BYTES * 3 / 2 / 16 * 16,
+                instances.slot_limit() * INSTANCE_BYTES * 3 / 2 / 16 * 16,
                 self.instances.usage(),
             );
             encoder.copy_buffer_to_buffer(&self.instances, 0, &larger, 0, None);
             (self.instances, has_grown) = (larger, true);
         }
         let (buffer, changes) = &mut self.changes;
-        instances.take_changes(changes, GROUP * MAX_GROUPS);
+        instances.take_changes(changes, GROUP * MAX_GROUPS, tasks);
         self.instances_sent = changes.len() as u64;
         if let Some(&last) = changes.last() {
             changes.resize(changes.len().next_multiple_of(GROUP), last);
         }
-        has_grown |= maker.refill(buffer, cast_slice(changes));
-        let (count, wants_shadows) = (changes.len() / GROUP, self.shadow_map.is_none() && !instances.all.is_empty());
+        has_grown |= maker.refill_in_parallel(buffer, cast_slice(changes), tasks);
+        let (count, wants_shadows) = (changes.len() / GROUP, self.shadow_map.is_none() && instances.slot_limit() > 0);
         if has_grown || wants_shadows || self.groups.is_none() {
             self.bind(maker, wants_shadows);
         }
@@ -189,7 +184,7 @@ impl Passes {
         });
         let (view, buffers) = (
             map.create_view(&Default::default()),
-            [&self.globals, &self.instances, &self.palette.0].map(wgpu::Buffer::as_entire_binding),
+            [&self.globals, &self.instances, &self.palette].map(wgpu::Buffer::as_entire_binding),
         );
         let layer = |base_array_layer| {
             let dimension = Some(wgpu::TextureViewDimension::D2);
@@ -216,15 +211,21 @@ impl Passes {
         });
     }
 
-    pub fn draw(&mut self, maker: &Maker, drawing: &Drawing<'_>, mut encoder: wgpu::CommandEncoder) {
+    pub fn draw(
+        &mut self,
+        maker: &Maker,
+        drawing: &Drawing<'_>,
+        mut encoder: wgpu::CommandEncoder,
+        tasks: &TaskManager,
+    ) {
         let Drawing { target, pipelines, sight, batches, posted, widgets, glyphs, .. } = *drawing;
         maker.refill(&mut self.globals, bytemuck::bytes_of(&sight.globals));
-        maker.refill(&mut self.dots, cast_slice(&posted.dots));
+        maker.refill_in_parallel(&mut self.dots, cast_slice(&posted.dots), tasks);
         maker.refill(&mut self.quads, cast_slice(&widgets.quads));
         self.slots
             .iter_mut()
             .zip(&batches.lists)
-            .for_each(|(buffer, list)| _ = maker.refill(buffer, cast_slice(&list.slots)));
+            .for_each(|(buffer, list)| _ = maker.refill_in_parallel(buffer, cast_slice(&list.slots), tasks));
         let (Some(groups), [sky, lines, sprites, overlay]) = (&self.groups, &pipelines.flats[..]) else { return };
 
         let main = &batches.lists[0].batches;

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use purlin::TaskManager;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Vec3, Vec4};
-use purlin_interfaces::{Lines, Mesh, Sprites, Triangles, Vertices};
+use purlin_interfaces::{Lines, Mesh, Sprite, Sprites, Triangles, Vertices};
 
+use crate::depth_sort::DepthSort;
 use crate::library::Library;
 use crate::sight::Sight;
 use crate::upload::{GpuMesh, GpuVertex, Maker};
@@ -43,21 +45,28 @@ pub(crate) struct Posted {
     /// The meshes that have changed since they were last sent, each with whether its triangles have.
     pub meshes: BTreeMap<ObjectId, bool>,
     vertices: Vec<GpuVertex>,
+    sort: DepthSort<Dot>,
 }
 
 impl Posted {
-    pub fn gather_dots(&mut self, sight: &Sight) {
-        self.dots.clear();
-        for line in self.lines.0.values().flat_map(|lines| lines.0.iter()) {
-            self.dots.extend(line.ends.map(|end| Dot((end - sight.eye).as_vec3().extend(0.0), line.color.into())));
-        }
-        self.line_ends = self.dots.len() as u32;
-        let sprites = self.sprites.0.values().flat_map(|sprites| sprites.0.iter());
-        let dots = sprites
-            .map(|sprite| Dot((sprite.position - sight.eye).as_vec3().extend(sprite.radius), sprite.color.into()));
-        self.dots.extend(dots.filter(|Dot(disc, _)| (sight.depths(disc.truncate()) + disc.w).min_element() > 0.0));
-        let farness = |dot: &Dot| std::cmp::Reverse(dot.0.truncate().length_squared().to_bits());
-        self.dots[self.line_ends as usize..].sort_unstable_by_key(farness);
+    pub fn gather_dots(&mut self, sight: &Sight, tasks: &TaskManager) {
+        let lines = self.lines.0.values().flat_map(|lines| lines.0.iter());
+        let ends =
+            lines.flat_map(|line| line.ends.map(|end| Dot((end - sight.eye).as_vec3().extend(0.0), line.color.into())));
+        // The old sprites stay to be written over, since a list that grows is filled twice.
+        let count = self.lines.0.values().map(|lines| 2 * lines.0.len()).sum();
+        self.dots.resize(self.dots.len().max(count), Dot::zeroed());
+        self.dots.iter_mut().zip(ends).for_each(|(dot, end)| *dot = end);
+        self.line_ends = count as u32;
+
+        let lists: Vec<&[Sprite]> = self.sprites.0.values().map(|sprites| &sprites.0[..]).collect();
+        let in_view = |list: usize, at: usize| {
+            let Sprite { position, radius, color } = lists[list][at];
+            let place = (position - sight.eye).as_vec3();
+            let is_seen = (sight.depths(place) + radius).min_element() > 0.0;
+            is_seen.then(|| (place.length_squared(), Dot(place.extend(radius), color.into())))
+        };
+        self.sort.sort(lists.iter().map(|list| list.len()), in_view, (&mut self.dots, count), tasks);
     }
 
     /// A mesh that only deforms keeps its buffers, so that allocates nothing here.

@@ -42,10 +42,11 @@ impl Stage {
     pub fn add(&mut self, id: ObjectId, look: &mut Look, task: &Task<Graphics>) {
         look.slot = self.instances.add(look, self.library.acquire(Key::of(look, None)));
         self.instances.place(look.slot, id, task);
+        self.instances.settle();
     }
 
     pub fn remove(&mut self, id: ObjectId, look: &Look) {
-        self.library.release(self.instances.all[look.slot as usize].kind);
+        self.library.release(self.instances.get(look.slot).kind);
         self.instances.remove(look.slot);
         self.posted.meshes.remove(&id);
     }
@@ -55,11 +56,12 @@ impl Stage {
         task.each::<Option<&Triangles>>().changed::<Vertices>().changed::<Triangles>().for_each(
             |look, triangles, item| {
                 let has_mesh = triangles.is_some() && item.get::<Vertices>(item.id()).is_some();
-                let (key, old) = (Key::of(look, has_mesh.then_some(item.id())), instances.all[look.slot as usize].kind);
+                let (key, old) = (Key::of(look, has_mesh.then_some(item.id())), instances.get(look.slot).kind);
                 if library.kind(old).key != key {
                     library.release(old);
                     instances.set_kind(look.slot, library.acquire(key));
                     instances.place(look.slot, item.id(), item);
+                    instances.settle();
                     posted.meshes.insert(item.id(), true);
                 }
                 posted.meshes.entry(item.id()).or_default();
@@ -67,10 +69,10 @@ impl Stage {
         );
         task.changed::<Triangles>().for_each(|(id, _)| _ = posted.meshes.insert(id, true));
         let moved = task.each::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
-        moved.for_each(|look, (), item| instances.place(look.slot, item.id(), item));
-        task.each::<Option<&Pose>>().changed::<Pose>().for_each(|look, pose, _| {
-            (instances.all[look.slot as usize].pose, instances.poses_changed) = (pose.map(|pose| pose.0.clone()), true);
-        });
+        moved.par_for_each(|look, (), item| instances.place(look.slot, item.id(), item));
+        instances.settle();
+        let posed = task.each::<Option<&Pose>>().changed::<Pose>();
+        posed.par_for_each(|look, pose, _| instances.set_pose(look.slot, pose.map(|pose| pose.0.clone())));
         posted.lines.follow(task);
         posted.sprites.follow(task);
         self.widgets.follow(&*library.resources, task);
@@ -88,16 +90,12 @@ impl Stage {
         let (frame, maker, pipelines) = (task.frame()?, renderer.maker.clone(), renderer.pipelines(target.samples));
         while let Some((id, is_new)) = self.posted.meshes.pop_first() {
             let Some(look) = task.object(id) else { continue };
-            self.posted.send_mesh(
-                id,
-                self.instances.all[look.slot as usize].kind,
-                is_new,
-                &mut self.library,
-                &maker,
-                task,
-            );
+            let kind = self.instances.get(look.slot).kind;
+            self.posted.send_mesh(id, kind, is_new, &mut self.library, &maker, task);
         }
-        self.instances.poses_changed |= self.library.refresh(&maker, &pipelines, frame.is_last, task);
+        if self.library.refresh(&maker, &pipelines, frame.is_last, task) {
+            self.instances.forget_poses();
+        }
         let scenery = task.service::<Scenery>();
         self.take_scenery(scenery);
 
@@ -106,7 +104,7 @@ impl Stage {
                 let near = (settings.shadow_range / 1000.0).clamp(1e-4, 0.05);
                 Outlook { viewpoint, near, shadows: [0.0, settings.shadow_range], fog: None, seconds: 0.0 }
             }
-            None => Outlook::framing(self.instances.bounds(&self.library), target.size),
+            None => Outlook::framing(self.instances.bounds(&self.library, task.tasks()), target.size),
         };
         let (fog, seconds) =
             (settings.fog.or(scenery.and_then(|scenery| scenery.reach)), (task.shown_time().secs() % 3600.0) as f32);
@@ -114,16 +112,17 @@ impl Stage {
         let Self { instances, library, batches, posted, widgets, .. } = self;
         lamps::choose(instances, library, &mut sight, &mut self.lamps);
         batches.fill(instances, library, &sight, task.tasks());
-        posted.gather_dots(&sight);
+        posted.gather_dots(&sight, task.tasks());
         widgets.lay_out(UVec2::from(target.size).as_vec2(), &mut renderer.glyphs, &maker, task);
 
         let mut encoder = maker.device.create_command_encoder(&Default::default());
-        passes.send(&maker, instances, library, &mut encoder);
+        passes.send(&maker, instances, library, &mut encoder, task.tasks());
         let glyphs = &renderer.glyphs.group;
         passes.draw(
             &maker,
             &Drawing { target, pipelines: &pipelines, sight: &sight, batches, library, posted, widgets, glyphs },
             encoder,
+            task.tasks(),
         );
         self.main_pass = batches.main_pass(library);
         // The streamer may evict these from now on.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 use parking_lot::Mutex;
-use purlin::Asset;
+use purlin::{Asset, TaskManager};
 use purlin_interfaces::glam::{Vec2, Vec3, Vec4};
 use purlin_interfaces::{Adapter, Encoding, Image, Mesh, Model, Piece, Upload, Uploader, Vertex, Wrap};
 use wgpu::{BufferUsages, TextureFormat, TextureUsages};
@@ -122,12 +122,30 @@ impl Maker {
         self.samplers.lock().entry((wrap, sharp)).or_insert_with(make).clone()
     }
 
+    /// Replaces a buffer that is too small with an empty one. Returns whether it did.
+    pub fn reserve(&self, buffer: &mut wgpu::Buffer, bytes: usize) -> bool {
+        let grows = buffer.size() < bytes as u64;
+        if grows {
+            *buffer = new_buffer(&self.device, bytes.next_power_of_two(), buffer.usage());
+        }
+        grows
+    }
+
+    /// As [`refill`](Self::refill), for what may be megabytes in each frame.
+    pub fn refill_in_parallel(&self, buffer: &mut wgpu::Buffer, bytes: &[u8], tasks: &TaskManager) -> bool {
+        /// Each write has a staging buffer of its own, so small ones do not pay.
+        const PIECE: usize = 1 << 19;
+        let grows = self.reserve(buffer, bytes.len());
+        tasks.for_range(0..bytes.len().div_ceil(PIECE), |piece| {
+            let start = piece * PIECE;
+            self.queue.write_buffer(buffer, start as u64, &bytes[start..bytes.len().min(start + PIECE)]);
+        });
+        grows
+    }
+
     /// Writes a buffer, which grows if it must. Returns whether it did.
     pub fn refill(&self, buffer: &mut wgpu::Buffer, bytes: &[u8]) -> bool {
-        let grows = buffer.size() < bytes.len() as u64;
-        if grows {
-            *buffer = new_buffer(&self.device, bytes.len().next_power_of_two(), buffer.usage());
-        }
+        let grows = self.reserve(buffer, bytes.len());
         if !bytes.is_empty() {
             self.queue.write_buffer(buffer, 0, bytes);
         }

@@ -1,5 +1,7 @@
 //! One glTF primitive as a mesh.
 
+use std::collections::HashMap;
+
 use gltf::Semantic;
 use gltf::mesh::Mode;
 use purlin::{Error, Result};
@@ -37,12 +39,34 @@ pub(crate) fn read(file: &File<'_>, source: &gltf::Primitive<'_>, uv_sets: [u32;
     }
     read_skinning(file, source, &mut mesh)?;
 
-    let listed = source.indices().map_or_else(|| Ok((0..count as u32).collect()), |all| integers(file, &all, 1))?;
+    let listed = match source.indices() {
+        Some(indices) => integers(file, &indices, 1)?,
+        None if mesh.joints.is_empty() => (0..count as u32).collect(),
+        None => welded(&mesh),
+    };
     if let Some(index) = listed.iter().find(|&&index| index as usize >= count) {
         return Err(Error::new(format!("it uses vertex {index} and has only {count}")));
     }
     (mesh.primitive, mesh.indices) = as_list(source.mode(), listed);
     Ok(mesh)
+}
+
+/// For each vertex, the first that is the same in every way. A GPU reuses its work on a vertex only by
+/// its index, and skinning is most of what a crowd costs it.
+fn welded(mesh: &Mesh) -> Vec<u32> {
+    fn append<T: Copy + Into<[f32; N]>, const N: usize>(bits: &mut Vec<u32>, list: &[T], at: usize) {
+        bits.extend(list.get(at).into_iter().flat_map(|&item| item.into().map(f32::to_bits)));
+    }
+    let (mut firsts, count) = (HashMap::new(), mesh.positions.len());
+    let first = |at: usize| {
+        let mut bits: Vec<u32> = mesh.joints[at].map(u32::from).into();
+        let morphs = mesh.morphs.iter().flat_map(|morph| [&morph.positions, &morph.normals, &morph.tangents]);
+        [&mesh.positions, &mesh.normals].into_iter().chain(morphs).for_each(|list| append::<_, 3>(&mut bits, list, at));
+        [&mesh.uvs, &mesh.second_uvs].into_iter().for_each(|list| append::<_, 2>(&mut bits, list, at));
+        [&mesh.tangents, &mesh.colors, &mesh.shares].into_iter().for_each(|list| append::<_, 4>(&mut bits, list, at));
+        *firsts.entry(bits).or_insert(at as u32)
+    };
+    (0..count).map(first).collect()
 }
 
 /// Of more than four joints on a vertex, the four that count the most are kept.
@@ -78,5 +102,21 @@ fn as_list(mode: Mode, mut listed: Vec<u32>) -> (Primitive, Vec<u32>) {
             (Primitive::Triangles, listed.windows(3).enumerate().flat_map(wound).collect())
         }
         Mode::TriangleFan => (Primitive::Triangles, listed.windows(3).flat_map(|c| [c[1], c[2], listed[0]]).collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use purlin_interfaces::glam::{Vec2, Vec3};
+
+    use super::*;
+
+    #[test]
+    fn only_vertices_that_are_the_same_in_every_way_are_welded() {
+        let mut mesh = Mesh::default();
+        mesh.positions = vec![Vec3::X, Vec3::Y, Vec3::X, Vec3::X, Vec3::X, Vec3::Y];
+        mesh.uvs = vec![Vec2::ZERO, Vec2::ZERO, Vec2::ZERO, Vec2::ONE, Vec2::ZERO, Vec2::ZERO];
+        mesh.joints = vec![[0; 4], [0; 4], [0; 4], [0; 4], [1; 4], [0; 4]];
+        assert_eq!(welded(&mesh), [0, 1, 0, 3, 4, 1]);
     }
 }

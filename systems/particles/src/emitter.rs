@@ -103,12 +103,32 @@ impl Emitter {
         }
     }
 
-    pub(crate) fn emit(&self, position: DVec3, rng: &mut Rng) -> Particle {
+    /// `count` is rounded down.
+    pub(crate) fn puff(&self, position: DVec3, count: f32) -> Puff {
+        let Self { kind, size, speed, life, color, .. } = *self;
+        Puff { count: count as usize, position, kind, size, speed, life, color }
+    }
+}
+
+/// Some particles that an emitter gives off at one place.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Puff {
+    pub count: usize,
+    position: DVec3,
+    kind: Kind,
+    size: f32,
+    speed: f32,
+    life: f32,
+    color: Vec3,
+}
+
+impl Puff {
+    pub fn particle(&self, rng: &mut Rng) -> Particle {
         let (nature, way) = (self.kind.nature(), Vec3::from([(); 3].map(|()| rng.range(-1.0..1.0))));
         let velocity = (way.clamp_length_max(1.0) * nature.speed + Vec3::Y * nature.rise[0]) * self.speed;
         let pace = (nature.life * self.life * rng.range(0.6..1.2)).recip();
         Particle {
-            position,
+            position: self.position,
             velocity,
             age: 0.0,
             pace,

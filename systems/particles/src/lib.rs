@@ -4,14 +4,17 @@
 //! [`Burst`]. They are for the eye alone, so it runs once a frame, in game time, and posts them all as
 //! the scene's [`Sprites`].
 
+mod cloud;
 mod emitter;
 
-use purlin::Rng;
+use std::collections::BTreeSet;
+
 use purlin::prelude::*;
 use purlin_interfaces::{Buffers, Burst, Impact, Position, Sprite, Sprites};
 
+use cloud::Cloud;
 pub use emitter::Emitter;
-use emitter::Particle;
+use emitter::Puff;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -29,9 +32,11 @@ impl Default for ParticleSettings {
 /// The `particles` system.
 pub struct Particles {
     settings: ParticleSettings,
-    alive: Vec<Particle>,
+    cloud: Cloud,
+    /// The emitters with a `rate`.
+    steady: BTreeSet<ObjectId>,
+    puffs: Vec<Puff>,
     buffers: Buffers<Vec<Sprite>>,
-    rng: Rng,
     last: Option<Time>,
     emitted: u64,
 }
@@ -44,8 +49,15 @@ impl System for Particles {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Sprites>().reads::<Position>().receives::<Impact>().receives::<Burst>();
-        let (alive, buffers, last, emitted) = Default::default();
-        Ok(Self { settings: setup.settings()?, alive, buffers, rng: Rng::new(0), last, emitted })
+        Ok(Self {
+            settings: setup.settings()?,
+            cloud: Cloud::default(),
+            steady: BTreeSet::new(),
+            puffs: Vec::new(),
+            buffers: Buffers::default(),
+            last: None,
+            emitted: 0,
+        })
     }
 
     fn first_values(emitter: &Emitter, _: &mut FirstValues) -> Result<()> {
@@ -57,45 +69,48 @@ impl System for Particles {
         Ok(())
     }
 
-    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        let (now, before) = (task.shown_time(), self.alive.len());
-        let seconds = self.last.replace(now).map_or(0.0, |last| (now - last).secs().max(0.0) as f32);
-        task.tasks().for_each(&mut self.alive, |_, particle| particle.advance(seconds));
-        self.alive.retain(Particle::is_alive);
+    fn added(&mut self, id: ObjectId, emitter: &mut Emitter, _: &mut Task<Self>) -> Result<()> {
+        if emitter.rate > 0.0 {
+            self.steady.insert(id);
+        }
+        Ok(())
+    }
 
-        let mut emit = |emitter: &Emitter, position, count: f32| {
-            let count = (count as usize).min((self.settings.limit as usize).saturating_sub(self.alive.len()));
-            self.alive.extend((0..count).map(|_| emitter.emit(position, &mut self.rng)));
-            self.emitted += count as u64;
-        };
-        task.each::<&Position>().for_each(|emitter, position, _| {
+    fn removed(&mut self, id: ObjectId, _: Emitter, _: &mut Task<Self>) -> Result<()> {
+        self.steady.remove(&id);
+        Ok(())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let (now, before) = (task.shown_time(), self.cloud.len());
+        let seconds = self.last.replace(now).map_or(0.0, |last| (now - last).secs().max(0.0) as f32);
+        self.cloud.advance(seconds, task.tasks());
+
+        let steady = task.each::<&Position>().among(self.steady.iter().copied());
+        steady.par_collect(&mut self.puffs, |emitter, position| {
             let due = emitter.owed + emitter.rate * seconds;
             emitter.owed = due.fract();
-            emit(emitter, position.0, due);
+            emitter.puff(position.0, due)
         });
-        for (emitter, impact) in task.events::<Impact>().filter_map(|(id, impact)| Some((task.object(id)?, impact))) {
-            emit(emitter, impact.point, emitter.on_impact * impact.speed);
-        }
-        for (id, burst) in task.events::<Burst>() {
-            let position = burst.position.or(task.get::<Position>(id).map(|position| position.0));
-            task.object(id)
-                .zip(position)
-                .into_iter()
-                .for_each(|(emitter, position)| emit(emitter, position, burst.count as f32));
-        }
+        self.puffs.extend(task.events::<Impact>().filter_map(|(id, impact)| {
+            let emitter = task.object(id)?;
+            Some(emitter.puff(impact.point, emitter.on_impact * impact.speed))
+        }));
+        self.puffs.extend(task.events::<Burst>().filter_map(|(id, burst)| {
+            let position = burst.position.or(task.get::<Position>(id).map(|position| position.0))?;
+            Some(task.object(id)?.puff(position, burst.count as f32))
+        }));
+        self.emitted += self.cloud.emit(&self.puffs, self.settings.limit as usize, task.tasks()) as u64;
 
-        if before != self.alive.len() || (seconds > 0.0 && before > 0) {
-            let sprites = self.buffers.fill(|sprites| {
-                sprites.resize(self.alive.len(), Sprite::default());
-                task.tasks().for_each(sprites, |at, sprite| *sprite = self.alive[at].sprite());
-            });
+        if before != self.cloud.len() || (seconds > 0.0 && before > 0) {
+            let sprites = self.buffers.fill(|sprites| self.cloud.draw(sprites, task.tasks()));
             task.post(ObjectId::SCENE, Sprites(sprites));
         }
         Ok(())
     }
 
     fn stats(&self, stats: &mut Stats) {
-        stats.count("alive", self.alive.len() as u64);
+        stats.count("alive", self.cloud.len() as u64);
         stats.count("emitted", self.emitted);
     }
 }
