@@ -6,6 +6,7 @@ use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{Action, Click, KeyInput, Overlay, PadButton, PadInput, Viewpoint, Widget};
 
 const SLOW_MOTION: f64 = 0.2;
+const MAX_THREADS: usize = 1024;
 /// How often the status line is brought up to date, and over how long its slowest frame is taken.
 const REFRESH: Time = Time::from_millis(500);
 
@@ -47,6 +48,7 @@ impl System for Controls {
         let status = &frame.status;
         // The status follows only after this update, and a key may be pressed twice in one frame.
         let (mut paused, mut slow, mut free) = (status.paused, status.speed != 1.0, status.mode == Mode::FreeStep);
+        let mut threads = status.threads;
         let slow_motion = self.settings.slow_motion.unwrap_or(Key::S);
         let buttons = task.events::<PadInput>().filter_map(|(_, input)| match input {
             PadInput::Button(_, PadButton::Start, true) => {
@@ -64,6 +66,8 @@ impl System for Controls {
                 Key::N => paused = true,
                 _ if key == slow_motion => slow = !slow,
                 Key::M => free = !free,
+                Key::Minus | Key::NumpadSubtract => threads = (threads - 1).max(1),
+                Key::Equal | Key::NumpadAdd => threads = (threads + 1).min(MAX_THREADS),
                 _ => {}
             }
             task.request(match key {
@@ -72,6 +76,7 @@ impl System for Controls {
                 Key::N => Request::Step,
                 _ if key == slow_motion => Request::Speed(if slow { SLOW_MOTION } else { 1.0 }),
                 Key::M => Request::Mode(if free { Mode::FreeStep } else { Mode::LockStep }),
+                Key::Minus | Key::NumpadSubtract | Key::Equal | Key::NumpadAdd => Request::Threads(threads),
                 Key::R => Request::Restart,
                 Key::Escape => self.settings.menu.clone().map_or(Request::Exit, Request::Overlay),
                 _ => continue,
@@ -100,7 +105,10 @@ impl System for Controls {
         } else {
             ", slow motion"
         };
-        let slowest = self.has_window.then(|| format!(", slowest frame {:.0} ms", self.shown.0.secs() * 1e3));
+        let plural = if status.threads == 1 { "" } else { "s" };
+        let slowest_ms = self.shown.0.secs() * 1e3;
+        let slowest =
+            self.has_window.then(|| format!(", {} thread{plural}, slowest frame {slowest_ms:.0} ms", status.threads));
         let line = format!("{}{pace}{}", status.mode, slowest.unwrap_or_default());
         if line != self.shown.1 {
             let text = |text: &str, row: f32| Widget::text(text, 14.0).at([0.0, 1.0], [12.0, -5.0 - 18.0 * row]);

@@ -137,6 +137,26 @@ fn a_trace_has_named_threads_zones_plots_and_messages() {
 }
 
 #[test]
+fn a_trace_shows_the_threads_that_a_large_step_borrows_and_none_for_a_small_one() {
+    let steps_on_two = |beams| {
+        let flags = format!("--without graphics --without audio --clocks 30 --threads 2 --set beams={beams}");
+        let trace = trace(BEAMS, &flags);
+        assert_eq!(
+            [("X", "physics step"), ("C", "physics.threads")].map(|(kind, name)| count(&trace, kind, name)),
+            [30; 2]
+        );
+        let plots = trace.iter().filter(|event| event["ph"] == "C" && event["name"] == "physics.threads");
+        let shared =
+            plots.filter(|event| event["args"].as_object().unwrap().values().any(|threads| threads == 2.0)).count();
+        assert!(count(&trace, "X", "physics subtasks") >= shared);
+        shared
+    };
+    // Which steps get a second thread is up to timing, but a busy machine only makes them fewer.
+    assert_eq!(steps_on_two(5000) > 0, std::thread::available_parallelism().unwrap().get() > 1);
+    assert!(steps_on_two(0) < 15);
+}
+
+#[test]
 #[ignore = "needs a GPU adapter with timestamps"]
 fn a_trace_has_the_gpus_zones() {
     let trace = trace(TURRETS, "--clocks 5 --size 160x120 --set graphics.offscreen_every=1");

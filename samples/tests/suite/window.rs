@@ -76,7 +76,7 @@ fn beam_physics_answers_to_clicks_keys_and_resizing() {
     desktop.act("mousemove --window WINDOW 240 160 click 1");
     desktop.act("key r");
     desktop.act("click 1");
-    desktop.act("key p n s s p m");
+    desktop.act("key p n s s p m plus plus minus");
     desktop.act("windowsize WINDOW 1 1");
     desktop.act("windowsize WINDOW 400 300");
     desktop.act("mousemove --window WINDOW 200 150 mousedown 3 mousemove_relative 40 0 mouseup 3 click 1");
@@ -88,6 +88,7 @@ fn beam_physics_answers_to_clicks_keys_and_resizing() {
         (&107.into(), &"free-step".into()),
         "two balls since the restart"
     );
+    assert_eq!(report["threads"], 3);
     assert!(
         report["systems"]["graphics"]["status"] == "running"
             && report["systems"]["graphics"]["stats"]["frames_drawn"].as_u64() > Some(10)

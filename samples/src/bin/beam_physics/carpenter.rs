@@ -20,6 +20,9 @@ const TOWER: Vec3 = Vec3::new(-9.0, 0.0, 0.0);
 const RING: u32 = 9;
 const RADIUS: f32 = 3.15;
 const COURSES: u32 = 52;
+/// The towers in each row behind the first, and how far apart they stand.
+const ROW: u32 = 6;
+const SPACING: f32 = 10.0;
 
 /// How large a dropped model is made, along its longest side.
 const MODEL_SIZE: f32 = 5.0;
@@ -98,10 +101,15 @@ impl Carpenter {
     }
 }
 
-/// Rings of beams, laid like bricks. When a tower is full, another starts behind it.
+/// Rings of beams, laid like bricks. When a tower is full, another starts: in rows behind the first,
+/// each from its middle outwards.
 fn tower_beam(number: u32, task: &mut Task<Carpenter>) {
     let (tower, course, place) = (number / (RING * COURSES), number / RING % COURSES, number % RING);
-    let site = TOWER + Vec3::new(((tower + 3) % 7) as f32 - 3.0, 0.0, -(tower.div_ceil(7) as f32)) * 9.0;
+    let site = tower.checked_sub(1).map_or(TOWER, |behind| {
+        let (row, rank) = (behind / ROW + 1, behind % ROW);
+        let aside = if rank % 2 == 0 { -1.0 } else { 1.0 } * ((rank / 2) as f32 + 0.5);
+        TOWER + Vec3::new(aside, 0.0, -(row as f32)) * SPACING
+    });
     let turn = Quat::from_rotation_y(
         (place as f32 + (course % 2) as f32 / 2.0) / RING as f32 * TAU + task.rng().range(-0.004..0.004),
     );
