@@ -1,5 +1,6 @@
 //! Purlin's benchmarks. `docs/performance.md` describes the workloads and the method.
 
+mod bodies;
 mod kernels;
 mod ours;
 mod pacing;
@@ -20,7 +21,7 @@ use purlin::{Error, Result, TaskManager};
 use protocol::Order;
 use suite::{POOL_WORKLOADS, Suite};
 
-/// Measures Purlin and, with the `peers` feature, rayon, chili, Bevy and oneTBB
+/// Measures Purlin and, with the `peers` feature, rayon, chili, Bevy, oneTBB and bare rapier
 #[derive(Parser)]
 struct Arguments {
     /// Workloads, or groups such as `changes_100k` [default: all]

@@ -21,7 +21,7 @@ pub fn workloads() -> Vec<String> {
         .chain(["systems_64"])
         .map(String::from)
         .chain(changes)
-        .chain(rest.map(String::from))
+        .chain(rest.into_iter().chain(crate::bodies::WORKLOADS).map(String::from))
         .chain(cfg!(feature = "graphics").then(|| "draw_100k".into()))
         .collect()
 }
@@ -35,6 +35,7 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         "contended" => (&["serial"], &["bevy", "bevy_par_iter"]),
         "frame_cap" => (&["spin_sleep"], &[]),
         _ if workload.starts_with("changes") => (&["serial"], &["bevy", "bevy_one_thread", "bevy_dirty_list"]),
+        _ if crate::bodies::WORKLOADS.contains(&workload) => (&[], &["rapier"]),
         _ => (&[], &[]),
     };
     [&["purlin"][..], own, if cfg!(feature = "peers") { peers } else { &[] }].concat()

@@ -4,6 +4,7 @@ mod changes;
 #[cfg(feature = "graphics")]
 mod drawing;
 mod game;
+mod physics;
 mod systems;
 
 use purlin::{Engine, FrameCap, Registry, Result, Scene, TaskGraph, TaskManager};
@@ -62,6 +63,7 @@ pub fn run_engine(order: &Order) -> Result<()> {
         "draw_100k" => drawing::run(order),
         "still_1k" => changes::still(order, 1000),
         "still_1m" => changes::still(order, 1_000_000),
+        workload if crate::bodies::WORKLOADS.contains(&workload) => physics::run(order),
         _ => changes::run(order),
     }
 }

@@ -139,7 +139,7 @@ pub fn run(Order { workload, implementation, threads }: &Order) {
         }
         "contended" => contended(app, implementation == "bevy_par_iter"),
         "churn" => churn(app),
-        "game" => super::bevy_game::run(app),
+        "game" => super::bevy_game::run(app, *threads),
         _ => changes(app, Changes::named(workload), implementation == "bevy_dirty_list"),
     }
 }

@@ -1,12 +1,15 @@
-//! The `game` workload on bevy_ecs, with the same rapier step and the same flocking arithmetic. Its
-//! queries are kept disjoint by markers, so that physics and the flock run at the same time.
+//! The `game` workload on bevy_ecs, with the same parallel rapier and the same flocking arithmetic. Its
+//! queries are kept disjoint by markers, so that physics and the flock run at the same time. rapier has a
+//! pool of its own beside Bevy's, of as many threads.
 
 use bevy_ecs::prelude::*;
 use purlin_ai::{Boid, Crowd, FlockRules};
 use purlin_interfaces::glam::{DVec3, Quat, Vec2, Vec3, Vec3Swizzles};
-use rapier3d::prelude::{ActiveEvents, ColliderBuilder, PhysicsWorld, RigidBodyBuilder, RigidBodyHandle};
+use rapier3d::prelude::{PhysicsWorld, RigidBodyBuilder, RigidBodyHandle};
 
 use super::bevy::App;
+use super::rapier::{collider, empty_world};
+use crate::bodies::Kind;
 use crate::protocol::{Case, serve};
 use crate::worlds::{self, BEAM, GAME_FRAMES_A_ROUND, GAME_HZ};
 
@@ -92,7 +95,7 @@ impl Case for App {
     }
 }
 
-pub fn run(mut app: App) {
+pub fn run(mut app: App, threads: usize) {
     for Boid { position, velocity } in worlds::agents() {
         app.world.spawn((
             Agent,
@@ -100,15 +103,9 @@ pub fn run(mut app: App) {
             Velocity(Vec3::new(velocity.x, 0.0, velocity.y)),
         ));
     }
-    let cuboid = |[x, y, z]: [f32; 3]| {
-        ColliderBuilder::cuboid(x / 2.0, y / 2.0, z / 2.0)
-            .density(1000.0)
-            .friction(0.6)
-            .active_events(ActiveEvents::COLLISION_EVENTS)
-    };
-    let mut bodies =
-        Bodies(PhysicsWorld::new(), vec![app.world.spawn(Transform(DVec3::Y * -0.5, Quat::IDENTITY)).id()]);
-    bodies.0.integration_parameters.dt = SECONDS;
+    let cuboid = |size: [f32; 3]| collider(Kind::Dynamic, size.into());
+    let mut bodies = Bodies(empty_world(), vec![app.world.spawn(Transform(DVec3::Y * -0.5, Quat::IDENTITY)).id()]);
+    bodies.0.configure_thread_pool(threads).expect("the threads start");
     bodies.0.insert(RigidBodyBuilder::fixed().translation(Vec3::Y * -0.5), cuboid([400.0, 1.0, 400.0]));
     for position in worlds::beams() {
         bodies.0.insert(RigidBodyBuilder::dynamic().translation(position.as_vec3()), cuboid(BEAM));

@@ -3,12 +3,14 @@
 mod bevy;
 mod bevy_game;
 mod pools;
+mod rapier;
 
 use crate::protocol::Order;
 
 pub fn run(order: &Order) -> purlin::Result<()> {
     match &*order.implementation {
         "rayon" | "chili" | "bevy_tasks" => return pools::run(order),
+        "rapier" => return rapier::run(order),
         _ => bevy::run(order),
     }
     Ok(())

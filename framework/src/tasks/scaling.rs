@@ -61,8 +61,8 @@ pub(super) struct Scaling {
     paid: Option<bool>,
     until_trial: Backoff,
     tries_more: bool,
-    /// The work when trials last began anew.
-    tried_at: f32,
+    /// By what factor the call's cost has changed since trials last began anew.
+    drift: f32,
     /// After a call has waited in vain, the next few ask only for the threads that it got.
     shortage: Option<(usize, Backoff)>,
 }
@@ -81,7 +81,7 @@ impl Scaling {
             paid: None,
             until_trial: Backoff::new(Self::FIRST_TRIAL),
             tries_more: false,
-            tried_at: 0.0,
+            drift: 1.0,
             shortage: None,
         }
     }
@@ -117,6 +117,9 @@ impl Scaling {
     pub fn record(&mut self, wanted: usize, threads: usize, took: Duration) -> Effort {
         let sample = Sample { threads, nanos: (took.as_nanos() as f32).max(1.0) };
         let is_first = self.last.is_none();
+        if let Some(before) = self.last.filter(|before| before.threads == threads) {
+            self.drift *= sample.nanos / before.nanos;
+        }
         let paid = self.last.replace(sample).and_then(|before| self.compare(before, sample));
         self.paid = paid;
         if threads < wanted && !is_first {
@@ -128,8 +131,8 @@ impl Scaling {
         }
 
         let work = sample.nanos / self.share_of_time(threads);
-        self.work = work.max(0.8 * self.work + 0.2 * work);
-        if !(0.5..2.0).contains(&(self.work / self.tried_at)) {
+        self.work = work.max(0.5 * (self.work + work));
+        if !(0.5..2.0).contains(&self.drift) {
             self.try_anew();
         }
         // Until a trial has shown better, the call's whole length counts as its longest chain.
@@ -171,7 +174,7 @@ impl Scaling {
     /// What was learnt may no longer hold, so trials come often again.
     fn try_anew(&mut self) {
         self.until_trial = Backoff { left: self.until_trial.left.min(Self::FIRST_TRIAL), next: Self::FIRST_TRIAL };
-        self.tried_at = self.work;
+        self.drift = 1.0;
     }
 }
 

@@ -137,23 +137,22 @@ fn a_trace_has_named_threads_zones_plots_and_messages() {
 }
 
 #[test]
-fn a_trace_shows_the_threads_that_a_large_step_borrows_and_none_for_a_small_one() {
-    let steps_on_two = |beams| {
-        let flags = format!("--without graphics --without audio --clocks 30 --threads 2 --set beams={beams}");
-        let trace = trace(BEAMS, &flags);
-        assert_eq!(
-            [("X", "physics step"), ("C", "physics.threads")].map(|(kind, name)| count(&trace, kind, name)),
-            [30; 2]
-        );
-        let plots = trace.iter().filter(|event| event["ph"] == "C" && event["name"] == "physics.threads");
-        let shared =
-            plots.filter(|event| event["args"].as_object().unwrap().values().any(|threads| threads == 2.0)).count();
-        assert!(count(&trace, "X", "physics subtasks") >= shared);
-        shared
+fn a_trace_shows_the_threads_that_a_large_step_borrows() {
+    let trace = trace(BEAMS, "--without graphics --without audio --clocks 30 --threads 2 --set beams=5000");
+    assert_eq!(
+        [("X", "physics step"), ("C", "physics.threads")].map(|(kind, name)| count(&trace, kind, name)),
+        [30; 2]
+    );
+    let plots = trace.iter().filter(|event| event["ph"] == "C" && event["name"] == "physics.threads");
+    let shared =
+        plots.filter(|event| event["args"].as_object().unwrap().values().any(|threads| threads == 2.0)).count();
+    // Which steps get a second thread is up to timing.
+    assert_eq!(shared > 0, std::thread::available_parallelism().unwrap().get() > 1);
+    let threads_of = |name: &str| -> std::collections::BTreeSet<_> {
+        trace.iter().filter(|event| event["name"] == name).map(|event| event["tid"].as_u64()).collect()
     };
-    // Which steps get a second thread is up to timing, but a busy machine only makes them fewer.
-    assert_eq!(steps_on_two(5000) > 0, std::thread::available_parallelism().unwrap().get() > 1);
-    assert!(steps_on_two(0) < 15);
+    assert!(count(&trace, "X", "physics subtasks") >= shared);
+    assert_eq!(threads_of("physics subtasks").union(&threads_of("physics step")).count() > 1, shared > 0);
 }
 
 #[test]

@@ -28,7 +28,7 @@ impl<const LAGS: bool> System for Auditor<LAGS> {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.needs::<dyn Bodies>().reads::<Position>().every(if LAGS { 7 } else { 1 });
+        setup.needs::<dyn Bodies>().reads::<Position>().after("geometry").every(if LAGS { 7 } else { 1 });
         Ok(Self)
     }
 
