@@ -1,7 +1,9 @@
 //! Purlin's benchmarks. `docs/performance.md` describes the workloads and the method.
 
 mod bodies;
+mod gameplay;
 mod kernels;
+mod loading;
 mod ours;
 mod pacing;
 #[cfg(feature = "peers")]
@@ -47,6 +49,7 @@ fn serve(order: &Order) -> Result<()> {
     let is_for_pools = POOL_WORKLOADS.contains(&&*order.workload);
     match &*order.implementation {
         _ if ["frame_cap", "empty_60fps"].contains(&&*order.workload) => pacing::run(order)?,
+        _ if order.workload == "load" => loading::run(order),
         "purlin" if is_for_pools => pools::run(&TaskManager::new(order.threads)?, &order.workload),
         "purlin" => ours::run_engine(order)?,
         "serial" if is_for_pools => pools::run(&pools::Serial, &order.workload),

@@ -14,8 +14,11 @@ fn duration(nanos: u64) -> String {
 
 /// The fastest peer in the same run as one of Purlin's rows.
 fn best_peer<'a>(ours: &Row, rows: &'a [Row]) -> Option<&'a Row> {
-    let is_peer =
-        |row: &&Row| !["purlin", "serial"].contains(&row.implementation) && !VARIANTS.contains(&row.implementation);
+    let counts_variants = crate::gameplay::WORKLOADS.contains(&&*ours.workload);
+    let is_peer = |row: &&Row| {
+        !["purlin", "serial"].contains(&row.implementation)
+            && (counts_variants || !VARIANTS.contains(&row.implementation))
+    };
     rows.iter()
         .filter(|row| row.workload == ours.workload && row.threads == ours.threads)
         .filter(is_peer)

@@ -8,19 +8,20 @@ use purlin::{Error, Result};
 use serde::Serialize;
 
 pub const POOL_WORKLOADS: [&str; 7] = ["join", "spawn", "for_100k", "for_1k", "skewed", "graph", "burst"];
-/// Shown beside Bevy's default, and not counted as the peer to beat.
-pub const VARIANTS: [&str; 3] = ["bevy_one_thread", "bevy_dirty_list", "bevy_par_iter"];
+/// Shown beside Bevy's default. They count as the peer to beat only in the gameplay workloads.
+pub const VARIANTS: [&str; 4] = ["bevy_one_thread", "bevy_mixed", "bevy_dirty_list", "bevy_par_iter"];
 
 pub fn workloads() -> Vec<String> {
     let changes = ["100k", "1m"]
         .into_iter()
         .flat_map(|size| ["0.1", "1", "10", "100"].map(|percent| format!("changes_{size}_{percent}")));
-    let rest = ["contended", "churn", "game", "flock", "still_1k", "still_1m", "frame_cap", "empty_60fps"];
+    let rest = ["contended", "churn", "game", "flock", "still_1k", "still_1m", "load", "frame_cap", "empty_60fps"];
     POOL_WORKLOADS
         .into_iter()
         .chain(["systems_64"])
         .map(String::from)
         .chain(changes)
+        .chain(crate::gameplay::WORKLOADS.map(String::from))
         .chain(rest.into_iter().chain(crate::bodies::WORKLOADS).map(String::from))
         .chain(cfg!(feature = "graphics").then(|| "draw_100k".into()))
         .collect()
@@ -33,6 +34,8 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         "for_100k" | "for_1k" | "skewed" | "burst" => (&["serial"], &["rayon", "chili", "bevy_tasks", "tbb"]),
         "systems_64" | "churn" | "game" => (&[], &["bevy", "bevy_one_thread"]),
         "contended" => (&["serial"], &["bevy", "bevy_par_iter"]),
+        "load" => (&["toml"], &[]),
+        _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &["bevy", "bevy_one_thread", "bevy_mixed"]),
         "frame_cap" => (&["spin_sleep"], &[]),
         _ if workload.starts_with("changes") => (&["serial"], &["bevy", "bevy_one_thread", "bevy_dirty_list"]),
         _ if crate::bodies::WORKLOADS.contains(&workload) => (&[], &["rapier"]),

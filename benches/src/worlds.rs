@@ -5,6 +5,7 @@ use purlin_ai::Boid;
 use purlin_interfaces::glam::{DVec3, Vec2};
 use serde::{Deserialize, Serialize};
 
+use crate::gameplay::{share, shuffled};
 use crate::kernels::mix;
 use crate::protocol::serve_simple;
 
@@ -56,7 +57,8 @@ impl Mirror {
     }
 }
 
-/// A `changes` workload: in each frame, one in every `stride` of `count` values changes.
+/// A `changes` workload: in each frame, one in every `stride` of `count` values changes. They are
+/// picked at random, and are the same for every implementation.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Changes {
     pub count: usize,
@@ -75,11 +77,6 @@ impl Changes {
             count: if workload.contains("_1m_") { 1_000_000 } else { 100_000 },
             stride: (100.0 / percent).round() as usize,
         }
-    }
-
-    /// The ones that `Loop::staggered` picks, so that every implementation changes the same.
-    pub fn due(self, frame: usize) -> impl Iterator<Item = usize> + Clone {
-        ((frame + self.stride - 1) % self.stride..self.count).step_by(self.stride)
     }
 }
 
@@ -136,15 +133,15 @@ pub fn by_hand(workload: &str) {
         }
         _ => {
             let changes = Changes::named(workload);
+            let scattered = shuffled(changes.count);
             let frame = |(values, mirrors, frame): &mut (Mirror, [Mirror; OBSERVERS], usize)| {
                 if changes.stride == 1 {
                     values.0.iter_mut().for_each(|value| *value = value.advanced());
                     return mirrors.iter_mut().for_each(|mirror| mirror.0.copy_from_slice(&values.0));
                 }
-                changes.due(*frame).for_each(|index| values.0[index] = values.0[index].advanced());
-                mirrors
-                    .iter_mut()
-                    .for_each(|mirror| changes.due(*frame).for_each(|index| mirror.copy(&values.0[index])));
+                let due = share(&scattered, changes.stride, *frame);
+                due.iter().for_each(|&index| values.0[index] = values.0[index].advanced());
+                mirrors.iter_mut().for_each(|mirror| due.iter().for_each(|&index| mirror.copy(&values.0[index])));
                 *frame += 1;
             };
             let mirror = || Mirror::new(changes.count);

@@ -3,6 +3,7 @@
 use purlin::prelude::*;
 
 use super::{build, step};
+use crate::gameplay::{share, shuffled};
 use crate::protocol::{Order, serve_simple};
 use crate::worlds::{Changes, Mirror, Payload};
 
@@ -12,6 +13,7 @@ impl Value for Payload {
 
 struct Writer {
     changes: Changes,
+    scattered: Vec<ObjectId>,
 }
 
 impl System for Writer {
@@ -19,25 +21,31 @@ impl System for Writer {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        Ok(Self { changes: setup.posts::<Payload>().settings()? })
+        Ok(Self { changes: setup.posts::<Payload>().settings()?, scattered: Vec::new() })
     }
 
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
-        for index in 0..self.changes.count {
+        let create = |index| {
             let id = task.create(ObjectDef::new());
             task.post(id, Payload::new(index));
-        }
+            id
+        };
+        let ids: Vec<ObjectId> = (0..self.changes.count).map(create).collect();
+        self.scattered = shuffled(ids.len()).into_iter().map(|index| ids[index]).collect();
         Ok(())
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         match self.changes.stride {
             0 => {}
-            stride @ ..=10 => task.all::<&Payload>().staggered(stride as u32).par_update(|payload| payload.advanced()),
-            stride => task
-                .all::<&Payload>()
-                .staggered(stride as u32)
-                .for_each(|payload, item| item.post(item.id(), payload.advanced())),
+            1 => task.all::<&Payload>().par_update(|payload| payload.advanced()),
+            stride => {
+                for &id in share(&self.scattered, stride, task.clock() as usize) {
+                    if let Some(payload) = task.get::<Payload>(id) {
+                        task.post(id, payload.advanced());
+                    }
+                }
+            }
         }
         Ok(())
     }

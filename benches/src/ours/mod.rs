@@ -4,7 +4,9 @@ mod changes;
 #[cfg(feature = "graphics")]
 mod drawing;
 mod game;
+mod gameplay;
 mod physics;
+mod spawning;
 mod systems;
 
 use purlin::{Engine, FrameCap, Registry, Result, Scene, TaskGraph, TaskManager};
@@ -63,6 +65,9 @@ pub fn run_engine(order: &Order) -> Result<()> {
         "draw_100k" => drawing::run(order),
         "still_1k" => changes::still(order, 1000),
         "still_1m" => changes::still(order, 1_000_000),
+        "prefabs_set" | "prefabs_typed" => spawning::prefabs(order),
+        "hierarchy" => spawning::hierarchy(order),
+        workload if crate::gameplay::WORKLOADS.contains(&workload) => gameplay::run(order),
         workload if crate::bodies::WORKLOADS.contains(&workload) => physics::run(order),
         _ => changes::run(order),
     }

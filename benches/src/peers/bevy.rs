@@ -4,6 +4,7 @@
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{MultiThreadedExecutor, SingleThreadedExecutor};
 
+use crate::gameplay::{share, shuffled};
 use crate::protocol::{Order, serve_simple};
 use crate::worlds::{CHURNED, Changes, Mirror, Part, Payload, TRANSFORMS, first_part, rework};
 
@@ -35,14 +36,15 @@ fn observe<const N: usize>(changed: Query<&Value, Changed<Value>>, mut copies: R
 
 fn observe_list<const N: usize>(values: Query<&Value>, dirty: Res<Dirty>, mut copies: ResMut<Copies<N>>) {
     let mirror = &mut copies.0;
-    values.iter_many(&dirty.0).for_each(|value| mirror.copy(&value.0));
+    values.iter_many(&dirty.0).flatten().for_each(|value| mirror.copy(&value.0));
 }
 
 fn changes(mut app: App, changes: Changes, keeps_a_list: bool) {
     let entities: Vec<Entity> =
         app.world.spawn_batch((0..changes.count).map(|index| Value(Payload::new(index)))).collect();
+    let scattered: Vec<Entity> = shuffled(changes.count).into_iter().map(|index| entities[index]).collect();
     let write = move |mut values: Query<&mut Value>, mut dirty: ResMut<Dirty>, mut frame: Local<usize>| {
-        let due = changes.due(*frame).map(|index| entities[index]);
+        let due = share(&scattered, changes.stride, *frame).iter().copied();
         if keeps_a_list {
             dirty.0.clear();
             dirty.0.extend(due.clone());
@@ -129,7 +131,7 @@ pub fn run(Order { workload, implementation, threads }: &Order) {
     bevy_tasks::ComputeTaskPool::get_or_init(|| super::pools::bevy_pool(*threads));
     let mut app = App { world: World::new(), schedule: Schedule::default() };
     match &**implementation {
-        "bevy_one_thread" => app.schedule.set_executor(SingleThreadedExecutor::new()),
+        "bevy_one_thread" | "bevy_mixed" => app.schedule.set_executor(SingleThreadedExecutor::new()),
         _ => app.schedule.set_executor(MultiThreadedExecutor::new()),
     };
     match &**workload {
@@ -140,6 +142,9 @@ pub fn run(Order { workload, implementation, threads }: &Order) {
         "contended" => contended(app, implementation == "bevy_par_iter"),
         "churn" => churn(app),
         "game" => super::bevy_game::run(app, *threads),
+        _ if crate::gameplay::WORKLOADS.contains(&&**workload) => {
+            super::bevy_gameplay::run(app, workload, implementation != "bevy_one_thread")
+        }
         _ => changes(app, Changes::named(workload), implementation == "bevy_dirty_list"),
     }
 }

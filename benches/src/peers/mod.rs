@@ -2,6 +2,7 @@
 
 mod bevy;
 mod bevy_game;
+mod bevy_gameplay;
 mod pools;
 mod rapier;
 
