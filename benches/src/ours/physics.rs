@@ -37,8 +37,9 @@ impl Case for Stepped {
     }
 
     fn checksum(&mut self) -> u64 {
-        let awake = self.engine.report().systems["physics"].stats.get("awake");
-        assert_eq!(awake, Some(self.scene.awake as f64), "another number of bodies is awake than the workload says");
+        // A beam that falls clear of the pile may go to sleep.
+        let awake = self.engine.report().systems["physics"].stats.get("awake").unwrap_or(0.0);
+        assert!((0.995..=1.0).contains(&(awake / self.scene.awake as f64)), "{awake} bodies are awake");
         let sum =
             self.engine.host(|host| worlds::sum_positions(host.iter::<&Position>().map(|(_, position)| position.0)));
         sum.unwrap_or_default()
