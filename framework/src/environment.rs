@@ -1,76 +1,11 @@
-//! The environment manager's vocabulary: the runtime status, requests to change it, and edits of
-//! named settings.
+//! The environment manager: a scene's variables, its requests to the engine, and the engine's status.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use crate::data::Data;
-
-/// Where the engine waits for slow systems. The simulation is the same in both modes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mode {
-    /// Every task is awaited in the clock that issued it.
-    #[default]
-    LockStep,
-    /// A task with a lag runs in the background, and is awaited only when it is due to land.
-    FreeStep,
-}
-
-impl std::fmt::Display for Mode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::LockStep => "lock-step",
-            Self::FreeStep => "free-step",
-        })
-    }
-}
-
-/// What a system or the host asks of the engine. It is carried out between clocks.
-///
-/// Scenes are named in a scene file's `[scenes]` table or by
-/// [`EngineBuilder::other_scene`](crate::EngineBuilder::other_scene). The first is called `main`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Request {
-    /// Stops the clocks. Frame systems go on, and tasks in flight are held.
-    Pause,
-    /// Starts the clocks again.
-    Resume,
-    /// Runs one clock and pauses.
-    Step,
-    /// Runs game time at this multiple of real time, from 0.001 to 100. Clocks keep their length.
-    Speed(f64),
-    /// Switches the mode, for each system from its next issue.
-    Mode(Mode),
-    /// Changes the number of threads.
-    Threads(usize),
-    /// Frees the current scene and starts it anew, without reading a file.
-    Restart,
-    /// Starts loading a scene in the background.
-    Preload(String),
-    /// Replaces the current scene, waiting for the new one to load.
-    Next(String),
-    /// Loads a scene in the background, and replaces the current one when it is ready.
-    NextWhenLoaded(String),
-    /// Suspends the current scene, undrawn, under another.
-    Cover(String),
-    /// Suspends the current scene under another, such as a menu, and keeps drawing it.
-    Overlay(String),
-    /// Unloads the current scene, and resumes the one under it as it was.
-    Back,
-    /// Writes the whole simulation to a file.
-    Save(std::path::PathBuf),
-    /// Replaces the whole simulation with a saved one.
-    Load(std::path::PathBuf),
-    /// Takes in whatever has changed on disk: a rebuilt dynamic library's systems are swapped, and a
-    /// scene whose file was saved starts anew from it. If that fails, the old ones go on.
-    Reload,
-    /// Has each [`Frame`](crate::Frame) carry an [`Insight`](crate::Insight) with these objects in it,
-    /// counted in the order of loops. `None` ends that.
-    Examine(Option<std::ops::Range<usize>>),
-    /// Ends the run.
-    Exit,
-}
+use crate::error::{Error, Result};
+use crate::request::{Mode, Request};
+use crate::state::Outbox;
 
 /// The engine's runtime status.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,9 +27,40 @@ pub struct Status {
     pub next_scene: Option<(String, f32)>,
 }
 
-/// Sets the variable `name`, or the system's setting `system.name`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Edit {
-    pub name: String,
-    pub value: Data,
+pub(crate) struct EnvironmentManager {
+    /// A task holds those of its issue, so an edit copies them.
+    variables: Arc<Data>,
+    /// Those that have landed, for the engine to carry out.
+    pub requests: Vec<Request>,
+}
+
+impl EnvironmentManager {
+    pub fn new(variables: Data) -> Self {
+        Self { variables: Arc::new(variables), requests: Vec::new() }
+    }
+
+    pub fn variables(&self) -> &Arc<Data> {
+        &self.variables
+    }
+
+    /// Only the scene can add a variable.
+    pub fn set_variable(&mut self, name: &str, value: Data) -> Result<()> {
+        if self.variables.get(name).is_none() {
+            return Err(Error::unknown("variable", name, self.variables.keys()));
+        }
+        *Arc::make_mut(&mut self.variables).slot(name) = value;
+        Ok(())
+    }
+
+    /// A variable that the scene has gained since the save keeps the scene's value.
+    pub fn restore_variables(&mut self, saved: Data) {
+        Arc::make_mut(&mut self.variables).merge(saved);
+    }
+
+    /// Queues the requests of an outbox that has landed.
+    pub fn take_requests(&mut self, outbox: &mut Outbox) {
+        if let Some(orders) = &mut outbox.orders {
+            self.requests.append(&mut orders.requests);
+        }
+    }
 }

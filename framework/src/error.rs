@@ -18,8 +18,30 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error {
     faults: Vec<Fault>,
-    /// A module that the run can do without did not start.
-    unavailable: bool,
+}
+
+/// What sort of thing has gone wrong, for code that must tell errors apart. See [`Error::kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A scene, a definition or a setting is faulty, or names something that is not there.
+    Scene,
+    /// A task used a type that its system has not declared.
+    Undeclared,
+    /// A system or a module panicked.
+    Panic,
+    /// A module that the run can do without did not start, such as a sound card that is missing.
+    Unavailable,
+    /// A system has state of its own and no [`save`](crate::System::save).
+    NoSave,
+    /// A save or a recording is damaged, or is not of a format that this release reads.
+    Format,
+    /// A replay has left the course of its recording.
+    Diverged,
+    /// The operating system refused something, such as reading or writing a file.
+    Io,
+    /// Anything else, and what [`Error::new`] makes.
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +49,17 @@ pub(crate) struct Fault {
     pub message: String,
     pub origin: Option<Origin>,
     pub help: Option<String>,
+    pub kind: ErrorKind,
+    pub detail: Detail,
+}
+
+/// What the framework itself needs to know of a fault, beyond its kind.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Detail {
+    None,
+    MissingSetting,
+    /// With its name. It is close to none of the known ones.
+    UnknownSetting(Box<str>),
 }
 
 /// A scene file's text.
@@ -86,39 +119,57 @@ impl Error {
     pub(crate) fn at(mut self, origin: &Option<Origin>) -> Self {
         for fault in self.faults.iter_mut().filter(|fault| fault.origin.is_none()) {
             fault.origin.clone_from(origin);
+            if origin.is_some() && fault.kind == ErrorKind::Other {
+                fault.kind = ErrorKind::Scene;
+            }
         }
         self
     }
 
-    pub(crate) fn into_unavailable(self) -> Self {
-        Self { unavailable: true, ..self }
+    /// What sort of error it is. Of several faults, the first decides.
+    ///
+    /// ```
+    /// # use purlin::{ErrorKind, prelude::*};
+    /// let scene = Scene::text("level.toml", "objects = [{ prefab = 'crate' }]");
+    /// let error = Engine::builder(Registry::new()).scene(scene).build().unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Scene);
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        self.faults.first().map_or(ErrorKind::Other, |fault| fault.kind)
+    }
+
+    pub(crate) fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.faults.iter_mut().for_each(|fault| fault.kind = kind);
+        self
+    }
+
+    /// Gives a kind to the faults that have none.
+    pub(crate) fn or_kind(mut self, kind: ErrorKind) -> Self {
+        self.faults.iter_mut().filter(|fault| fault.kind == ErrorKind::Other).for_each(|fault| fault.kind = kind);
+        self
     }
 
     /// What is left if settings need not be given.
     pub(crate) fn but_for_missing_settings(mut self) -> Result<()> {
-        self.faults.retain(|fault| !fault.message.contains("missing setting `"));
+        self.faults.retain(|fault| fault.detail != Detail::MissingSetting);
         Faults(self.faults).finish()
     }
 
     /// For an unknown setting that is close to none of its own, suggests one of these.
     pub(crate) fn suggesting(mut self, others: &[&str]) -> Self {
         for fault in &mut self.faults {
-            let name = fault.message.strip_prefix("unknown setting `").and_then(|rest| rest.split('`').next());
-            let near = name.and_then(|name| nearest(name, others.iter().copied()));
-            if let Some(near) = near.filter(|_| fault.help.as_ref().is_none_or(|help| !help.starts_with("did you"))) {
+            if let Detail::UnknownSetting(name) = &fault.detail
+                && let Some(near) = nearest(name, others.iter().copied())
+            {
                 fault.help = Some(format!("did you mean `{near}`?"));
             }
         }
         self
     }
 
-    pub(crate) fn is_unavailable(&self) -> bool {
-        self.unavailable
-    }
-
     pub(crate) fn cycle<'a>(of: &str, names: impl Iterator<Item = &'a str> + Clone) -> Self {
         let path: Vec<_> = names.clone().chain(names.take(1)).map(|name| format!("`{name}`")).collect();
-        Self::new(format!("these {of} wait for each other in a cycle: {}", path.join(" → ")))
+        Self::new(format!("these {of} wait for each other in a cycle: {}", path.join(" → "))).of_kind(ErrorKind::Scene)
     }
 
     /// A name that is none of the `known` ones.
@@ -133,13 +184,13 @@ impl Error {
 
     pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Self::new(format!("panicked: {}", text.unwrap_or("(no message)")))
+        Self::new(format!("panicked: {}", text.unwrap_or("(no message)"))).of_kind(ErrorKind::Panic)
     }
 }
 
 impl Fault {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), origin: None, help: None }
+        Self { message: message.into(), origin: None, help: None, kind: ErrorKind::Other, detail: Detail::None }
     }
 
     pub fn unknown<'a>(what: &str, name: &str, place: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
@@ -149,7 +200,13 @@ impl Fault {
             None if known.is_empty() || known.len() > 24 => None,
             None => Some(format!("expected one of `{}`", known.join("`, `"))),
         };
-        Self { message: format!("unknown {what} `{name}`{place}"), origin: None, help }
+        Self { help, kind: ErrorKind::Scene, ..Self::new(format!("unknown {what} `{name}`{place}")) }
+    }
+
+    pub fn unknown_setting<'a>(name: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> Self {
+        let is_far = nearest(name, known.clone().into_iter()).is_none();
+        let detail = if is_far { Detail::UnknownSetting(name.into()) } else { Detail::None };
+        Self { detail, ..Self::unknown("setting", name, "", known) }
     }
 
     fn render(&self) -> String {
@@ -198,15 +255,19 @@ impl Faults {
     }
 
     /// Takes the faults so far as one error, in the order of their places.
+    #[inline]
     pub fn finish(&mut self) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
         self.0.sort_by_cached_key(|fault| fault.origin.as_ref().map(|at| (at.source.path.clone(), at.span.start)));
-        if self.0.is_empty() { Ok(()) } else { Err(Error { faults: std::mem::take(&mut self.0), unavailable: false }) }
+        Err(Error { faults: std::mem::take(&mut self.0) })
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Self { faults: vec![fault], unavailable: false }
+        Self { faults: vec![fault] }
     }
 }
 
@@ -218,7 +279,9 @@ impl<E: std::error::Error> From<E> for Error {
                 message = format!("{message}: {cause}");
             }
         }
-        Self::new(message)
+        // The conversion is for any lifetime, so the error cannot be downcast.
+        let is_io = std::any::type_name::<E>() == std::any::type_name::<std::io::Error>();
+        Self::new(message).of_kind(if is_io { ErrorKind::Io } else { ErrorKind::Other })
     }
 }
 

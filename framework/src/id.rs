@@ -13,6 +13,7 @@ use crate::random;
 ///
 /// As a field of a system's object, it is written in a scene file as the other object's name. The
 /// loader checks the name and [links](crate::Task::link) the two.
+#[doc(alias = "Entity", alias = "GameObject")]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub(crate) u64);
 

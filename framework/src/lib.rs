@@ -65,15 +65,20 @@ mod data;
 mod engine;
 mod environment;
 mod error;
+mod examples;
+mod history;
 mod id;
-mod journal;
 mod library;
 mod loader;
 mod platform;
+mod presentation;
 pub mod profile;
 mod random;
 mod relocate;
+mod request;
 mod scheduler;
+mod services;
+mod simulation;
 mod state;
 mod sync;
 mod system;
@@ -84,20 +89,21 @@ mod watchdog;
 
 pub use asset::{AssetPath, Location};
 pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial};
-pub use environment::{Mode, Request, Status};
-pub use error::{Error, Result};
+pub use environment::Status;
+pub use error::{Error, ErrorKind, Result};
+pub use history::recording_facts;
 pub use id::{IdHasher, IdMap, ObjectId};
-pub use journal::recording_facts;
 #[doc(hidden)]
 pub use library::{Introduction, Stamp};
 pub use loader::{Authored, Scene};
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
 pub use random::Rng;
+pub use request::{Mode, Request};
 pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
     AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
-    Settings, Setup, Stats, Stretch, Subtask, System, Task, Timing,
+    Settings, Setup, SliceQuery, Stats, Stretch, Subtask, System, Task, Timing,
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};

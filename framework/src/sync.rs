@@ -64,6 +64,23 @@ pub(crate) fn now() -> Instant {
     Instant::now()
 }
 
+/// Times one stretch after another, with one reading of the clock for each.
+pub(crate) struct Stopwatch(Instant);
+
+impl Stopwatch {
+    #[inline]
+    pub fn start() -> Self {
+        Self(now())
+    }
+
+    /// The nanoseconds since the start or the last lap.
+    #[inline]
+    pub fn lap(&mut self) -> u64 {
+        let now = now();
+        crate::tasks::nanos(now - std::mem::replace(&mut self.0, now))
+    }
+}
+
 #[cfg(test)]
 per_thread! {
     /// In unit tests, a thread's time passes only when the test adds to this.

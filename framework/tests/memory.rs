@@ -62,7 +62,7 @@ fn busy_scene(objects: u32) -> Rig {
         )
 }
 
-fn g5_a_steady_clock_allocates_nothing() {
+fn a_steady_clock_allocates_nothing() {
     for (mode, threads) in [(Mode::LockStep, 1), (Mode::LockStep, 4), (Mode::FreeStep, 2)] {
         let mut engine = busy_scene(5000).builder().mode(mode).threads(threads).build().unwrap();
         run(&mut engine, 100);
@@ -79,7 +79,7 @@ fn g5_a_steady_clock_allocates_nothing() {
     }
 }
 
-fn s1_restarts_and_reloads_give_back_all_that_they_took() {
+fn restarts_and_reloads_give_back_all_that_they_took() {
     let rig = busy_scene(1000);
     let mut engine = rig.builder().threads(1).build().unwrap();
     let mut cycle = |times: usize| {
@@ -107,7 +107,7 @@ fn an_object_costs_under_100_bytes() {
 
 #[test]
 fn the_framework_is_frugal() {
-    g5_a_steady_clock_allocates_nothing();
-    s1_restarts_and_reloads_give_back_all_that_they_took();
+    a_steady_clock_allocates_nothing();
+    restarts_and_reloads_give_back_all_that_they_took();
     an_object_costs_under_100_bytes();
 }

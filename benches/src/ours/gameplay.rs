@@ -7,7 +7,7 @@ use super::{build, step};
 use crate::gameplay::{SECONDS, count_of, first_pace, first_place, laboured, share, shuffled, sum};
 use crate::protocol::{CHECKED_RUNS, Order, serve_simple};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Place(Vec3);
 
 impl Value for Place {
@@ -97,7 +97,9 @@ impl System for Actor {
             Job::Post => task
                 .all::<(&Place, &Pace)>()
                 .for_each(|(place, pace), item| item.post(item.id(), Place(place.0 + pace.0 * SECONDS))),
-            Job::Slices => task.all::<(&Place, &Pace)>().par_update(|(place, pace)| Place(place.0 + pace.0 * SECONDS)), // SLICES
+            Job::Slices => task.all::<&Pace>().par_update_slices(|places: &mut [Place], paces| {
+                places.iter_mut().zip(paces).for_each(|(place, pace)| place.0 += pace.0 * SECONDS)
+            }),
             Job::Compute => task.all::<&Place>().par_update(|place| Place(laboured(place.0))),
             Job::Touch => {
                 for &id in share(&self.scattered, 10, task.clock() as usize) {

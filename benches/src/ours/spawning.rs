@@ -29,9 +29,7 @@ impl System for Gun {
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         for (place, pace) in (0..SALVO).map(|index| (first_place(index), first_pace(index))) {
             if self.is_typed {
-                let id = task.create(ObjectDef::from_prefab("bullet"));
-                task.post(id, Position(place.into()));
-                task.post(id, Velocity(pace)); // TYPED
+                task.create_from("bullet", (Position(place.into()), Velocity(pace)));
             } else {
                 task.create(
                     ObjectDef::from_prefab("bullet").set("geometry.position", place).set("bullet.velocity", pace),

@@ -53,7 +53,9 @@ fn changes(mut app: App, changes: Changes, keeps_a_list: bool) {
             values.par_iter_mut().for_each(|mut value| value.0 = value.0.advanced());
         } else {
             due.for_each(|entity| {
-                values.get_mut(entity).into_iter().for_each(|mut value| value.0 = value.0.advanced())
+                if let Some(mut value) = values.get_mut(entity) {
+                    value.0 = value.0.advanced();
+                }
             });
         }
         *frame += 1;

@@ -3,6 +3,7 @@
 //! Scene files, scenes built in code, the command line and edits at run time all become [`Data`],
 //! so there is one path from any of them to a system's typed settings, with one set of checks.
 
+mod arguments;
 mod read;
 mod survey;
 mod toml;
@@ -14,6 +15,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Origin;
+pub(crate) use arguments::{Arguments, Encoded, encode as encode_argument, split as split_arguments};
 pub(crate) use read::{Found, Reference};
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +34,8 @@ pub(crate) enum Kind {
     Text(String),
     List(Vec<Data>),
     Table(Vec<Entry>),
+    /// Stands for one of an object's [`Arguments`].
+    Argument(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -146,7 +150,7 @@ impl fmt::Display for Data {
 impl Serialize for Data {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.kind {
-            Kind::Nothing => serializer.serialize_unit(),
+            Kind::Nothing | Kind::Argument(_) => serializer.serialize_unit(),
             Kind::Bool(value) => serializer.serialize_bool(*value),
             Kind::Integer(value) if *value < 0 => serializer.serialize_i64(*value as i64),
             Kind::Integer(value) => serializer.serialize_u64(*value as u64),

@@ -9,7 +9,7 @@ use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::{Data, Entry, Kind};
-use crate::error::{Fault, Origin};
+use crate::error::{Detail, Fault, Origin};
 use crate::{AssetPath, ObjectId};
 
 /// What some settings refer to.
@@ -30,6 +30,7 @@ pub(crate) struct Reference<T> {
 /// One attempt at reading, which ends at the first fault. Entries are known by their addresses.
 #[derive(Default)]
 pub(super) struct Attempt<'a> {
+    pub arguments: &'a [Data],
     /// Entries to take as absent.
     pub skipped: Vec<&'a Entry>,
     /// A value to replace by one that no setting accepts.
@@ -40,7 +41,8 @@ pub(super) struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub fn read<T: DeserializeOwned>(&self, data: &'a Data, found: &mut Found) -> Result<T, Box<Misread>> {
-        T::deserialize(Reader { data, attempt: self, found: &RefCell::new(found) }).map_err(|error| error.0)
+        T::deserialize(Reader { data: data.resolved(self.arguments), attempt: self, found: &RefCell::new(found) })
+            .map_err(|error| error.0)
     }
 
     fn skips(&self, entry: &Entry) -> bool {
@@ -108,12 +110,12 @@ impl de::Error for ReadError {
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
-        Self::new(Fault::unknown("setting", name, "", known.iter().copied()))
+        Self::new(Fault::unknown_setting(name, known.iter().copied()))
     }
 
     fn missing_field(name: &'static str) -> Self {
         let mut error = Self::custom(format!("missing setting `{name}`"));
-        error.0.missing = Some(name);
+        (error.0.missing, error.0.fault.detail) = (Some(name), Detail::MissingSetting);
         error
     }
 }
@@ -140,7 +142,7 @@ type Read<T> = Result<T, ReadError>;
 
 impl<'a> Reader<'a, '_, '_> {
     fn inner(self, data: &'a Data) -> Self {
-        Self { data, ..self }
+        Self { data: data.resolved(self.attempt.arguments), ..self }
     }
 
     fn integer<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
@@ -203,7 +205,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         let value = match &self.data.kind {
-            Kind::Nothing => visitor.visit_unit(),
+            Kind::Nothing | Kind::Argument(_) => visitor.visit_unit(),
             Kind::Bool(value) => visitor.visit_bool(*value),
             Kind::Integer(value) if *value < 0 => visitor.visit_i64(*value as i64),
             Kind::Integer(value) => visitor.visit_u64(*value as u64),

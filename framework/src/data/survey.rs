@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::read::{Attempt, Misread};
 use super::{Data, Entry, Found, Kind};
-use crate::error::{Error, Fault, Faults, Result, nearest};
+use crate::error::{Error, ErrorKind, Fault, Faults, Result, nearest};
 
 /// Each further fault in one table costs one more attempt.
 const MAX_ATTEMPTS: usize = 16;
@@ -14,27 +14,52 @@ const MAX_ATTEMPTS: usize = 16;
 impl Data {
     /// `owner` finishes the sentence of an error, as in "for system `physics`".
     pub fn read<T: DeserializeOwned>(&self, owner: &dyn fmt::Display, found: &mut Found) -> Result<T> {
-        let attempt = Attempt::default();
-        let (read, mut faults) = (attempt.read::<T>(self, found), Faults::default());
+        self.read_with(&[], owner, found)
+    }
+
+    /// As [`read`](Self::read), for settings that hold [arguments](super::Arguments).
+    #[inline]
+    pub fn read_with<T: DeserializeOwned>(
+        &self,
+        arguments: &[Data],
+        owner: &dyn fmt::Display,
+        found: &mut Found,
+    ) -> Result<T> {
+        let mut attempt = Attempt { arguments, ..Attempt::default() };
+        match attempt.read::<T>(self, found) {
+            Ok(value) if attempt.unchecked.get_mut().is_empty() => Ok(value),
+            read => self.survey(&attempt, read, owner, found),
+        }
+    }
+
+    #[cold]
+    fn survey<'a, T: DeserializeOwned>(
+        &'a self,
+        attempt: &Attempt<'a>,
+        read: Result<T, Box<Misread>>,
+        owner: &dyn fmt::Display,
+        found: &mut Found,
+    ) -> Result<T> {
+        let (arguments, mut faults) = (attempt.arguments, Faults::default());
         let mut add = |fault: Fault, key: Option<String>| {
             let message = match key {
                 Some(key) => format!("bad `{key}` {owner}: {}", fault.message),
                 None => format!("{} {owner}", fault.message),
             };
-            faults.add(Error::from(Fault { message, ..fault }).at(&self.origin));
+            faults.add(Error::from(Fault { message, kind: ErrorKind::Scene, ..fault }).at(&self.origin));
         };
         let value = match read {
             Ok(value) => Some(value),
             Err(first) => {
-                self.find_faults(first, &mut |attempt| attempt.read::<T>(self, found).err(), &mut add);
+                self.find_faults(arguments, first, &mut |attempt| attempt.read::<T>(self, found).err(), &mut add);
                 None
             }
         };
         // A key is unknown if the type reads as well with nonsense under it.
         for entry in attempt.unchecked.take().into_iter().filter(|_| value.is_some()) {
-            let spoiled = Attempt { spoiled: Some(&entry.value), ..Attempt::default() };
+            let spoiled = Attempt { arguments, spoiled: Some(&entry.value), ..Attempt::default() };
             if spoiled.read::<T>(self, &mut Found::default()).is_ok() {
-                add(Fault { origin: entry.origin.clone(), ..Fault::unknown("setting", &entry.key, "", []) }, None);
+                add(Fault { origin: entry.origin.clone(), ..Fault::unknown_setting(&entry.key, []) }, None);
             }
         }
         faults.finish().map(|()| value.expect("a read that fails has a fault"))
@@ -48,11 +73,12 @@ impl Data {
     /// Reads again and again, each time without the entries that were at fault so far.
     fn find_faults<'a>(
         &'a self,
+        arguments: &'a [Data],
         first: Box<Misread>,
         read: &mut dyn FnMut(&Attempt<'a>) -> Option<Box<Misread>>,
         add: &mut dyn FnMut(Fault, Option<String>),
     ) {
-        let (mut attempt, mut next) = (Attempt::default(), Some(first));
+        let (mut attempt, mut next) = (Attempt { arguments, ..Attempt::default() }, Some(first));
         while let Some(Misread { fault, key, entry, missing }) = next.take().map(|misread| *misread) {
             let was_skipped =
                 |name| attempt.skipped.iter().any(|entry| nearest(&entry.key, [name].into_iter()).is_some());

@@ -8,10 +8,11 @@ use super::report::Totals;
 use super::stages::{FIRST_SCENE, Stage};
 use super::{Engine, Listener};
 use crate::data::Data;
-use crate::environment::{Edit, Mode, Status};
+use crate::environment::Status;
 use crate::error::{Faults, Result};
-use crate::loader::{Authored, HostInterest, Overrides, Scene, Workshop};
-use crate::platform::{Platform, Window};
+use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
+use crate::platform::{PlatformManager, Window};
+use crate::request::{Edit, Mode};
 use crate::scheduler::Pools;
 use crate::state::{Event, Types};
 use crate::system::{Frame, Registry};
@@ -55,23 +56,21 @@ pub struct EngineBuilder {
 
 impl EngineBuilder {
     pub(super) fn new(registry: Registry) -> Self {
-        let (overrides, left_out, host_hears, listeners, threads, mode, record, replay, load, save, clocks) =
-            Default::default();
         Self {
             registry,
             scenes: vec![(FIRST_SCENE.into(), Scene::new())],
             pace: Pace { headless: false, fps: None, steady: false, title: "Purlin".into(), size: [1280, 720] },
-            overrides,
-            left_out,
-            host_hears,
-            listeners,
-            threads,
-            mode,
-            record,
-            replay,
-            load,
-            save,
-            clocks,
+            overrides: Overrides::default(),
+            left_out: Vec::new(),
+            host_hears: Vec::new(),
+            listeners: [Vec::new(), Vec::new()],
+            threads: None,
+            mode: None,
+            record: None,
+            replay: None,
+            load: None,
+            save: None,
+            clocks: None,
             trace: None,
             modules: Vec::new(),
             hot_reload: false,
@@ -252,7 +251,7 @@ impl EngineBuilder {
     /// # Errors
     /// As for [`objects`](Self::objects).
     pub fn graph(self) -> Result<String> {
-        self.study(|stage| super::graph::mermaid(&stage.scheduler))
+        self.study(|stage| super::graph::mermaid(&stage.scene))
     }
 
     /// Checks the first scene as [`check`](Self::check) does, but for the contents of its files, and
@@ -261,12 +260,12 @@ impl EngineBuilder {
     /// # Errors
     /// With all the faults.
     pub fn objects(self) -> Result<Vec<Authored>> {
-        self.study(|stage| crate::loader::export(&stage.document, &stage.scheduler.catalog))
+        self.study(|stage| crate::loader::export(&stage.document, &stage.scene.simulation.catalog))
     }
 
     fn study<T>(self, look: impl FnOnce(&Stage) -> Result<T>) -> Result<T> {
         let mut engine = self.threads(1).assemble(None, true)?;
-        engine.workshop.platform.skips_files = true;
+        engine.loader.platform.skips_files = true;
         let stage = engine.load(FIRST_SCENE)?;
         let seen = look(&stage);
         engine.free(stage).and(seen)
@@ -275,7 +274,7 @@ impl EngineBuilder {
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
-        engine.workshop.platform.replaying = replay.is_some();
+        engine.loader.platform.replaying = replay.is_some();
         match &load {
             Some(path) => _ = engine.load_save(path, None)?,
             None => {
@@ -295,7 +294,7 @@ impl EngineBuilder {
                 && engine.journal.replay(&path, &fingerprint)?
             {
                 engine
-                    .workshop
+                    .loader
                     .platform
                     .warn(format!("{} was cut short, and plays to its last whole clock", path.display()));
             }
@@ -318,25 +317,25 @@ impl EngineBuilder {
             current_scene: FIRST_SCENE.into(),
             next_scene: None,
         };
-        let platform = Platform::new(window, checking, registry.modules.clone(), left_out.clone());
+        let platform = PlatformManager::new(window, checking, registry.modules.clone(), left_out.clone());
         let pulses = Pulses::default();
         let watchdog = Watchdog::start(pulses.clone(), self.patience, platform.warnings.clone())?;
-        let mut workshop =
-            Workshop { registry, platform, left_out, host_hears: self.host_hears, libraries: Vec::new(), pulses };
-        self.modules.iter().try_for_each(|path| workshop.link(path))?;
+        let mut loader =
+            Loader { registry, platform, left_out, host_hears: self.host_hears, libraries: Vec::new(), pulses };
+        self.modules.iter().try_for_each(|path| loader.link(path))?;
         Ok(Engine {
             stack: Vec::new(),
             preload: None,
-            orphans: Vec::new(),
+            cancelled: Vec::new(),
             scenes: self.scenes,
             visited: Vec::new(),
             overrides: self.overrides,
-            workshop,
+            loader,
             pools: Pools::new(tasks),
             journal: Default::default(),
             rate: FrameRate::new(self.pace.fps.map(|fps| Time::from_secs(1.0 / fps))),
             frame: Frame::first(self.pace.size, status),
-            alongside: Default::default(),
+            detached: Default::default(),
             totals: Totals::new(),
             profiler,
             watch: self.hot_reload.then(Default::default),

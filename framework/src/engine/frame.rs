@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use super::Engine;
-use crate::environment::Request;
 use crate::error::{Error, Result};
 use crate::platform::WindowEvent;
 use crate::profile;
+use crate::request::Request;
+use crate::simulation::Simulation;
 use crate::time::Time;
 
 impl Engine {
@@ -80,9 +81,8 @@ impl Engine {
 
     fn keep_time(&mut self, elapsed: Option<Time>) {
         let frame = &mut self.frame;
-        let scheduler = &self.stack[self.stack.len() - 1].scheduler;
-        let one_clock =
-            || Time::of_clock(scheduler.clock + 1, scheduler.hz) - Time::of_clock(scheduler.clock, scheduler.hz);
+        let Simulation { clock, hz, .. } = self.stack[self.stack.len() - 1].scene.simulation;
+        let one_clock = || Time::of_clock(clock + 1, hz) - Time::of_clock(clock, hz);
         frame.delta = elapsed.map_or_else(one_clock, |elapsed| self.rate.smooth(elapsed));
         frame.real_time += elapsed.unwrap_or(frame.delta);
         frame.spare = self.rate.target().map_or(Time::ZERO, |period| (period - self.busy.into()).max(Time::ZERO));
@@ -92,7 +92,9 @@ impl Engine {
         let status = &self.frame.status;
         let due = match () {
             () if status.paused => std::mem::take(&mut self.single_steps),
-            () if paced => self.rate.clocks_due(self.frame.delta, f64::from(self.top().scheduler.hz) * status.speed),
+            () if paced => {
+                self.rate.clocks_due(self.frame.delta, f64::from(self.top().scene.simulation.hz) * status.speed)
+            }
             () => 1,
         };
         if self.exiting { 0 } else { due.min(self.clocks_left()) }
@@ -106,7 +108,7 @@ impl Engine {
         if std::mem::take(&mut stage.was_suspended) {
             self.frame.events.insert(0, WindowEvent::Focus(false));
         }
-        stage.scheduler.run_before_clocks(&self.frame, &self.pools)
+        stage.scene.presentation.run_before_clocks(&stage.scene.simulation, &self.frame, &self.pools)
     }
 
     /// Draws the scenes from the bottom up. The top one's clocks run alongside its drawing.
@@ -114,22 +116,22 @@ impl Engine {
         let top = self.stack.len() - 1;
         for at in self.lowest_drawn()..=top {
             self.frame_for(at);
-            let (scheduler, journal, pools) = (&mut self.stack[at].scheduler, &mut self.journal, &self.pools);
+            let (scene, journal, pools) = (&mut self.stack[at].scene, &mut self.journal, &self.pools);
             let mode = self.frame.status.mode;
-            scheduler.send_alongside(&mut self.alongside, &self.frame, &pools.frame);
-            let simulated: Result<()> = self.alongside.run(&self.frame, &pools.frame, || {
+            scene.presentation.detach(&mut self.detached, &scene.simulation, &self.frame, &pools.frame);
+            let simulated: Result<()> = self.detached.run(&self.frame, &pools.frame, || {
                 for _ in (0..clocks).take_while(|_| at == top) {
-                    if scheduler.requests.iter().any(Request::interrupts)
+                    if scene.requests().any(Request::interrupts)
                         || journal.has_transition()
                         || journal.replay_has_ended()
                     {
                         break;
                     }
-                    journal.run_clock(scheduler, mode, pools)?;
+                    scene.run_clock(journal, mode, pools)?;
                 }
                 Ok(())
             });
-            let drawn = scheduler.recall_alongside(&mut self.alongside, &pools.frame);
+            let drawn = scene.presentation.reattach(&mut self.detached, &scene.simulation, &pools.frame);
             simulated.and(drawn)?;
         }
         Ok(())
@@ -139,7 +141,7 @@ impl Engine {
         let _zone = profile::zone("modules");
         self.frame.events.clear();
         self.pools.frame.run_main_tasks();
-        self.workshop.platform.end_frame()
+        self.loader.platform.end_frame()
     }
 
     fn lowest_drawn(&self) -> usize {

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use super::scene::RunningScene;
 use crate::error::Result;
-use crate::scheduler::{Scheduled, Scheduler};
+use crate::scheduler::{RunningSystem, resolve_edges};
 use crate::state::Kind;
 use crate::system::Timing;
 
@@ -19,7 +20,7 @@ fn label(text: &str) -> String {
     text.chars().map(|c| if is_plain(c) { c.into() } else { format!("#{};", u32::from(c)) }).collect()
 }
 
-fn caption(system: &Scheduled) -> String {
+fn caption(system: &RunningSystem) -> String {
     match (system.entry.name, system.cadence.every(), system.cadence.lag()) {
         (name, 1, Some(_)) => name.into(),
         (name, every, Some(lag)) => format!("{name}, every {every}, lag {lag}"),
@@ -29,8 +30,8 @@ fn caption(system: &Scheduled) -> String {
 
 /// Thick arrows are edges. Thin ones lead from a poster to a type and on to its observers, and dotted
 /// ones to those who only read it. A type that nobody posts is left out.
-pub(super) fn mermaid(scheduler: &Scheduler) -> Result<String> {
-    let (systems, catalog, mut chart) = (&scheduler.systems, &scheduler.catalog, String::from("flowchart LR\n"));
+pub(super) fn mermaid(scene: &RunningScene) -> Result<String> {
+    let (systems, catalog, mut chart) = (scene.systems(), &scene.simulation.catalog, String::from("flowchart LR\n"));
     for (group, (timing, title)) in GROUPS.into_iter().enumerate() {
         let members: Vec<_> = systems.iter().enumerate().filter(|(_, system)| system.entry.timing == timing).collect();
         if !members.is_empty() {
@@ -41,7 +42,7 @@ pub(super) fn mermaid(scheduler: &Scheduler) -> Result<String> {
             writeln!(chart, "  end")?;
         }
     }
-    for (from, to) in Scheduler::edges(catalog, systems.iter().map(|system| &*system.declared))? {
+    for (from, to) in resolve_edges(catalog, systems.iter().map(|system| &*system.declared))? {
         writeln!(chart, "  s{from} ==> s{to}")?;
     }
     for (index, known) in catalog.types.iter() {

@@ -9,7 +9,9 @@ mod reload;
 mod report;
 mod run;
 mod save;
+mod scene;
 mod stages;
+mod swap;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -23,9 +25,9 @@ pub use trial::Trial;
 
 use crate::environment::Status;
 use crate::error::{Faults, Result};
-use crate::journal::Journal;
-use crate::loader::{Overrides, Scene, Workshop};
-use crate::scheduler::{Alongside, Orphan, Pools};
+use crate::history::Journal;
+use crate::loader::{Loader, Overrides, Scene};
+use crate::scheduler::{CancelledTask, Detached, Pools};
 use crate::system::{Frame, Registry};
 use crate::time::FrameRate;
 use crate::watchdog::Watchdog;
@@ -47,17 +49,17 @@ pub struct Engine {
     /// The scene on top is the current one, and the rest are suspended. Empty only once stopped.
     stack: Vec<Stage>,
     preload: Option<Preload>,
-    orphans: Vec<Orphan>,
+    cancelled: Vec<CancelledTask>,
     scenes: Vec<(String, Scene)>,
     /// The scenes whose files have named other scenes, in order.
     visited: Vec<String>,
     overrides: Overrides,
-    workshop: Workshop,
+    loader: Loader,
     pools: Pools,
     journal: Journal,
     rate: FrameRate,
     frame: Frame,
-    alongside: Alongside,
+    detached: Detached,
     totals: Totals,
     profiler: Profiler,
     /// `None` unless files reload as they are saved.
@@ -93,7 +95,7 @@ impl Engine {
 
     /// The warnings given so far. They also go to `tracing`.
     pub fn warnings(&self) -> Vec<String> {
-        self.workshop.platform.warnings.all()
+        self.loader.platform.warnings.all()
     }
 
     /// Ends the run: writes the save if one was asked for, draws a last frame that shows the last
@@ -138,10 +140,10 @@ impl Engine {
         while let Some(stage) = self.stack.pop() {
             faults.check(self.free(stage));
         }
-        for orphan in self.orphans.drain(..) {
-            faults.check(orphan.stop());
+        for task in self.cancelled.drain(..) {
+            faults.check(task.stop());
         }
-        faults.check(self.workshop.platform.stop());
+        faults.check(self.loader.platform.stop());
         faults.check(self.profiler.close());
         faults.finish()
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Engine;
+use super::scene::RunningScene;
 use crate::error::{Result, printable};
 use crate::profile::{self, Capture, Record, Trace, What, plot};
-use crate::scheduler::Scheduler;
 use crate::state::SCENE_SLOT;
 use crate::system::{Insight, Stretch};
 use crate::time::Time;
@@ -50,10 +50,10 @@ impl Engine {
     /// Changes are counted only in frames that are plotted.
     #[inline]
     pub(super) fn begin_profile(&mut self) -> profile::Zone {
-        let Scheduler { systems, state, .. } = &mut self.top_mut().scheduler;
-        if state.traffic.is_some() != profile::is_on() {
-            state.traffic = state.traffic.is_none().then(Vec::new);
-            systems.iter_mut().for_each(|system| system.spent = 0);
+        let scene = &mut self.top_mut().scene;
+        if scene.presentation.probes.traffic.is_some() != profile::is_on() {
+            scene.presentation.probes.traffic = profile::is_on().then(Vec::new);
+            scene.systems_mut().for_each(|system| system.measures.spent = 0);
         }
         profile::zone("frame")
     }
@@ -80,27 +80,23 @@ impl Engine {
         let before = self.profiler.steals.replace(steals);
         plot("tasks.steals", before.map_or(0, |before| steals.saturating_sub(before)) as f64);
         plot("tasks.queue_depth", depth as f64);
-        let Scheduler { systems, state, .. } = &mut self.top_mut().scheduler;
-        for (index, count) in state.traffic.iter_mut().flatten().enumerate() {
-            plot(&format!("changes.{}", state.types[index].name), std::mem::take(count) as f64);
+        let scene = &mut self.top_mut().scene;
+        for (index, count) in scene.presentation.probes.traffic.iter_mut().flatten().enumerate() {
+            plot(&format!("changes.{}", scene.simulation.catalog.types[index].name), std::mem::take(count) as f64);
         }
-        for (system, observer) in systems.iter_mut().zip(&state.observers) {
-            let (name, spent, mail) = (system.entry.name, std::mem::take(&mut system.spent), &observer.mail);
-            plot(&format!("work_ms.{name}"), spent as f64 / 1e6);
-            plot(
-                &format!("backlog.{name}"),
-                mail.events.iter().fold(mail.notices.len(), |sum, (_, events)| sum + events.len()) as f64,
-            );
+        for system in scene.systems_mut() {
+            let name = system.entry.name;
+            plot(&format!("work_ms.{name}"), std::mem::take(&mut system.measures.spent) as f64 / 1e6);
+            plot(&format!("backlog.{name}"), system.observer.inbox.backlog() as f64);
             system.stats().iter().for_each(|(stat, figure)| plot(&format!("{name}.{stat}"), figure));
         }
     }
 
     fn insight(&self, records: Vec<Record>, start: Instant, objects: Range<usize>) -> Insight {
-        let scheduler = &self.top().scheduler;
         let mut insight = Insight {
             busy: self.busy.into(),
             object_count: self.object_count(),
-            objects: describe(scheduler, objects),
+            objects: describe(&self.top().scene, objects),
             ..Insight::default()
         };
         for Record { thread, name, at, what } in records {
@@ -122,8 +118,9 @@ impl Engine {
     }
 }
 
-fn describe(scheduler: &Scheduler, objects: Range<usize>) -> Vec<(String, Vec<(&'static str, String)>)> {
-    let (state, directory) = (&scheduler.state, &scheduler.state.store.directory);
+fn describe(scene: &RunningScene, objects: Range<usize>) -> Vec<(String, Vec<(&'static str, String)>)> {
+    let (catalog, universal) = (&scene.simulation.catalog, &scene.simulation.scene);
+    let directory = &universal.directory;
     let slots = directory
         .live()
         .iter()
@@ -131,17 +128,14 @@ fn describe(scheduler: &Scheduler, objects: Range<usize>) -> Vec<(String, Vec<(&
         .skip(objects.start)
         .take(objects.len().min(MAX_OBJECTS));
     let describe = |slot| {
-        let systems = state.observers.iter().filter(|observer| observer.extends.contains(slot));
-        let systems: Vec<&str> = systems.map(|observer| observer.access.name).collect();
-        let values =
-            state.store.columns.iter().filter(|(_, column)| column.slots().contains(slot)).map(|(index, column)| {
-                // View values may be whole meshes.
-                let data = (!state.types[index].is_view()).then(|| column.to_data(slot)).flatten();
-                (
-                    state.types[index].name,
-                    data.map_or("…".into(), |data| data.to_string().chars().take(MAX_TEXT).collect()),
-                )
-            });
+        let systems = (0..catalog.host()).filter(|&system| universal.extended_by(system).contains(slot));
+        let systems: Vec<&str> = systems.map(|system| catalog.names[system]).collect();
+        let values = catalog.types.values().filter_map(|(index, name, kind)| {
+            let column = scene.column(index).filter(|column| column.slots().contains(slot))?;
+            // View values may be whole meshes.
+            let data = (!kind.view).then(|| column.to_data(slot)).flatten();
+            Some((name, data.map_or("…".into(), |data| data.to_string().chars().take(MAX_TEXT).collect())))
+        });
         let name = directory.name(slot).map_or_else(|| directory.id(slot).to_string(), |name| printable(name));
         (name, [("systems", systems.join(", "))].into_iter().chain(values).collect())
     };

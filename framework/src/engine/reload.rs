@@ -3,8 +3,11 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Engine;
-use crate::environment::Request;
+use super::stages::Stage;
 use crate::error::{Error, Faults, Result};
+use crate::library::Library;
+use crate::request::Request;
+use crate::system::SystemEntry;
 
 /// The few files are polled. One counts as saved once it has looked the same twice.
 const PERIOD: Duration = Duration::from_millis(200);
@@ -30,15 +33,17 @@ impl Engine {
         };
         watch.polled = Some(Instant::now());
         let scene = self.stack.last().into_iter().flat_map(|stage| &stage.document.files).map(|(path, _)| path);
-        let paths = scene.chain(self.workshop.libraries.iter().map(|library| &library.path));
+        let paths = scene.chain(self.loader.libraries.iter().map(|library| &library.path));
         let looks: Looks =
             paths.map(|path| path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok()).collect();
         if std::mem::replace(&mut watch.last, looks) == watch.last && watch.tried != watch.last {
             watch.tried.clone_from(&watch.last);
             let (had_failed, reloaded) = (watch.has_failed, self.reload());
-            self.watch.iter_mut().for_each(|watch| watch.has_failed = reloaded.is_err());
+            if let Some(watch) = &mut self.watch {
+                watch.has_failed = reloaded.is_err();
+            }
             match reloaded {
-                Err(error) => self.workshop.platform.warnings.warn_again(error.to_string()),
+                Err(error) => self.loader.platform.warnings.warn_again(error.to_string()),
                 Ok(()) if had_failed => tracing::info!("the files have no faults now"),
                 Ok(()) => {}
             }
@@ -51,10 +56,9 @@ impl Engine {
             return Err(Error::new("a run that is being recorded cannot reload, since its replay could not"));
         }
         let mut faults = Faults::default();
-        for at in 0..self.workshop.libraries.len() {
-            let scenes = self.stack.iter_mut().rev().map(|stage| (&mut stage.scheduler, &*stage.document));
-            let relinked = self.workshop.relink(at, scenes, &self.frame, &self.pools.frame);
-            let path = self.workshop.libraries[at].path.display();
+        for at in 0..self.loader.libraries.len() {
+            let relinked = self.relink(at);
+            let path = self.loader.libraries[at].path.display();
             if faults.check(relinked.map_err(|error| error.context(format!("the old {path} goes on")))) == Some(true) {
                 tracing::info!("reloaded {path}");
                 self.settle_in();
@@ -68,5 +72,27 @@ impl Engine {
             }
         }
         faults.finish()
+    }
+
+    /// If a library's file has changed, swaps its systems in each of the scenes. Returns whether it had.
+    fn relink(&mut self, library: usize) -> Result<bool> {
+        let old = &self.loader.libraries[library];
+        let Some(new) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
+        let (registry, old) = (new.join(&self.loader.registry, Some(old))?, old.systems.clone());
+        for at in (0..self.stack.len()).rev() {
+            if let Err(error) = self.swap_systems(at, &old, &new.systems) {
+                (at + 1..self.stack.len()).rev().try_for_each(|done| self.swap_systems(done, &old, &old))?;
+                return Err(error);
+            }
+        }
+        (self.loader.registry, self.loader.libraries[library]) = (registry, new);
+        Ok(true)
+    }
+
+    /// Puts those of `new` in the place of those of `old` that one scene of the stack uses.
+    fn swap_systems(&mut self, at: usize, old: &[SystemEntry], new: &[SystemEntry]) -> Result<()> {
+        let Stage { scene, document, .. } = &mut self.stack[at];
+        let (systems, types) = self.loader.start_successors(old, new, &scene.simulation.catalog, document)?;
+        if systems.is_empty() { Ok(()) } else { scene.swap(systems, types, &self.frame, &self.pools.frame) }
     }
 }

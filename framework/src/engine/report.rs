@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::Engine;
 use super::stages::Stage;
 use crate::data::Data;
-use crate::environment::Mode;
+use crate::request::Mode;
 use crate::scheduler::{Account, Histogram, Percentiles, SystemStatus};
 use crate::system::Stats;
 use crate::tasks::{Nanos, nanos};
@@ -149,7 +149,7 @@ impl Totals {
     /// Takes over the figures of a scene that is about to be freed.
     pub fn retire(&mut self, stage: &mut Stage) {
         add_stage(&mut self.retired, stage);
-        for system in &mut stage.scheduler.systems {
+        for system in stage.scene.systems_mut().map(|system| &mut system.measures) {
             (system.updates, system.overruns, system.timing) = (0, 0, Histogram::new());
         }
     }
@@ -170,11 +170,11 @@ fn add_stage(totals: &mut BTreeMap<&'static str, SystemTotals>, stage: &Stage) {
     for &(name, status) in &stage.absent {
         entry(totals, name, status);
     }
-    for system in &stage.scheduler.systems {
+    for system in stage.scene.systems() {
         let entry = entry(totals, system.entry.name, system.status);
-        entry.timing.add(&system.timing);
-        entry.report.updates += system.updates;
-        entry.report.overruns += system.overruns;
+        entry.timing.add(&system.measures.timing);
+        entry.report.updates += system.measures.updates;
+        entry.report.overruns += system.measures.overruns;
         entry.report.stats = system.stats();
     }
 }
@@ -183,7 +183,7 @@ impl Engine {
     pub(super) fn count_frame(&mut self) {
         self.totals.frames.record(nanos(self.busy));
         for stage in &mut self.stack {
-            self.totals.account.absorb(&mut stage.scheduler.account);
+            stage.scene.settle_account(&mut self.totals.account);
         }
     }
 
@@ -198,15 +198,19 @@ impl Engine {
         self.stack.iter().for_each(|stage| add_stage(&mut systems, stage));
 
         let state_hash = self.state_hash();
-        let state = &self.top().scheduler.state;
-        let (directory, columns) = (&state.store.directory, &state.store.columns);
+        let simulation = &self.top().scene.simulation;
+        let (directory, types) = (&simulation.scene.directory, &simulation.catalog.types);
         let values = |slot| {
-            let simulated = columns.iter().filter(|(index, _)| !state.types[*index].is_view());
-            simulated.filter_map(|(index, column)| Some((state.types[index].name, column.to_data(slot)?))).collect()
+            simulation
+                .state
+                .columns
+                .iter()
+                .filter_map(|(index, column)| Some((types[index].name, column.to_data(slot)?)))
+                .collect()
         };
         let mean = |total: Nanos| total as f64 / 1e6 / self.frame.number.max(1) as f64;
         let account = &self.totals.account;
-        let (work_ms, span_ms) = (mean(account.work), mean(account.span_after(0)));
+        let (work_ms, span_ms) = (mean(account.work), mean(account.span()));
         Report {
             format: 1,
             mode: self.frame.status.mode,

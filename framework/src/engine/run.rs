@@ -78,7 +78,7 @@ impl EngineBuilder {
 #[cfg(feature = "window")]
 mod window {
     use super::*;
-    use crate::platform::winit::{Display, Tenant};
+    use crate::platform::winit::{Display, WindowHandler};
     use crate::platform::{Window, WindowEvent};
 
     pub fn connect() -> Result<Display> {
@@ -87,9 +87,9 @@ mod window {
 
     pub fn run(display: Display, builder: EngineBuilder) -> Result<Report> {
         let pace = builder.pace.clone();
-        let mut tenant = Windowed { builder: Some(builder), paced: None, report: None };
-        display.run(&pace.title, pace.size, &mut tenant)?;
-        match (tenant.report, tenant.paced) {
+        let mut handler = Windowed { builder: Some(builder), paced: None, report: None };
+        display.run(&pace.title, pace.size, &mut handler)?;
+        match (handler.report, handler.paced) {
             (Some(report), _) => Ok(report),
             (None, Some(paced)) => paced.engine.finish(),
             (None, None) => Err(Error::new("the window never opened")),
@@ -102,7 +102,7 @@ mod window {
         report: Option<Report>,
     }
 
-    impl Tenant for Windowed {
+    impl WindowHandler for Windowed {
         fn open(&mut self, window: Window) -> Result<()> {
             let Some(builder) = self.builder.take() else { return Ok(()) };
             let fps = builder.pace.fps.or(window.refresh_hz()).unwrap_or(60.0);
@@ -112,11 +112,15 @@ mod window {
         }
 
         fn event(&mut self, event: WindowEvent) {
-            self.paced.iter_mut().for_each(|paced| paced.engine.inject(event));
+            if let Some(paced) = &mut self.paced {
+                paced.engine.inject(event);
+            }
         }
 
         fn close(&mut self) {
-            self.paced.iter_mut().for_each(|paced| paced.engine.exiting = true);
+            if let Some(paced) = &mut self.paced {
+                paced.engine.exiting = true;
+            }
         }
 
         fn next_frame_due(&self) -> Option<Instant> {
@@ -124,7 +128,9 @@ mod window {
         }
 
         fn wait(&mut self) {
-            self.paced.iter_mut().for_each(Paced::wait);
+            if let Some(paced) = &mut self.paced {
+                paced.wait();
+            }
         }
 
         fn frame(&mut self) -> Result<bool> {

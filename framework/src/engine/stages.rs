@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::Engine;
-use crate::environment::Request;
+use super::scene::RunningScene;
 use crate::error::{Error, Result};
-use crate::journal::Transition;
+use crate::history::{Snapshot, Transition};
 use crate::loader::{Document, Files, Load, Loaded, Scene};
-use crate::scheduler::{SavedScheduler, Scheduler, SystemStatus};
+use crate::presentation::Presentation;
+use crate::request::Request;
+use crate::scheduler::SystemStatus;
 
 pub(super) const FIRST_SCENE: &str = "main";
 const MAX_DEPTH: usize = 64;
@@ -15,7 +17,7 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
 
 /// A loaded scene. Its fields are dropped in order: systems first, and then the files they used.
 pub(super) struct Stage {
-    pub scheduler: Scheduler,
+    pub scene: RunningScene,
     pub files: Files,
     pub name: String,
     pub document: Arc<Document>,
@@ -67,11 +69,11 @@ impl Engine {
     /// A system's request that fails is a fault of the run, unless it is about a file: the
     /// player must not lose the game to a full disk.
     pub(super) fn carry_out_requests(&mut self) -> Result<()> {
-        while let Some(stage) = self.stack.iter_mut().rfind(|stage| !stage.scheduler.requests.is_empty()) {
-            for request in std::mem::take(&mut stage.scheduler.requests) {
+        while let Some(stage) = self.stack.iter_mut().rfind(|stage| stage.scene.requests().next().is_some()) {
+            for request in stage.scene.take_requests() {
                 let is_about_a_file = matches!(request, Request::Save(_) | Request::Load(_) | Request::Reload);
                 match self.request(request) {
-                    Err(error) if is_about_a_file => self.workshop.platform.warn(error.to_string()),
+                    Err(error) if is_about_a_file => self.loader.platform.warn(error.to_string()),
                     result => result?,
                 }
             }
@@ -81,7 +83,7 @@ impl Engine {
             }
         }
         self.journal.take_transitions().into_iter().try_for_each(|transition| self.change_scene(transition))?;
-        self.orphans.extract_if(.., |orphan| orphan.is_done()).try_for_each(|orphan| orphan.stop())?;
+        self.cancelled.extract_if(.., |task| task.is_done()).try_for_each(|task| task.stop())?;
         self.poll_preload()
     }
 
@@ -128,7 +130,7 @@ impl Engine {
             let top = engine.stack.len() - 1;
             let stage = &mut engine.stack[top];
             engine.totals.retire(stage);
-            stage.scheduler.stop(&mut engine.orphans)?;
+            stage.scene.stop(&mut engine.cancelled)?;
             let load = Load::again(stage.document.clone(), std::mem::take(&mut stage.files));
             let (name, shows_below) = (stage.name.clone(), stage.shows_below);
             engine.stack[top] = Stage { shows_below, ..engine.stage(&name, load, None)? };
@@ -139,7 +141,7 @@ impl Engine {
     /// Frees and unloads a scene.
     pub(super) fn free(&mut self, mut stage: Stage) -> Result<()> {
         self.totals.retire(&mut stage);
-        stage.scheduler.stop(&mut self.orphans)
+        stage.scene.stop(&mut self.cancelled)
     }
 
     pub(super) fn scene(&self, name: &str) -> Result<&Scene> {
@@ -161,18 +163,24 @@ impl Engine {
     }
 
     /// Finishes a load, and then inits the scene or restores it from a save.
-    pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&SavedScheduler>) -> Result<Stage> {
-        let Loaded { document, mut scheduler, objects, absent, files } = load.finish(&mut self.workshop)?;
+    pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&Snapshot>) -> Result<Stage> {
+        let Loaded { document, simulation, frame_systems, edges, host, objects, absent, files } =
+            load.finish(&mut self.loader)?;
+        let mut scene = RunningScene { simulation, presentation: Presentation::new(frame_systems, &edges, host) };
         self.learn_scenes(name, &document);
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
+        let (RunningScene { simulation, presentation }, tasks) = (&mut scene, &self.pools.frame);
         match saved {
-            _ if self.workshop.platform.is_checking() => scheduler.vet(objects, &self.pools.frame)?,
-            Some(saved) => scheduler.restore(saved, &frame, &self.pools.frame)?,
-            None => scheduler.init(objects, &frame, &self.pools.frame)?,
+            _ if self.loader.platform.is_checking() => simulation.vet(objects, tasks, presentation)?,
+            Some(saved) => saved.restore(simulation, presentation, &frame, tasks)?,
+            None => {
+                simulation.init(objects, tasks, presentation)?;
+                presentation.start(None, simulation, &frame, tasks)?;
+            }
         }
         Ok(Stage {
-            scheduler,
+            scene,
             files,
             name: name.into(),
             document,
@@ -206,9 +214,11 @@ impl Engine {
 
     fn poll_preload(&mut self) -> Result<()> {
         let Some(preload) = self.preload.take() else { return Ok(()) };
-        let preload = self.preload.insert(Preload { load: preload.load.poll(&mut self.workshop)?, ..preload });
+        let preload = self.preload.insert(Preload { load: preload.load.poll(&mut self.loader)?, ..preload });
         let progress = preload.load.progress();
-        self.frame.status.next_scene.iter_mut().for_each(|(_, shown)| *shown = progress);
+        if let Some((_, shown)) = &mut self.frame.status.next_scene {
+            *shown = progress;
+        }
         if progress == 1.0 && preload.then_switch {
             let next = Request::Next(preload.name.clone());
             self.change_scene((next, None))?;

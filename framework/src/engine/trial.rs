@@ -64,9 +64,11 @@ impl Trial {
     pub fn run(&mut self, clocks: u64) -> &mut Self {
         self.seen.clear();
         for _ in 0..clocks {
-            self.engine.top_mut().scheduler.witness = Some(Vec::new());
+            self.engine.top_mut().scene.presentation.probes.posts = Some(Vec::new());
             sure(self.engine.step());
-            self.seen.extend(self.engine.stack.iter_mut().filter_map(|stage| stage.scheduler.witness.take()).flatten());
+            self.seen.extend(
+                self.engine.stack.iter_mut().filter_map(|stage| stage.scene.presentation.probes.posts.take()).flatten(),
+            );
         }
         self
     }
@@ -113,7 +115,7 @@ impl Trial {
 
     #[track_caller]
     fn landed<T: serde::de::DeserializeOwned>(&self, system: &str, kind: &str) -> Vec<(ObjectId, T)> {
-        sure(self.engine.top().scheduler.catalog.resolve(system));
+        sure(self.engine.top().scene.simulation.catalog.resolve(system));
         let lists = self.seen.iter().filter(|(source, _)| *source == system).flat_map(|(_, packed)| packed.of(kind));
         sure(lists.map(|bytes| codec::decode::<Vec<_>>(bytes)).collect::<Result<Vec<_>>>())
             .into_iter()

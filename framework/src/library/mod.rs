@@ -76,9 +76,9 @@ pub(crate) fn file_of(path: &Path) -> PathBuf {
 }
 
 fn explain(error: libloading::Error) -> Error {
-    let is_out_of_room = error.to_string().contains("static TLS");
-    let help = "build with the `[env]` table that `purlin new` writes to `.cargo/config.toml`";
-    if is_out_of_room { Error::from(error).help(help) } else { error.into() }
+    let help = "if there is no room for thread-local storage, build with the `[env]` table that `purlin new` \
+                writes to `.cargo/config.toml`";
+    if cfg!(target_os = "linux") { Error::from(error).help(help) } else { error.into() }
 }
 
 impl Library {

@@ -1,4 +1,4 @@
-//! Turns a scene's objects into the commands that create them, and checks the names that they use.
+//! Turns a scene's objects into an outbox that creates them, and checks the names that they use.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,19 +6,24 @@ use std::sync::Arc;
 use super::Document;
 use crate::data::{Data, Found, Kind};
 use crate::error::{Error, Faults, Origin, Result};
-use crate::state::{Command, MAX_OBJECTS};
+use crate::state::{MAX_OBJECTS, Outbox};
 use crate::system::Catalog;
 use crate::{ObjectId, random};
 
 pub(super) struct Compiled {
-    pub objects: Vec<Command>,
+    pub objects: Outbox,
     pub found: Found,
     pub faults: Faults,
 }
 
 pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faults: Faults) -> Compiled {
-    let mut compiler =
-        Compiler { catalog, names: HashMap::new(), unnamed: 0, out: Compiled { objects: Vec::new(), found, faults } };
+    let mut compiler = Compiler {
+        catalog,
+        names: HashMap::new(),
+        unnamed: 0,
+        count: 0,
+        out: Compiled { objects: Outbox::new(catalog.host()), found, faults },
+    };
     for prefab in catalog.prefabs.values() {
         catalog.check_prefab(&prefab.data, &mut compiler.out.found, &mut compiler.out.faults);
     }
@@ -41,15 +46,17 @@ struct Compiler<'a> {
     catalog: &'a Catalog,
     names: HashMap<String, Option<Origin>>,
     unnamed: u64,
+    count: usize,
     out: Compiled,
 }
 
 impl Compiler<'_> {
     fn add(&mut self, mut object: Data) -> Result<()> {
         let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
-        if count.unwrap_or(1) > MAX_OBJECTS - self.out.objects.len() {
+        if count.unwrap_or(1) > MAX_OBJECTS - self.count {
             return Err(Error::new(format!("a scene holds at most {MAX_OBJECTS} objects")));
         }
+        self.count += count.unwrap_or(1);
         let name = object
             .get("name")
             .and_then(|name| if let Kind::Text(text) = &name.kind { Some(text.clone()) } else { None });
@@ -65,9 +72,7 @@ impl Compiler<'_> {
                 let key = random::key_of("unnamed");
                 for _ in 0..count.unwrap_or(1) {
                     self.unnamed += 1;
-                    self.out
-                        .objects
-                        .push(Command::Create(ObjectId::derived(key, self.unnamed), Some(template.clone())));
+                    self.out.objects.create(ObjectId::derived(key, self.unnamed), Some(&template), &self.catalog.types);
                 }
                 Ok(())
             }
@@ -85,7 +90,7 @@ impl Compiler<'_> {
         }
         self.names.insert(name, origin);
         let template = self.catalog.compile(object, &mut self.out.found)?;
-        self.out.objects.push(Command::Create(id, Some(Arc::new(template))));
+        self.out.objects.create(id, Some(&Arc::new(template)), &self.catalog.types);
         Ok(())
     }
 }

@@ -8,9 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Scene, variables};
 use crate::data::{Data, Kind};
-use crate::environment::{Edit, Mode};
 use crate::error::{Error, Faults, Origin, Result, Source};
 use crate::random::key_of;
+use crate::request::{Edit, Mode};
 
 const FORMAT: u32 = 1;
 const KEYS: [&str; 10] =

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::AssetPath;
 use crate::data::Reference;
 use crate::error::{Error, Faults, Result};
-use crate::platform::{Asset, Loading, Platform};
+use crate::platform::{Asset, Loading, PlatformManager};
 
 struct File {
     named: Reference<AssetPath>,
@@ -20,7 +20,12 @@ pub(crate) struct Files {
 
 impl Files {
     /// Starts loading those that it does not hold yet. A file that is not there is a fault.
-    pub(super) fn request(&mut self, named: Vec<Reference<AssetPath>>, platform: &mut Platform, faults: &mut Faults) {
+    pub(super) fn request(
+        &mut self,
+        named: Vec<Reference<AssetPath>>,
+        platform: &mut PlatformManager,
+        faults: &mut Faults,
+    ) {
         for named in named {
             let path = &named.target;
             if !self.known.insert(path.clone())
@@ -57,7 +62,9 @@ impl Files {
     pub(super) fn wait(&self, mut failed: impl FnMut(Error)) -> HashMap<AssetPath, Result<Asset>> {
         let wait = |file: &File| {
             let asset = file.loading.as_ref().map_err(Error::clone).and_then(|loading| loading.wait());
-            asset.as_ref().err().into_iter().for_each(|error| failed(error.clone().at(&file.named.origin)));
+            if let Err(error) = &asset {
+                failed(error.clone().at(&file.named.origin));
+            }
             (file.named.target.clone(), asset)
         };
         self.files.iter().map(wait).collect()

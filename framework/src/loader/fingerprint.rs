@@ -52,7 +52,9 @@ impl Fingerprint {
         let systems: Vec<&str> =
             catalog.systems.iter().map(|(system, _)| system.name).filter(|name| is_simulated(name)).collect();
         this.set("clock systems", format!("[{}]", systems.join(", ")));
-        document.folder.iter().for_each(|folder| this.set(FOLDER, folder));
+        if let Some(folder) = &document.folder {
+            this.set(FOLDER, folder);
+        }
         this.set("seed", document.seed);
         this.set("scheduler.clock_hz", document.clock_hz);
         this

@@ -1,16 +1,17 @@
-//! Brings dynamic libraries' systems into the registry, and a rebuilt one's into running scenes.
+//! Brings dynamic libraries' systems into the registry, and starts those of a rebuilt one.
 
 use std::path::Path;
 
 use super::start::Starter;
-use super::{Document, Workshop, services};
+use super::{Document, Loader};
 use crate::error::{Error, Result};
 use crate::library::{self, Library};
-use crate::scheduler::Scheduler;
-use crate::system::{Frame, SystemEntry};
-use crate::tasks::TaskManager;
+use crate::scheduler::NewSystem;
+use crate::services::ServiceManager;
+use crate::state::Types;
+use crate::system::{Catalog, SystemEntry};
 
-impl Workshop {
+impl Loader {
     /// Loads a library, unless it is loaded.
     pub fn link(&mut self, path: &Path) -> Result<()> {
         let path = library::file_of(path);
@@ -27,62 +28,37 @@ impl Workshop {
         link().map_err(|error: Error| error.context(format!("cannot load the module {}", path.display())))
     }
 
-    /// If a library's file has changed, swaps its systems in each of the scenes. Returns whether it had.
-    pub fn relink<'a>(
-        &mut self,
-        at: usize,
-        scenes: impl Iterator<Item = (&'a mut Scheduler, &'a Document)>,
-        frame: &Frame,
-        tasks: &TaskManager,
-    ) -> Result<bool> {
-        let old = &self.libraries[at];
-        let Some(new) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
-        let (registry, old) = (new.join(&self.registry, Some(old))?, old.systems.clone());
-        let mut scenes: Vec<_> = scenes.collect();
-        for at in 0..scenes.len() {
-            if let Err(error) = self.swap(&old, &new.systems, &mut scenes[at], frame, tasks) {
-                scenes[..at].iter_mut().try_for_each(|scene| self.swap(&old, &old, scene, frame, tasks))?;
-                return Err(error);
-            }
-        }
-        (self.registry, self.libraries[at]) = (registry, new);
-        Ok(true)
-    }
-
-    /// Puts those of `new` in the place of those of `old` that the scene uses.
-    fn swap(
+    /// Starts those of `new` that are to replace those of `old` which a scene uses. Returns them with the
+    /// scene's types and any that they add.
+    pub fn start_successors(
         &mut self,
         old: &[SystemEntry],
         new: &[SystemEntry],
-        (scheduler, document): &mut (&mut Scheduler, &Document),
-        frame: &Frame,
-        tasks: &TaskManager,
-    ) -> Result<()> {
+        catalog: &Catalog,
+        document: &Document,
+    ) -> Result<(Vec<NewSystem>, Types)> {
         let successor = |old: &SystemEntry| {
             let entry = new.iter().find(|entry| entry.name == old.name).copied();
             entry.ok_or_else(|| Error::new(format!("it no longer has system `{}`, which the scene uses", old.name)))
         };
-        let used = old.iter().filter(|entry| scheduler.catalog.system(entry.name).is_some());
+        let used = old.iter().filter(|entry| catalog.system(entry.name).is_some());
         let entries = used.map(successor).collect::<Result<Vec<_>>>()?;
-        if entries.is_empty() {
-            return Ok(());
-        }
-        let mut starter = Starter::new(self, (*scheduler.catalog.types).clone());
+        let mut starter = Starter::new(self, (*catalog.types).clone());
         for entry in &entries {
             // Whatever keeps it from starting is a reason to keep the old one.
             starter.start(SystemEntry { essential: true, ..*entry }, document.systems.get(entry.name));
         }
-        let Starter { types, mut members, absent, mut faults, .. } = starter;
+        let Starter { types, mut systems, absent, mut faults, .. } = starter;
         faults.finish()?;
         if let Some((name, _)) = absent.first() {
             return Err(Error::new(format!("system `{name}` cannot start")));
         }
-        let kept =
-            scheduler.catalog.systems.iter().filter(|(old, _)| entries.iter().all(|entry| entry.name != old.name));
+        let kept = catalog.systems.iter().filter(|(old, _)| entries.iter().all(|entry| entry.name != old.name));
         let accesses: Vec<_> =
-            kept.map(|(_, access)| &**access).chain(members.0.iter().map(|member| &member.declared.access)).collect();
-        services::check(&types, &accesses, &mut faults);
+            kept.map(|(_, access)| &**access).chain(systems.0.iter().map(|new| &new.declared.access)).collect();
+        ServiceManager::check(&types, &accesses, &mut faults);
         faults.finish()?;
-        scheduler.swap(entries.iter().copied().zip(std::mem::take(&mut members.0)).collect(), types, frame, tasks)
+        systems.0.iter_mut().zip(entries).for_each(|(new, entry)| new.entry = entry);
+        Ok((std::mem::take(&mut systems.0), types))
     }
 }

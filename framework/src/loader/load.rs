@@ -4,17 +4,23 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use super::compile::{Compiled, compile};
-use super::start::Crew;
-use super::{Document, Files, Overrides, Scene, Workshop};
+use super::start::StartedScene;
+use super::{Document, Files, Loader, Overrides, Scene};
 use crate::error::{Error, Result};
-use crate::scheduler::{Scheduler, SystemStatus};
-use crate::state::Command;
+use crate::scheduler::{Edge, NewSystem, RunningSystem, Scheduler, SystemStatus, resolve_edges};
+use crate::simulation::Simulation;
+use crate::state::Outbox;
+use crate::system::{Context, Timing};
 use crate::tasks::{Priority, spawn_thread};
 
 pub(crate) struct Loaded {
     pub document: Arc<Document>,
-    pub scheduler: Scheduler,
-    pub objects: Vec<Command>,
+    pub simulation: Simulation,
+    /// What its presentation is made of.
+    pub frame_systems: Vec<RunningSystem>,
+    pub edges: Vec<Edge>,
+    pub host: Context,
+    pub objects: Outbox,
     pub absent: Vec<(&'static str, SystemStatus)>,
     pub files: Files,
 }
@@ -55,8 +61,8 @@ impl<T> Drop for Job<T> {
 enum Step {
     Reading(Job<Result<Document>>),
     Read(Arc<Document>),
-    Compiling(Arc<Document>, Box<Crew>, Job<Compiled>),
-    Fetching(Arc<Document>, Box<Crew>, Vec<Command>),
+    Compiling(Arc<Document>, Box<StartedScene>, Job<Compiled>),
+    Fetching(Arc<Document>, Box<StartedScene>, Outbox),
 }
 
 pub(crate) struct Load {
@@ -86,36 +92,36 @@ impl Load {
     }
 
     /// Takes the next step if it can without waiting.
-    pub fn poll(self, workshop: &mut Workshop) -> Result<Self> {
+    pub fn poll(self, loader: &mut Loader) -> Result<Self> {
         match &self.step {
             Step::Reading(job) if !job.is_done() => Ok(self),
             Step::Compiling(.., job) if !job.is_done() => Ok(self),
-            _ => self.advance(workshop),
+            _ => self.advance(loader),
         }
     }
 
-    fn advance(mut self, workshop: &mut Workshop) -> Result<Self> {
+    fn advance(mut self, loader: &mut Loader) -> Result<Self> {
         self.step = match self.step {
             Step::Reading(job) => Step::Read(Arc::new(job.wait()??)),
             Step::Read(document) => {
-                let mut crew = Box::new(workshop.start(&document)?);
-                let (shared, catalog) = (document.clone(), crew.catalog.clone());
-                let (found, faults) = (std::mem::take(&mut crew.found), std::mem::take(&mut crew.faults));
+                let mut started = Box::new(loader.start(&document)?);
+                let (shared, catalog) = (document.clone(), started.catalog.clone());
+                let (found, faults) = (std::mem::take(&mut started.found), std::mem::take(&mut started.faults));
                 Step::Compiling(
                     document,
-                    crew,
+                    started,
                     Job::start(self.background, move || compile(&shared, &catalog, found, faults))?,
                 )
             }
-            Step::Compiling(document, mut crew, job) => {
+            Step::Compiling(document, mut started, job) => {
                 let Compiled { objects, found, faults } = job.wait()?;
-                crew.faults = faults;
-                self.files.request(found.files, &mut workshop.platform, &mut crew.faults);
+                started.faults = faults;
+                self.files.request(found.files, &mut loader.platform, &mut started.faults);
                 // A check goes on to the files' contents, to report all faults at once.
-                if !workshop.platform.is_checking() {
-                    crew.faults.finish()?;
+                if !loader.platform.is_checking() {
+                    started.faults.finish()?;
                 }
-                Step::Fetching(document, crew, objects)
+                Step::Fetching(document, started, objects)
             }
             fetching @ Step::Fetching(..) => fetching,
         };
@@ -124,33 +130,39 @@ impl Load {
 
     /// Waits for what is left. A file that is there but does not load fails a check; in a run it is
     /// reported, and its users make do without it.
-    pub fn finish(mut self, workshop: &mut Workshop) -> Result<Loaded> {
+    pub fn finish(mut self, loader: &mut Loader) -> Result<Loaded> {
         self.background = false;
-        let (document, mut crew, objects) = loop {
+        let (document, mut started, objects) = loop {
             match self.step {
-                Step::Fetching(document, crew, objects) => break (document, crew, objects),
-                _ => self = self.advance(workshop)?,
+                Step::Fetching(document, started, objects) => break (document, started, objects),
+                _ => self = self.advance(loader)?,
             }
         };
-        let platform = &workshop.platform;
+        let platform = &loader.platform;
         let assets = self.files.wait(|error| {
-            if platform.is_checking() { crew.faults.add(error) } else { platform.warn(error.to_string()) }
+            if platform.is_checking() { started.faults.add(error) } else { platform.warn(error.to_string()) }
         });
-        crew.catalog.assets.get_or_init(|| assets);
-        let Crew { catalog, mut members, host, absent, mut faults, .. } = *crew;
-        let edges = faults
-            .check(Scheduler::edges(&catalog, members.0.iter().map(|member| &member.declared)))
-            .unwrap_or_default();
+        started.catalog.assets.get_or_init(|| assets);
+        let StartedScene { catalog, mut systems, host, absent, mut faults, .. } = *started;
+        let edges =
+            faults.check(resolve_edges(&catalog, systems.0.iter().map(|new| &new.declared))).unwrap_or_default();
         faults.finish()?;
-        let members = std::mem::take(&mut members.0);
-        let scheduler = Scheduler::new(
-            catalog,
-            members,
-            &edges,
-            host,
-            (document.seed, document.clock_hz),
-            document.variables.clone(),
-        );
-        Ok(Loaded { document, scheduler, objects, absent, files: self.files })
+
+        let host = Context {
+            access: Arc::new(host),
+            catalog: catalog.clone(),
+            seed: document.seed,
+            cancelled: Arc::default(),
+        };
+        let mut slow_so_far = 0;
+        let run = |(index, new): (usize, NewSystem)| {
+            let context = Context { access: catalog.systems[index].1.clone(), ..host.clone() };
+            RunningSystem::new(index, NewSystem { cadence: new.cadence.staggered(&mut slow_so_far), ..new }, context)
+        };
+        let (clock_systems, frame_systems) =
+            systems.0.drain(..).enumerate().map(run).partition(|system| system.entry.timing == Timing::Clock);
+        let (accesses, scheduler) = (catalog.accesses(&host.access), Scheduler::new(clock_systems, &edges));
+        let simulation = Simulation::new(catalog, accesses, scheduler, document.variables.clone(), document.clock_hz);
+        Ok(Loaded { document, simulation, frame_systems, edges, host, objects, absent, files: self.files })
     }
 }

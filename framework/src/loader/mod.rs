@@ -1,4 +1,4 @@
-//! The loader: from scene files, or scenes built in code, to a scheduler that is ready for init.
+//! The loader: from scene files, or scenes built in code, to a simulation that is ready for init.
 //!
 //! A load has four steps. Reading and compiling need no system and may run on another thread;
 //! starting the systems needs the main one; and the files that the scene names load on their
@@ -12,7 +12,6 @@ mod fingerprint;
 mod libraries;
 mod load;
 mod scene;
-mod services;
 mod start;
 mod variables;
 
@@ -23,4 +22,4 @@ pub(crate) use files::Files;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use load::{Load, Loaded};
 pub use scene::Scene;
-pub(crate) use start::{HostInterest, Workshop};
+pub(crate) use start::{HostInterest, Loader};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::data::{Data, Kind};
-use crate::environment::Mode;
 use crate::error::Result;
+use crate::request::Mode;
 use crate::system::ObjectDef;
 
 /// The description of a scene: files, text, code, or code on top of those. Whatever a scene file

@@ -3,23 +3,24 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 
-use super::{Document, services};
+use super::Document;
 use crate::data::{Data, Found};
-use crate::error::{Error, Fault, Faults, Result};
+use crate::error::{Error, ErrorKind, Fault, Faults, Result};
 use crate::library::Library;
-use crate::platform::Platform;
-use crate::scheduler::{Cadence, Member, SCHEDULING_KEYS, Started, SystemStatus};
+use crate::platform::PlatformManager;
+use crate::scheduler::{Cadence, NewSystem, SCHEDULING_KEYS, Started, SystemStatus};
+use crate::services::ServiceManager;
 use crate::state::{Access, Kind, Reach, TypeIndex, Types};
-use crate::system::{Catalog, Declared, Registry, Setup, SystemEntry, Timing};
+use crate::system::{Catalog, Declared, Registry, Setup, Shapes, SystemEntry, Timing};
 use crate::watchdog::Pulses;
 
 /// A change type that the host observes on all objects.
 pub(crate) type HostInterest = fn(&mut Types) -> Result<TypeIndex>;
 
-/// What it takes to start systems.
-pub(crate) struct Workshop {
+/// What every load needs, and what outlives the scenes that it loads.
+pub(crate) struct Loader {
     pub registry: Registry,
-    pub platform: Platform,
+    pub platform: PlatformManager,
     pub left_out: Vec<String>,
     pub host_hears: Vec<HostInterest>,
     pub libraries: Vec<Library>,
@@ -28,24 +29,25 @@ pub(crate) struct Workshop {
 
 /// Started systems, which stop in reverse if they never reach a scheduler.
 #[derive(Default)]
-pub(super) struct Members(pub Vec<Member>);
+pub(super) struct NewSystems(pub Vec<NewSystem>);
 
-impl Members {
+impl NewSystems {
     fn accesses(&self) -> Vec<&Access> {
-        self.0.iter().map(|member| &member.declared.access).collect()
+        self.0.iter().map(|new| &new.declared.access).collect()
     }
 }
 
-impl Drop for Members {
+impl Drop for NewSystems {
     fn drop(&mut self) {
-        self.0.sort_by_key(|member| member.started);
+        self.0.sort_by_key(|new| new.start_order);
         while self.0.pop().is_some() {}
     }
 }
 
-pub(super) struct Crew {
+/// A scene whose systems have started, and whose objects are yet to be compiled.
+pub(super) struct StartedScene {
     pub catalog: Arc<Catalog>,
-    pub members: Members,
+    pub systems: NewSystems,
     pub host: Access,
     pub absent: Vec<(&'static str, SystemStatus)>,
     pub found: Found,
@@ -53,17 +55,17 @@ pub(super) struct Crew {
 }
 
 pub(super) struct Starter<'a> {
-    workshop: &'a mut Workshop,
+    loader: &'a mut Loader,
     pub types: Types,
-    pub members: Members,
+    pub systems: NewSystems,
     pub absent: Vec<(&'static str, SystemStatus)>,
     found: Found,
     pub faults: Faults,
 }
 
-impl Workshop {
+impl Loader {
     /// Faults are collected and not returned, so that those of the objects are reported with them.
-    pub(super) fn start(&mut self, document: &Document) -> Result<Crew> {
+    pub(super) fn start(&mut self, document: &Document) -> Result<StartedScene> {
         let mut faults = document.faults.clone();
         for (path, origin) in &document.modules {
             if faults.check(self.link(path).map_err(|error| error.at(origin))).is_none() {
@@ -80,22 +82,21 @@ impl Workshop {
         let types = self.registry.types()?;
         let mut starter = Starter { absent, faults, ..Starter::new(self, types) };
         starter.start_all(document);
-        let Starter { mut types, mut members, absent, found, mut faults, .. } = starter;
+        let Starter { mut types, mut systems, absent, found, mut faults, .. } = starter;
 
-        let mut host = Access { name: "host", is_frame_system: true, priority: i32::MAX, uses: Vec::new() };
+        let mut host = Access::new("host", true);
+        host.priority = i32::MAX;
         let heard: Vec<TypeIndex> =
             self.host_hears.iter().map(|register| register(&mut types)).collect::<Result<_>>()?;
         host.grant_to_host(&types);
-        host.uses.iter_mut().for_each(|used| used.hears = heard.contains(&used.index).then_some(Reach::All));
-        members.0.iter_mut().for_each(|member| member.declared.grant_everything(&types));
-        members.0.sort_by_key(|member| member.system.name);
-        let entry =
-            |member: &Member| Some((self.registry.find(member.system.name)?, Arc::new(member.declared.access.clone())));
-        let systems: Vec<_> = members.0.iter().filter_map(entry).collect();
+        heard.into_iter().for_each(|index| host.declare(&types, index, |used| used.hears = Some(Reach::All)));
+        systems.0.iter_mut().for_each(|new| new.declared.grant_everything(&types));
+        systems.0.sort_by_key(|new| new.system.name);
+        let entries: Vec<_> = systems.0.iter().map(|new| (new.entry, Arc::new(new.declared.access.clone()))).collect();
         let catalog = Catalog {
             types: Arc::new(types),
-            names: systems.iter().map(|(entry, _)| entry.name).chain([host.name]).collect(),
-            systems,
+            names: entries.iter().map(|(entry, _)| entry.name).chain([host.name]).collect(),
+            systems: entries,
             absent: absent.iter().map(|(name, _)| *name).collect(),
             failed: absent
                 .iter()
@@ -105,23 +106,29 @@ impl Workshop {
             registered: self.registry.names().collect(),
             prefabs: Catalog::fold_prefabs(&document.prefabs, &mut faults),
             assets: OnceLock::new(),
+            shapes: Shapes::default(),
             warnings: self.platform.warnings.clone(),
             pulses: self.pulses.clone(),
         };
-        Ok(Crew { catalog: Arc::new(catalog), members, host, absent, found, faults })
+        Ok(StartedScene { catalog: Arc::new(catalog), systems, host, absent, found, faults })
     }
 }
 
 impl<'a> Starter<'a> {
-    pub fn new(workshop: &'a mut Workshop, types: Types) -> Self {
-        let (members, absent, found, faults) = Default::default();
-        Self { workshop, types, members, absent, found, faults }
+    pub fn new(loader: &'a mut Loader, types: Types) -> Self {
+        Self {
+            loader,
+            types,
+            systems: NewSystems::default(),
+            absent: Vec::new(),
+            found: Found::default(),
+            faults: Faults::default(),
+        }
     }
 
     fn start_all(&mut self, document: &Document) {
-        for entry in document.systems.entries().iter().filter(|entry| self.workshop.registry.find(&entry.key).is_none())
-        {
-            self.faults.add(Error::unknown("system", &entry.key, self.workshop.registry.names()).at(&entry.origin));
+        for entry in document.systems.entries().iter().filter(|entry| self.loader.registry.find(&entry.key).is_none()) {
+            self.faults.add(Error::unknown("system", &entry.key, self.loader.registry.names()).at(&entry.origin));
         }
         let tables = document
             .prefabs
@@ -133,23 +140,23 @@ impl<'a> Starter<'a> {
         let named: BTreeSet<&str> = tables.flat_map(Data::keys).collect();
         let mut queue: VecDeque<String> = named.into_iter().map(Into::into).collect();
         while let Some(name) = queue.pop_front().or_else(|| self.missing_provider()) {
-            if let Some(entry) = self.workshop.registry.find(&name).filter(|_| !self.has_tried(&name)) {
+            if let Some(entry) = self.loader.registry.find(&name).filter(|_| !self.has_tried(&name)) {
                 queue.extend(self.start(entry, document.systems.get(&name)));
             }
         }
-        services::check(&self.types, &self.members.accesses(), &mut self.faults);
+        ServiceManager::check(&self.types, &self.systems.accesses(), &mut self.faults);
     }
 
     fn has_tried(&self, name: &str) -> bool {
-        self.members.0.iter().any(|member| member.system.name == name)
+        self.systems.0.iter().any(|new| new.system.name == name)
             || self.absent.iter().any(|(absent, _)| *absent == name)
     }
 
     fn missing_provider(&self) -> Option<String> {
-        services::unmet(&self.types, &self.members.accesses()).into_iter().find_map(|(_, index)| {
+        ServiceManager::unmet(&self.types, &self.systems.accesses()).into_iter().find_map(|(_, index)| {
             match self.types[index].kind {
                 Kind::Service { provider: Some(name) }
-                    if self.workshop.registry.find(name).is_some() && !self.has_tried(name) =>
+                    if self.loader.registry.find(name).is_some() && !self.has_tried(name) =>
                 {
                     Some(name.into())
                 }
@@ -165,9 +172,9 @@ impl<'a> Starter<'a> {
         if let crate::data::Kind::Table(entries) = &mut settings.kind {
             scheduling.extend(entries.extract_if(.., |entry| SCHEDULING_KEYS.contains(&&*entry.key)));
         }
-        let access = Access { name, is_frame_system: entry.timing != Timing::Clock, ..Access::default() };
+        let access = Access::new(name, entry.timing != Timing::Clock);
         let mut declared = Declared { access, ..Declared::default() };
-        let platform = &mut self.workshop.platform;
+        let platform = &mut self.loader.platform;
         let mut setup = Setup {
             declared: &mut declared,
             types: &mut self.types,
@@ -183,17 +190,24 @@ impl<'a> Starter<'a> {
         match (declared.faults.finish(), started) {
             (Ok(()), Ok(system)) => {
                 let companions = std::mem::take(&mut declared.companions);
-                self.members.0.push(Member { system, declared, cadence, settings, started: self.members.0.len() });
+                self.systems.0.push(NewSystem {
+                    entry,
+                    system,
+                    declared,
+                    cadence,
+                    settings,
+                    start_order: self.systems.0.len(),
+                });
                 return companions;
             }
             (Err(faults), _) => self.faults.add(faults.suggesting(&SCHEDULING_KEYS)),
-            (_, Err(error)) if error.is_unavailable() => {
-                self.workshop.platform.warn(format!("system `{name}` is switched off: {error}"));
+            (_, Err(error)) if error.kind() == ErrorKind::Unavailable => {
+                self.loader.platform.warn(format!("system `{name}` is switched off: {error}"));
                 self.absent.push((name, SystemStatus::Off));
                 return Vec::new();
             }
-            (_, Err(error)) if !entry.essential && !self.workshop.platform.is_checking() => {
-                self.workshop.platform.warn(format!("system `{name}` cannot start and is switched off: {error}"));
+            (_, Err(error)) if !entry.essential && !self.loader.platform.is_checking() => {
+                self.loader.platform.warn(format!("system `{name}` cannot start and is switched off: {error}"));
             }
             (_, Err(error)) => {
                 self.faults.add(error.context(format!("system `{name}` cannot start")).at(&settings.origin))
@@ -205,14 +219,14 @@ impl<'a> Starter<'a> {
 
     /// Lays the scene's scheduling keys over what the system declared.
     fn schedule(&self, declared: &mut Declared, keys: &[crate::data::Entry]) -> Cadence {
-        let (name, registry) = (declared.access.name, &self.workshop.registry);
+        let (name, registry) = (declared.access.name, &self.loader.registry);
         let mut cadence = Cadence::declared(declared);
         let mut origin = None;
         for other in declared.before.iter().chain(&declared.after).filter(|other| registry.find(other).is_none()) {
             if let Some(near) = crate::error::nearest(other, registry.names()) {
                 let message =
                     format!("system `{name}` has an edge with `{other}`, which is no system; did you mean `{near}`?");
-                self.workshop.platform.warn(message);
+                self.loader.platform.warn(message);
             }
         }
         for entry in keys {

@@ -1,217 +1,54 @@
-//! Starts modules as they are needed, stops them in reverse, and keeps their services.
+//! The engine's side of the platform: it hands files to importers, ends frames, and stops the modules.
 
-use std::any::{Any, TypeId};
-use std::sync::Arc;
+use std::ops::{Deref, DerefMut};
 
-use super::{Loading, Module, Window};
-use crate::error::{Error, Faults, Result, guarded};
+use super::{Loading, ModuleEntry, Platform, Window};
+use crate::AssetPath;
+use crate::error::{Faults, Result};
 use crate::sync::this_copy;
 use crate::warnings::Warnings;
-use crate::{AssetPath, Service};
 
-trait AnyModule: Any + Send {
-    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>>;
-    fn end_frame(&mut self) -> Result<()>;
-    fn stop(&mut self) -> Result<()>;
-}
-
-impl<M: Module> AnyModule for M {
-    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
-        guarded(|| Module::load(self, file))
-    }
-
-    fn end_frame(&mut self) -> Result<()> {
-        guarded(|| Module::end_frame(self))
-    }
-
-    fn stop(&mut self) -> Result<()> {
-        guarded(|| Module::stop(self))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct ModuleEntry {
-    pub name: &'static str,
-    pub id: TypeId,
-    /// The copy of the framework whose code this is.
-    copy: usize,
-    essential: bool,
-    imports: &'static [&'static str],
-    start: fn(&mut Platform) -> Result<Box<dyn AnyModule>>,
-}
-
-impl ModuleEntry {
-    pub fn of<M: Module>() -> Self {
-        let start = |platform: &mut Platform| Ok(Box::new(guarded(|| M::start(platform))?) as Box<dyn AnyModule>);
-        Self {
-            name: M::NAME,
-            id: TypeId::of::<M>(),
-            copy: this_copy(),
-            essential: M::ESSENTIAL,
-            imports: M::IMPORTS,
-            start,
-        }
-    }
-}
-
-/// The platform manager, as modules and starting systems see it.
-pub struct Platform {
-    window: Option<Window>,
-    /// The program's copy of the framework.
-    copy: usize,
-    checking: bool,
-    pub(crate) replaying: bool,
+/// It dereferences to the [`Platform`] that modules and starting systems see.
+pub(crate) struct PlatformManager {
+    platform: Platform,
     /// Whether the files that scenes name are only looked for.
-    pub(crate) skips_files: bool,
-    known: Vec<ModuleEntry>,
-    left_out: Vec<String>,
-    /// In the order in which they finished starting, so each comes after those that it needs.
-    started: Vec<(ModuleEntry, Box<dyn AnyModule>)>,
-    starting: Vec<ModuleEntry>,
-    failed: Vec<(TypeId, Error)>,
-    /// Each is an `Arc` of its service.
-    services: Vec<Box<dyn Any + Send>>,
-    pub(crate) warnings: Warnings,
+    pub skips_files: bool,
 }
 
-impl Platform {
-    pub(crate) fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
-        let (started, starting, failed, services, warnings) = Default::default();
-        Self {
+impl PlatformManager {
+    pub fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
+        let platform = Platform {
             window,
             copy: this_copy(),
             checking,
             replaying: false,
-            skips_files: false,
             known,
             left_out,
-            started,
-            starting,
-            failed,
-            services,
-            warnings,
-        }
-    }
-
-    /// The window. A headless run has none, and should leave the sound card alone too.
-    pub fn window(&self) -> Option<&Window> {
-        self.window.as_ref()
-    }
-
-    /// Whether the scene is only being checked. No system will be updated, so no device is needed.
-    pub fn is_checking(&self) -> bool {
-        self.checking
-    }
-
-    /// Whether a recording is played. What frame systems post then never reaches the simulation, and
-    /// they should store nothing of the run.
-    pub fn is_replaying(&self) -> bool {
-        self.replaying
-    }
-
-    /// Gives a warning, unless the same one was given before.
-    pub fn warn(&self, message: impl Into<String>) {
-        self.warnings.warn(message.into());
-    }
-
-    /// The module `M`, started if it was not.
-    ///
-    /// # Errors
-    /// If it cannot start. Passing that error on from [`System::start`](crate::System::start)
-    /// switches the system off, if the module is not essential.
-    pub fn module<M: Module>(&mut self) -> Result<&mut M> {
-        let module: &mut dyn Any = self.start(self.entry_of::<M>())?;
-        Ok(module.downcast_mut().expect("a module is found by its type"))
-    }
-
-    /// Offers a service for the life of the engine. A service that answers from the simulation is
-    /// [published](crate::Task::publish) by a system instead.
-    pub fn offer<X: Service + ?Sized>(&mut self, service: Arc<X>) {
-        self.services.push(Box::new(service));
-    }
-
-    /// A module's service. Its [provider](Service::PROVIDER) is started if nothing offers it yet.
-    ///
-    /// # Errors
-    /// If nothing offers it.
-    pub fn service<X: Service + ?Sized>(&mut self) -> Result<Arc<X>> {
-        let find =
-            |this: &Self| this.services.iter().rev().find_map(|service| service.downcast_ref::<Arc<X>>().cloned());
-        let provider = self.known.iter().find(|entry| Some(entry.name) == X::PROVIDER).copied();
-        if let (None, Some(provider)) = (find(self), provider) {
-            self.start(provider)?;
-        }
-        find(self).ok_or_else(|| Error::missing_service(X::NAME, X::PROVIDER))
-    }
-
-    /// The program's own code for it, if the registry has that.
-    fn entry_of<M: Module>(&self) -> ModuleEntry {
-        self.known.iter().copied().find(|entry| entry.id == TypeId::of::<M>()).unwrap_or_else(ModuleEntry::of::<M>)
-    }
-
-    fn start(&mut self, entry: ModuleEntry) -> Result<&mut dyn AnyModule> {
-        if let Some(at) = self.started.iter().position(|(known, _)| known.id == entry.id) {
-            // A rebuilt library's type of that id may have other fields.
-            if ![self.copy, entry.copy].contains(&self.started[at].0.copy) {
-                return Err(Error::new(format!("module `{}` was started by another dynamic library", entry.name))
-                    .help("a module is not reloaded; link it into the program, and add it to the registry"));
-            }
-            return Ok(&mut *self.started[at].1);
-        }
-        if let Some((_, error)) = self.failed.iter().find(|(id, _)| *id == entry.id) {
-            return Err(error.clone());
-        }
-        if self.left_out.iter().any(|name| name == entry.name) {
-            return Err(Error::new(format!("module `{}` was left out", entry.name)).into_unavailable());
-        }
-        if let Some(at) = self.starting.iter().position(|known| known.id == entry.id) {
-            return Err(Error::cycle("modules", self.starting[at..].iter().map(|known| known.name)));
-        }
-        self.starting.push(entry);
-        let module = (entry.start)(self);
-        self.starting.pop();
-        match module {
-            Ok(module) => Ok(&mut *self.started.push_mut((entry, module)).1),
-            Err(error) => {
-                let error = if entry.essential {
-                    error.context(format!("module `{}` cannot start", entry.name))
-                } else {
-                    error.into_unavailable()
-                };
-                self.failed.push((entry.id, error.clone()));
-                Err(error)
-            }
-        }
-    }
-
-    /// Starts every module that imports files, for a system that loads files which no scene names.
-    ///
-    /// # Errors
-    /// If an essential one cannot start.
-    pub fn start_importers(&mut self) -> Result<()> {
-        let importers: Vec<ModuleEntry> =
-            self.known.iter().filter(|entry| !entry.imports.is_empty()).copied().collect();
-        importers.into_iter().try_for_each(|entry| match self.start(entry) {
-            Err(error) if !error.is_unavailable() => Err(error),
-            _ => Ok(()),
-        })
+            started: Vec::new(),
+            starting: Vec::new(),
+            failed: Vec::new(),
+            services: Vec::new(),
+            warnings: Warnings::default(),
+        };
+        Self { platform, skips_files: false }
     }
 
     /// Starts loading a file, if any module imports its kind.
-    pub(crate) fn load(&mut self, file: &AssetPath) -> Result<Option<Box<dyn Loading>>> {
+    pub fn load(&mut self, file: &AssetPath) -> Result<Option<Box<dyn Loading>>> {
         let extension = file.extension();
         let importer = self.known.iter().rev().find(|entry| entry.imports.contains(&&*extension)).copied();
         importer.map(|entry| self.start(entry).and_then(|module| module.load(file))).transpose()
     }
 
-    pub(crate) fn end_frame(&mut self) -> Result<()> {
+    pub fn end_frame(&mut self) -> Result<()> {
         let mut modules = self.started.iter_mut();
         modules.try_for_each(|(entry, module)| {
             module.end_frame().map_err(|error| error.context(format!("module `{}`", entry.name)))
         })
     }
 
-    pub(crate) fn stop(&mut self) -> Result<()> {
+    /// Stops the modules in reverse, and closes the window.
+    pub fn stop(&mut self) -> Result<()> {
         let mut faults = Faults::default();
         self.services.clear();
         while let Some((entry, mut module)) = self.started.pop() {
@@ -222,11 +59,16 @@ impl Platform {
     }
 }
 
-impl Error {
-    pub(crate) fn missing_service(name: &str, provider: Option<&str>) -> Self {
-        Self::new(format!("nothing offers the service `{name}`")).help(match provider {
-            Some(provider) => format!("it comes from `{provider}`, which must be registered and not left out"),
-            None => "add a system or module that offers it".into(),
-        })
+impl Deref for PlatformManager {
+    type Target = Platform;
+
+    fn deref(&self) -> &Platform {
+        &self.platform
+    }
+}
+
+impl DerefMut for PlatformManager {
+    fn deref_mut(&mut self) -> &mut Platform {
+        &mut self.platform
     }
 }

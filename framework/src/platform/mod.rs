@@ -3,12 +3,14 @@
 mod events;
 mod manager;
 mod module;
+mod modules;
 mod window;
 #[cfg(feature = "window")]
 pub(crate) mod winit;
 
 pub use events::{Key, MouseButton, WindowEvent};
-pub(crate) use manager::ModuleEntry;
-pub use manager::Platform;
+pub(crate) use manager::PlatformManager;
 pub use module::{Asset, Loading, Module};
+pub(crate) use modules::ModuleEntry;
+pub use modules::Platform;
 pub use window::Window;

@@ -15,6 +15,37 @@ pub type Asset = Arc<dyn Any + Send + Sync>;
 /// A module starts, on the main thread, when a system or another module first asks for it or for
 /// one of its services, or when a scene names a file that it imports. Modules stop in the reverse
 /// of the order in which they finished starting.
+///
+/// ```
+/// # use purlin::{Module, Platform, prelude::*};
+/// # use std::sync::Arc;
+/// /// Read once, however many scenes come and go.
+/// struct Dictionary(Vec<&'static str>);
+///
+/// impl Service for Dictionary {
+///     const NAME: &str = "dictionary";
+///     const PROVIDER: Option<&str> = Some(Words::NAME);
+/// }
+///
+/// struct Words;
+///
+/// impl Module for Words {
+///     const NAME: &str = "words";
+///
+///     fn start(platform: &mut Platform) -> Result<Self> {
+///         platform.offer(Arc::new(Dictionary(vec!["beam", "purlin", "rafter"])));
+///         Ok(Words)
+///     }
+/// }
+///
+/// /// In a system's `start`.
+/// fn dictionary(setup: &mut Setup) -> Result<Arc<Dictionary>> {
+///     setup.platform().service::<Dictionary>()
+/// }
+///
+/// let registry = Registry::new().module::<Words>();
+/// ```
+#[doc(alias = "Plugin")]
 #[diagnostic::on_unimplemented(note = "add `impl Module for {Self}`; a system is added with `Registry::system`")]
 pub trait Module: Send + Sized + 'static {
     /// Its name in messages, and as a service's [provider](crate::Service::PROVIDER).
@@ -31,6 +62,35 @@ pub trait Module: Send + Sized + 'static {
     fn start(platform: &mut Platform) -> Result<Self>;
 
     /// Starts loading a file that a scene names. The scene holds the result until it is unloaded.
+    ///
+    /// ```
+    /// # use purlin::{Asset, Loading, Module, Platform, prelude::*};
+    /// /// A file that is small enough to read on the spot.
+    /// struct Text(Asset);
+    ///
+    /// impl Loading for Text {
+    ///     fn is_ready(&self) -> bool {
+    ///         true
+    ///     }
+    ///
+    ///     fn wait(&self) -> Result<Asset> {
+    ///         Ok(self.0.clone())
+    ///     }
+    /// }
+    ///
+    /// # struct Texts;
+    /// impl Module for Texts {
+    ///     const NAME: &str = "texts";
+    ///     const IMPORTS: &[&str] = &["txt"];
+    ///     # fn start(_: &mut Platform) -> Result<Self> { Ok(Texts) }
+    ///
+    ///     fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
+    ///         let text = std::fs::read_to_string(file.as_path()).map_err(|error| Error::new(format!("{file}: {error}")))?;
+    ///         Ok(Box::new(Text(std::sync::Arc::new(text))))
+    ///     }
+    /// }
+    /// ```
+    #[doc(alias = "AssetLoader")]
     fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
         Err(Error::new(format!("module `{}` cannot load {file}", Self::NAME))
             .help("a module with `IMPORTS` implements `load`"))

@@ -20,14 +20,14 @@ use crate::sync::Mutex;
 const HANDOVER: Duration = Duration::from_millis(2);
 
 /// What runs inside the window.
-pub(crate) trait Tenant {
+pub(crate) trait WindowHandler {
     fn open(&mut self, window: Window) -> Result<()>;
     fn event(&mut self, event: WindowEvent);
     fn close(&mut self);
     fn next_frame_due(&self) -> Option<Instant>;
     /// Waits out the last moments before the next frame.
     fn wait(&mut self);
-    /// Returns `false` when the run is over. The tenant has then let go of the window.
+    /// Returns `false` when the run is over. The handler has then let go of the window.
     fn frame(&mut self) -> Result<bool>;
 }
 
@@ -42,8 +42,8 @@ impl Display {
         })
     }
 
-    pub fn run(self, title: &str, size: [u32; 2], tenant: &mut dyn Tenant) -> Result<()> {
-        let mut app = App { title, size, tenant, window: None, waited: false, result: Ok(()) };
+    pub fn run(self, title: &str, size: [u32; 2], handler: &mut dyn WindowHandler) -> Result<()> {
+        let mut app = App { title, size, handler, window: None, waited: false, result: Ok(()) };
         self.0.run_app(&mut app)?;
         app.result
     }
@@ -52,7 +52,7 @@ impl Display {
 struct App<'a> {
     title: &'a str,
     size: [u32; 2],
-    tenant: &'a mut dyn Tenant,
+    handler: &'a mut dyn WindowHandler,
     window: Option<Arc<Opened>>,
     waited: bool,
     result: Result<()>,
@@ -69,8 +69,8 @@ impl App<'_> {
         let size = window.inner_size();
         let native = self.window.insert(Arc::new(Opened { window, resized: Mutex::default() })).clone();
         let refresh_hz = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz));
-        self.tenant.open(Window { native, refresh_hz })?;
-        self.tenant.event(WindowEvent::Resized(size.into()));
+        self.handler.open(Window { native, refresh_hz })?;
+        self.handler.event(WindowEvent::Resized(size.into()));
         Ok(())
     }
 
@@ -91,22 +91,26 @@ impl ApplicationHandler for App<'_> {
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: event::WindowEvent) {
         match event {
-            event::WindowEvent::CloseRequested | event::WindowEvent::Destroyed => self.tenant.close(),
-            event => translate(event).into_iter().for_each(|event| self.tenant.event(event)),
+            event::WindowEvent::CloseRequested | event::WindowEvent::Destroyed => self.handler.close(),
+            event => {
+                if let Some(event) = translate(event) {
+                    self.handler.event(event);
+                }
+            }
         }
     }
 
     /// On macOS, Quit ends the process right after this, and the loop never returns.
     fn exiting(&mut self, _: &ActiveEventLoop) {
         if self.result.is_ok() {
-            self.tenant.close();
-            self.result = self.tenant.frame().map(drop);
+            self.handler.close();
+            self.result = self.handler.frame().map(drop);
         }
     }
 
     fn device_event(&mut self, _: &ActiveEventLoop, _: event::DeviceId, event: event::DeviceEvent) {
         if let event::DeviceEvent::MouseMotion { delta: (x, y) } = event {
-            self.tenant.event(WindowEvent::Motion([x as f32, y as f32]));
+            self.handler.event(WindowEvent::Motion([x as f32, y as f32]));
         }
     }
 
@@ -119,16 +123,16 @@ impl ApplicationHandler for App<'_> {
         events.set_control_flow(ControlFlow::Poll);
         if std::mem::take(&mut self.waited) {
             if let Some(size) = self.window.as_ref().and_then(|window| window.resized.lock().take()) {
-                self.tenant.event(WindowEvent::Resized(size));
+                self.handler.event(WindowEvent::Resized(size));
             }
-            match self.tenant.frame() {
+            match self.handler.frame() {
                 Ok(true) => {}
                 ended => self.end(events, ended.map(drop)),
             }
-        } else if let Some(due) = self.tenant.next_frame_due().filter(|&due| due > Instant::now() + HANDOVER) {
+        } else if let Some(due) = self.handler.next_frame_due().filter(|&due| due > Instant::now() + HANDOVER) {
             events.set_control_flow(ControlFlow::WaitUntil(due - HANDOVER));
         } else {
-            self.tenant.wait();
+            self.handler.wait();
             self.waited = true;
         }
     }

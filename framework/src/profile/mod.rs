@@ -6,10 +6,13 @@
 //! let _zone = purlin::profile::zone("paths");
 //! ```
 //!
+//! A `tracing` span becomes a zone too; see [`Spans`].
+//!
 //! The profile belongs to the process, as Tracy's client does: whoever listens hears every engine.
 //! While nobody listens, each function here costs a load or two.
 
 mod capture;
+mod spans;
 mod trace;
 #[cfg(feature = "tracy")]
 mod tracy;
@@ -20,6 +23,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub(crate) use capture::{Capture, Record, What};
+pub use spans::Spans;
 pub(crate) use trace::Trace;
 
 /// Tracy's client, once it has been started.
@@ -50,10 +54,12 @@ static OWN: Hub = Hub {
     is_heard: || viewer().is_some() || capture::is_on(),
     begin: |name, suffix| {
         let name = (OWN.is_heard)().then(|| [name, suffix].concat())?;
-        Some(Box::new((viewer().map(|client| (client.zone)(&name)), capture::zone(name))))
+        Some(Box::new((viewer().map(|client| (client.zone)(&name)), capture::zone(name), spans::subscribe_if_none())))
     },
     note: |name, at, what| {
-        viewer().into_iter().for_each(|client| (client.note)(name, at, what));
+        if let Some(client) = viewer() {
+            (client.note)(name, at, what);
+        }
         capture::note(name, at, what);
     },
 };
@@ -87,7 +93,9 @@ pub fn start_tracy() -> crate::Result<()> {
 }
 
 pub(crate) fn end_frame() {
-    viewer().into_iter().for_each(|client| (client.end_frame)());
+    if let Some(client) = viewer() {
+        (client.end_frame)();
+    }
 }
 
 /// Gives the client's thread time to send the last zones, and the viewer to ask for their names.
@@ -129,17 +137,23 @@ pub(crate) fn zone_of(name: &str, suffix: &str) -> Zone {
 /// Adds a point to a plot. A system's [`Stats`](crate::Stats) are plotted without this.
 #[inline]
 pub fn plot(name: &str, value: f64) {
-    listened_to().into_iter().for_each(|hub| (hub.note)(name, Instant::now(), What::Plot(value)));
+    if let Some(hub) = listened_to() {
+        (hub.note)(name, Instant::now(), What::Plot(value));
+    }
 }
 
 /// Adds a line to the log.
 #[inline]
 pub fn message(text: &str) {
-    listened_to().into_iter().for_each(|hub| (hub.note)(text, Instant::now(), What::Message));
+    if let Some(hub) = listened_to() {
+        (hub.note)(text, Instant::now(), What::Message);
+    }
 }
 
 /// Adds a stretch of the GPU's work that is over.
 #[inline]
 pub fn gpu_zone(name: &str, start: Instant, length: Duration) {
-    listened_to().into_iter().for_each(|hub| (hub.note)(name, start, What::GpuZone(length)));
+    if let Some(hub) = listened_to() {
+        (hub.note)(name, start, What::GpuZone(length));
+    }
 }

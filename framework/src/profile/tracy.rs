@@ -21,7 +21,11 @@ pub(super) fn start() -> super::Client {
         is_connected: Client::is_connected,
         zone: |name| Box::new(client().map(|client| client.span_alloc(Some(short(name)), "", "", 0, 0))),
         note,
-        end_frame: || client().into_iter().for_each(|client| client.frame_mark()),
+        end_frame: || {
+            if let Some(client) = client() {
+                client.frame_mark();
+            }
+        },
     }
 }
 
@@ -29,7 +33,9 @@ fn client() -> Option<Client> {
     thread_local!(static IS_NAMED: Cell<bool> = const { Cell::new(false) });
     let client = Client::running()?;
     if !IS_NAMED.replace(true) {
-        std::thread::current().name().into_iter().for_each(|name| client.set_thread_name(name));
+        if let Some(name) = std::thread::current().name() {
+            client.set_thread_name(name);
+        }
     }
     Some(client)
 }
@@ -47,7 +53,9 @@ fn note(name: &str, at: Instant, what: What) {
             if !plots.contains_key(name) && plots.len() < MAX_PLOTS {
                 plots.insert(name.into(), PlotName::new_leak(name.replace('\0', " ")));
             }
-            plots.get(name).into_iter().for_each(|&plot| client.plot(plot, value));
+            if let Some(&plot) = plots.get(name) {
+                client.plot(plot, value);
+            }
         }
         What::Message => client.message(name, 0),
         What::GpuZone(length) => gpu_zone(client, name, at, length),

@@ -10,7 +10,7 @@ use super::runner::Runner;
 use crate::error::{Error, Result};
 use crate::state::Outbox;
 use crate::sync::Mutex;
-use crate::tasks::{Courier, Priority, TaskManager};
+use crate::tasks::{DedicatedThread, Priority, TaskManager};
 
 pub(crate) struct Pools {
     pub frame: TaskManager,
@@ -41,34 +41,51 @@ impl Pools {
     }
 }
 
-/// Everything that a background task touches travels with it.
-pub(super) type Cargo = (Box<Runner>, Outbox, Arc<TaskManager>);
-
-/// One system's background thread.
-pub(crate) struct Driver {
-    pub(super) priority: Priority,
-    pub(super) courier: Courier<Cargo>,
+/// All that a background task touches. It moves to the system's thread, and back.
+struct BackgroundTask {
+    runner: Box<Runner>,
+    outbox: Outbox,
+    tasks: Arc<TaskManager>,
 }
 
-impl Driver {
+/// A dedicated thread that runs one system's task in the background.
+pub(crate) struct SystemThread {
+    pub(super) priority: Priority,
+    thread: DedicatedThread<BackgroundTask>,
+}
+
+impl SystemThread {
     pub(super) fn start(name: &str, priority: Priority) -> Result<Self> {
-        let courier =
-            Courier::start(name, priority, |(runner, outbox, tasks): &mut Cargo| runner.run_away(None, tasks, outbox));
-        let context = || format!("cannot start a thread for system `{name}`");
-        Ok(Self { priority, courier: courier.map_err(|error| Error::from(error).context(context()))? })
+        let run = |task: &mut BackgroundTask| task.runner.run_on_replica(None, &task.tasks, &mut task.outbox);
+        let thread = DedicatedThread::start(name, priority, run)
+            .map_err(|error| Error::from(error).context(format!("cannot start a thread for system `{name}`")))?;
+        Ok(Self { priority, thread })
+    }
+
+    pub(super) fn launch(&self, runner: Box<Runner>, outbox: Outbox, tasks: Arc<TaskManager>) {
+        self.thread.launch(BackgroundTask { runner, outbox, tasks });
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.thread.is_done()
+    }
+
+    pub(super) fn wait(&self) -> (Box<Runner>, Outbox) {
+        let BackgroundTask { runner, outbox, .. } = self.thread.wait();
+        (runner, outbox)
     }
 }
 
-/// A cancelled task of a scene that has ended.
-pub(crate) struct Orphan(pub(super) Driver);
+/// A task that is still in the background after its scene has ended.
+pub(crate) struct CancelledTask(pub(super) SystemThread);
 
-impl Orphan {
+impl CancelledTask {
     pub fn is_done(&self) -> bool {
-        self.0.courier.is_done()
+        self.0.is_done()
     }
 
     /// Waits for the task, drops its results and stops its system.
     pub fn stop(self) -> Result<()> {
-        self.0.courier.wait().0.system.stop()
+        self.0.wait().0.system.stop()
     }
 }

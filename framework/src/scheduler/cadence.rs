@@ -84,3 +84,54 @@ impl Cadence {
         }
     }
 }
+
+/// What a system does in one round.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Action {
+    Skip,
+    /// Issued, and lands in this round.
+    Run,
+    /// Issued and awaited, but lands later.
+    Hold,
+    /// Issued to the background.
+    Launch,
+    /// Issued earlier, and lands in this round.
+    Land,
+}
+
+impl Action {
+    pub fn issues(self) -> bool {
+        matches!(self, Self::Run | Self::Hold | Self::Launch)
+    }
+
+    pub fn lands(self) -> bool {
+        matches!(self, Self::Run | Self::Land)
+    }
+}
+
+/// When a task in flight lands.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Landing {
+    At(u64),
+    WhenDone,
+}
+
+/// The one thing about a clock that timing decides: which elastic tasks land in it.
+pub(crate) enum Elastic<'a> {
+    /// They land when they are done, and their names are added here for the journal.
+    Live(&'a mut Vec<&'static str>),
+    /// Exactly these land.
+    Replayed(&'a [String]),
+}
+
+impl Elastic<'_> {
+    pub(super) fn lands(&mut self, system: &'static str, is_done: bool) -> bool {
+        match self {
+            Self::Live(landed) => {
+                landed.extend(is_done.then_some(system));
+                is_done
+            }
+            Self::Replayed(landed) => landed.iter().any(|name| name == system),
+        }
+    }
+}

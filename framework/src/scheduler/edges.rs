@@ -9,7 +9,7 @@ pub(crate) type Edge = (u32, u32);
 
 /// Named edges hold without fail. An edge from all that post a type is dropped where it would close
 /// a cycle that has a named edge in it. Edges join only systems of one timing.
-pub(super) fn resolve<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a Declared>) -> Result<Vec<Edge>> {
+pub(crate) fn resolve<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a Declared>) -> Result<Vec<Edge>> {
     let timing = |system: u32| catalog.systems[system as usize].0.timing;
     let (mut named, mut by_type) = (Vec::new(), Vec::new());
     for (declared, this) in declared.zip(0..) {

@@ -1,317 +1,134 @@
-//! The scheduler: when each system of one scene is issued, and when its changes land.
+//! The scheduler: which systems are issued when, and when each lands.
 //!
 //! What a task reads and when its changes land follow from the clock number and the journal alone.
 //! The mode only decides on which thread the task runs, and where the engine waits for it.
 
 mod background;
 mod cadence;
-mod clock;
+mod detached;
 mod edges;
-mod frame;
-mod group;
-mod outside;
+mod graph;
+mod replica;
 mod runner;
-mod scheduled;
-mod snapshot;
-mod swap;
+mod running;
+mod stored;
 mod timing;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
-
-pub(crate) use background::{Orphan, Pools};
-pub(crate) use cadence::{Cadence, SCHEDULING_KEYS};
-pub(crate) use clock::Elastic;
-pub(crate) use frame::Alongside;
-pub(crate) use outside::Posts;
-pub(crate) use runner::Started;
-pub(crate) use scheduled::Scheduled;
-pub use scheduled::SystemStatus;
-pub(crate) use snapshot::SavedScheduler;
+pub(crate) use background::{CancelledTask, Pools};
+pub(crate) use cadence::{Cadence, Elastic, SCHEDULING_KEYS};
+pub(crate) use detached::Detached;
+pub(crate) use edges::{Edge, resolve as resolve_edges};
+pub(crate) use runner::{Moment, Runner, Started};
+pub use running::SystemStatus;
+pub(crate) use running::{NewSystem, RunningSystem};
+pub(crate) use stored::{Progress, SavedRunningSystem};
 pub use timing::Percentiles;
-pub(crate) use timing::{Account, Histogram};
+pub(crate) use timing::{Account, Histogram, Measures};
 
-use crate::data::Data;
-use crate::environment::Request;
-use crate::error::{Error, Faults, Result};
-use crate::state::{Access, Command, Observer, Outbox, Packed, Phase, State, SystemIndex};
-use crate::system::{Catalog, Context, Declared, Frame, Step, Timing};
-use crate::tasks::{Nanos, TaskManager, nanos};
-pub(crate) use edges::Edge;
-use group::Group;
-use outside::HostSeat;
-use runner::{Moment, Runner};
+use crate::error::Result;
+use crate::request::Mode;
+use crate::state::{Observer, Outbox, SystemIndex, UniversalScene};
+use crate::system::{Catalog, Frame, World};
+use cadence::Action;
+use graph::Graph;
 
-/// What the loader hands over for each system, in the order of their names.
-pub(crate) struct Member {
-    pub system: Started,
-    pub declared: Declared,
-    pub cadence: Cadence,
-    pub settings: Data,
-    /// How many systems started before it.
-    pub started: usize,
+/// What the tasks that are issued together read.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub world: World<'a>,
+    pub scene: &'a UniversalScene,
+    pub moment: Moment<'a>,
+    /// `None` for clock systems.
+    pub frame: Option<&'a Frame>,
 }
 
-/// A system's outbox. Only its task writes it, and only its successors read it meanwhile.
-struct Pigeonhole(RwLock<Outbox>);
-
-impl Pigeonhole {
-    #[inline]
-    fn get_mut(&mut self) -> &mut Outbox {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn read(&self) -> impl std::ops::Deref<Target = Outbox> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> impl std::ops::DerefMut<Target = Outbox> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
+/// The systems of one [timing](crate::Timing). A round is [`plan`](Self::plan_clock), [`run`](Self::run),
+/// [`collect`](Self::collect) and, once the outboxes have been distributed, [`give_back`](Self::give_back).
 pub(crate) struct Scheduler {
-    pub state: State,
-    pub catalog: Arc<Catalog>,
-    pub systems: Vec<Scheduled>,
-    /// Clocks that have run.
-    pub clock: u64,
-    pub hz: u32,
-    /// Requests that have landed, for the engine to carry out.
-    pub requests: Vec<Request>,
-    /// Posts from outside the simulation, waiting for the next clock.
-    pub waiting: Vec<Posts>,
+    /// In the order of their names.
+    pub systems: Vec<RunningSystem>,
     /// Since the engine last took it.
     pub account: Account,
-    /// While it is `Some`: all that has been posted, and by whom.
-    pub witness: Option<Vec<(&'static str, Packed)>>,
-    variables: Arc<Data>,
-    outboxes: Vec<Pigeonhole>,
-    landing: Vec<Outbox>,
-    clock_group: Group,
-    frame_group: Group,
-    alongside: Vec<SystemIndex>,
-    host: HostSeat,
-    cancelled: Arc<AtomicBool>,
+    graph: Graph,
 }
 
 impl Scheduler {
-    pub fn edges<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a Declared>) -> Result<Vec<Edge>> {
-        edges::resolve(catalog, declared)
+    /// Of `edges`, it takes those between its own systems.
+    pub fn new(systems: Vec<RunningSystem>, edges: &[Edge]) -> Self {
+        let mut scheduler = Self { systems, account: Account::new(), graph: Graph::default() };
+        scheduler.set_edges(edges);
+        scheduler
     }
 
-    pub fn new(
-        catalog: Arc<Catalog>,
-        members: Vec<Member>,
-        edges: &[Edge],
-        host: Access,
-        (seed, hz): (u64, u32),
-        variables: Data,
-    ) -> Self {
-        let cancelled = Arc::new(AtomicBool::new(false));
-        let context = |access: &Arc<Access>| Context {
-            access: access.clone(),
-            catalog: catalog.clone(),
-            seed,
-            cancelled: cancelled.clone(),
-        };
-        let host = Arc::new(host);
-        let accesses = catalog.systems.iter().map(|(_, access)| access).chain([&host]);
-        let state = State::new(
-            catalog.types.clone(),
-            accesses.map(|access| Observer::new(access.clone())).collect(),
-            catalog.warnings.clone(),
-        );
-
-        let mut slow = 0;
-        let schedule = |(index, member): (SystemIndex, Member)| {
-            let (entry, access) = &catalog.systems[index];
-            let cadence = member.cadence.staggered(&mut slow);
-            let runner = Runner::new(member.system, context(access), member.settings);
-            Scheduled::new(index, *entry, runner, cadence, member.declared, member.started)
-        };
-        let systems: Vec<Scheduled> = members.into_iter().enumerate().map(schedule).collect();
-        Self {
-            state,
-            clock: 0,
-            hz,
-            requests: Vec::new(),
-            waiting: Vec::new(),
-            account: Account::new(),
-            witness: None,
-            variables: Arc::new(variables),
-            outboxes: (0..=systems.len()).map(|index| Pigeonhole(RwLock::new(Outbox::new(index)))).collect(),
-            landing: Vec::with_capacity(systems.len() + 1),
-            clock_group: Group::new(Timing::Clock, &systems, edges),
-            frame_group: Group::new(Timing::BeforeClocks, &systems, edges),
-            alongside: Group::new(Timing::AlongsideClocks, &systems, edges).members,
-            host: HostSeat::new(context(&host), systems.len()),
-            systems,
-            catalog,
-            cancelled,
-        }
+    pub fn set_edges(&mut self, edges: &[Edge]) {
+        let place = |system: u32| self.place_of(system as SystemIndex).map(|place| place as u32);
+        let edges = edges.iter().filter_map(|&(from, to)| place(from).zip(place(to))).collect();
+        self.graph = Graph::new(&mut self.systems, edges);
     }
 
-    /// The scene's init: creates its objects, and has each system take them in, one system at a
-    /// time along the edges, so that each sees what those before it made of them.
-    pub fn init(&mut self, objects: Vec<Command>, frame: &Frame, tasks: &TaskManager) -> Result<()> {
-        /// Objects made in one round are taken in by the next. Any left after these wait for clock 0.
-        const ROUNDS: usize = 8;
-        self.create_authored(objects, tasks)?;
-        for round in 0..ROUNDS {
-            for index in self.clock_group.in_edge_order() {
-                if round == 0 {
-                    self.run_alone(index, Step::Init, None, tasks)?;
-                } else if !self.state.observers[index].mail.notices.is_empty() {
-                    self.run_alone(index, Step::Settle, None, tasks)?;
-                }
-                self.land(&[index], Phase::Clock, tasks)?;
+    /// A system's place in `systems`.
+    pub fn place_of(&self, system: SystemIndex) -> Option<usize> {
+        self.systems.binary_search_by_key(&system, RunningSystem::index).ok()
+    }
+
+    /// The systems' places, each after those that have an edge to it.
+    pub fn in_edge_order(&self) -> Vec<usize> {
+        self.graph.in_edge_order(self.systems.len())
+    }
+
+    pub fn observers(&mut self) -> impl Iterator<Item = &mut Observer> {
+        self.systems.iter_mut().map(|system| &mut system.observer)
+    }
+
+    /// Decides which clock systems are issued in this clock, and which land.
+    #[inline]
+    pub fn plan_clock(&mut self, clock: u64, mode: Mode, mut elastic: Elastic<'_>) {
+        self.graph.plan(&mut self.systems, |system| system.decide(clock, mode, &mut elastic));
+    }
+
+    /// Frame systems are issued, and land, in every frame.
+    pub fn plan_frame(&mut self) {
+        self.graph.plan(&mut self.systems, |system| if system.is_running() { Action::Run } else { Action::Skip });
+    }
+
+    /// Issues the tasks that were planned, and awaits those that land.
+    #[inline]
+    pub fn run(&mut self, around: &Surroundings<'_>, pools: &Pools) {
+        self.graph.run(&mut self.systems, around, pools, &mut self.account);
+    }
+
+    /// Moves the outboxes that land to `landing`, in the order of their systems' names. A system whose
+    /// task has failed is switched off and passed to `switched_off`, or is the error if it is essential.
+    #[inline]
+    pub fn collect(&mut self, landing: &mut Vec<Outbox>, mut switched_off: impl FnMut(SystemIndex)) -> Result<()> {
+        for &place in self.graph.with_results() {
+            let system = &mut self.systems[place];
+            if !system.check()? {
+                switched_off(system.index());
             }
         }
-        self.state.distribute(&mut [], Phase::Clock, tasks)?;
-        for index in 0..self.systems.len() {
-            if self.systems[index].entry.timing != Timing::Clock {
-                self.run_alone(index, Step::Init, Some(frame), tasks)?;
-                self.land_outside(&[index], tasks)?;
-            }
-        }
+        self.graph.with_results().iter().for_each(|&place| self.systems[place].hand_in(landing));
         Ok(())
     }
 
-    /// Has the clock systems take in the scene's objects and do nothing more, to find what they refuse.
-    pub fn vet(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
-        self.create_authored(objects, tasks)?;
-        let mut faults = Faults::default();
-        for index in self.clock_group.in_edge_order() {
-            faults.check(self.run_alone(index, Step::Settle, None, tasks));
-        }
-        faults.finish()
+    /// Empties an outbox that has landed, and returns its memory to its system. It is given back if
+    /// that is another scheduler's.
+    pub fn give_back(&mut self, mut outbox: Outbox) -> Option<Outbox> {
+        outbox.clear();
+        let Some(place) = self.place_of(outbox.source) else { return Some(outbox) };
+        self.systems[place].outbox = outbox;
+        None
     }
 
-    fn create_authored(&mut self, objects: Vec<Command>, tasks: &TaskManager) -> Result<()> {
-        let mut authored = Outbox::new(self.systems.len());
-        authored.orders().commands = objects;
-        self.state.distribute(&mut [authored], Phase::Intake, tasks)
-    }
-
-    /// Runs a step other than an update, on the calling thread. Changes and events stay in the mail.
-    fn run_alone(
-        &mut self,
-        index: SystemIndex,
-        step: Step<'_>,
-        frame: Option<&Frame>,
-        tasks: &TaskManager,
-    ) -> Result<()> {
-        self.try_alone(index, step, frame, tasks).or_else(|error| self.fail(index, error))
-    }
-
-    /// As `run_alone`, but a failure has no consequences yet.
-    fn try_alone(
-        &mut self,
-        index: SystemIndex,
-        step: Step<'_>,
-        frame: Option<&Frame>,
-        tasks: &TaskManager,
-    ) -> Result<()> {
-        let moment = Moment::new(self.clock, self.hz, &self.variables);
-        let (system, observer) = (&mut self.systems[index], &mut self.state.observers[index]);
-        let Some(runner) = system.stamp(moment, crate::Time::ZERO).filter(|_| observer.active) else { return Ok(()) };
-        if !matches!(step, Step::Restore(_) | Step::Adopt(_)) {
-            std::mem::swap(&mut runner.mail.notices, &mut observer.mail.notices);
-            runner.mail.touched = true;
-        }
-        runner.run(step, Some((&self.state.store, &[])), frame, tasks, self.outboxes[index].get_mut());
-        runner.shift = Default::default();
-        runner.error.take().map_or(Ok(()), Err)
-    }
-
-    /// Acts on the outcome of a system's last task.
-    #[inline]
-    fn check(&mut self, index: SystemIndex) -> Result<()> {
-        match self.systems[index].runner.as_mut().and_then(|runner| runner.error.take()) {
-            Some(error) => self.fail(index, error),
-            None => Ok(()),
-        }
-    }
-
-    #[cold]
-    fn fail(&mut self, index: SystemIndex, error: Error) -> Result<()> {
-        let system = &mut self.systems[index];
-        system.status = SystemStatus::Failed;
-        self.state.observers[index].switch_off();
-        if system.entry.essential {
-            return Err(error);
-        }
-        self.catalog.warnings.warn(format!("{error}\n  the system is switched off"));
-        Ok(())
-    }
-
-    /// Distributes the outboxes of some systems, given in rising order.
-    #[inline]
-    fn land(&mut self, sources: &[SystemIndex], phase: Phase, tasks: &TaskManager) -> Result<()> {
-        if phase == Phase::Clock {
-            self.bear_witness(sources)?;
-        }
-        let mut landing = std::mem::take(&mut self.landing);
-        for &source in sources {
-            let outbox = self.outboxes[source].get_mut();
-            if outbox.touched {
-                landing.push(std::mem::take(outbox));
+    /// Queues those of an outbox's edits that are for its systems.
+    pub fn apply_edits(&mut self, outbox: &Outbox, catalog: &Catalog) {
+        for edit in outbox.edits() {
+            let Some((system, key)) = edit.name.split_once('.') else { continue };
+            if let Some(place) = catalog.system(system).and_then(|system| self.place_of(system))
+                && let Err(error) = self.systems[place].edit(key, &edit.value)
+            {
+                catalog.warn_of_edit(outbox.source, edit, &error);
             }
         }
-        let distributed = self.distribute(&mut landing, phase, tasks);
-        for outbox in landing.drain(..) {
-            let source = outbox.source;
-            *self.outboxes[source].get_mut() = outbox;
-        }
-        self.landing = landing;
-        distributed
-    }
-
-    #[inline]
-    fn bear_witness(&mut self, sources: &[SystemIndex]) -> Result<()> {
-        let (Some(witness), state, names) = (&mut self.witness, &self.state, &self.catalog.names) else {
-            return Ok(());
-        };
-        for &source in sources {
-            let packed =
-                self.outboxes[source].get_mut().pack_changes(&state.types, &state.store.directory, names, |_| true);
-            witness.push((names[source], packed?));
-        }
-        Ok(())
-    }
-
-    fn distribute(&mut self, landing: &mut [Outbox], phase: Phase, tasks: &TaskManager) -> Result<()> {
-        let distributed = self.state.distribute(landing, phase, tasks);
-        for outbox in landing {
-            self.requests.append(&mut outbox.orders.requests);
-            outbox.orders.edits.drain(..).for_each(|edit| self.edit(edit, outbox.source));
-            outbox.clear();
-        }
-        distributed
-    }
-
-    /// Frees the scene: cancels its tasks in flight, and stops its systems in reverse. Those that
-    /// are still in the background are returned, to be stopped when their tasks end.
-    pub fn stop(&mut self, orphans: &mut Vec<Orphan>) -> Result<()> {
-        self.cancelled.store(true, Ordering::Relaxed);
-        let mut faults = Faults::default();
-        let mut systems: Vec<_> = self.systems.iter_mut().collect();
-        systems.sort_by_key(|system| std::cmp::Reverse(system.started));
-        for system in systems {
-            match (system.runner.take(), system.driver.take()) {
-                (Some(mut runner), _) => faults.check(runner.system.stop()).unwrap_or(()),
-                (None, driver) => orphans.extend(driver.map(Orphan)),
-            }
-        }
-        faults.finish()
-    }
-}
-
-impl Drop for Scheduler {
-    /// Reached with systems still running only when another error is on its way to the caller.
-    fn drop(&mut self) {
-        let mut orphans = Vec::new();
-        let _ = self.stop(&mut orphans);
     }
 }

@@ -1,15 +1,16 @@
 //! A system with all that its task needs, in one box that can move to another thread.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use super::replica::Replica;
 use crate::data::Data;
-use crate::environment::Edit;
 use crate::error::{Error, Result};
 use crate::profile;
-use crate::state::{Mail, Outbox, Replica, Store};
-use crate::sync::now;
-use crate::system::{AnySystem, Context, Frame, Issue, Step, View};
-use crate::tasks::{Effort, Nanos, Shift, TaskManager, nanos};
+use crate::request::Edit;
+use crate::state::{Inbox, Outbox};
+use crate::sync::Stopwatch;
+use crate::system::{AnySystem, Context, Frame, Issue, Step, View, World};
+use crate::tasks::{Effort, Nanos, Shift, TaskManager};
 use crate::time::Time;
 use crate::watchdog::Pulse;
 
@@ -43,7 +44,7 @@ impl Drop for Started {
 
 /// Where the scene stands.
 #[derive(Clone, Copy)]
-pub(super) struct Moment<'a> {
+pub(crate) struct Moment<'a> {
     pub clock: u64,
     pub hz: u32,
     pub time: Time,
@@ -58,10 +59,10 @@ impl<'a> Moment<'a> {
 
 pub(crate) struct Runner {
     pub system: Started,
-    pub(super) context: Context,
+    pub context: Context,
     pub(super) issue: Issue,
-    pub(super) mail: Mail,
-    pub(super) replica: Option<Replica>,
+    pub(super) inbox: Inbox,
+    pub replica: Option<Box<Replica>>,
     /// Edits of its settings that the next task applies first, and those that it has accepted.
     pub(super) edits: Vec<Edit>,
     pub(super) accepted: Vec<Edit>,
@@ -76,9 +77,25 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub(super) fn new(system: Started, context: Context, settings: Data) -> Self {
-        let (issue, mail, replica, edits, accepted, error, took, shift) = Default::default();
-        let pulse = context.catalog.pulses.add(system.name);
-        Self { system, context, issue, mail, replica, edits, accepted, settings, error, took, shift, pulse }
+        Self {
+            pulse: context.catalog.pulses.add(system.name),
+            system,
+            context,
+            issue: Issue::default(),
+            inbox: Inbox::default(),
+            replica: None,
+            edits: Vec::new(),
+            accepted: Vec::new(),
+            settings,
+            error: None,
+            took: 0,
+            shift: Shift::default(),
+        }
+    }
+
+    /// For a reloaded system that takes this one's place. It applies the same edits before its first task.
+    pub fn successor(&self, system: Started, settings: Data) -> Self {
+        Self { edits: self.accepted.clone(), ..Self::new(system, self.context.clone(), settings) }
     }
 
     /// The work and span of its last task, if that took this long. It counts once.
@@ -88,19 +105,19 @@ impl Runner {
     }
 
     /// Runs an update on the private copy, and times it.
-    pub(super) fn run_away(&mut self, frame: Option<&Frame>, tasks: &TaskManager, outbox: &mut Outbox) {
-        let start = now();
+    pub(super) fn run_on_replica(&mut self, frame: Option<&Frame>, tasks: &TaskManager, outbox: &mut Outbox) {
+        let mut watch = Stopwatch::start();
         self.run(Step::Update, None, frame, tasks, outbox);
-        self.took = nanos(now() - start);
+        self.took = watch.lap();
     }
 
-    /// Runs a task on the committed store and an overlay or, with `None`, on the private copy. A
+    /// Runs a task on the committed state and an overlay or, with `None`, on the private copy. A
     /// task that fails leaves nothing in its outbox.
     #[inline(always)]
     pub(super) fn run(
         &mut self,
         step: Step<'_>,
-        shared: Option<(&Store, &[&Outbox])>,
+        shared: Option<(&World<'_>, &[&Outbox])>,
         frame: Option<&Frame>,
         tasks: &TaskManager,
         outbox: &mut Outbox,
@@ -110,18 +127,15 @@ impl Runner {
         if !self.edits.is_empty() {
             self.apply_edits();
         }
-        let private = || (&self.replica.as_ref().expect("a task away from the store has a copy").store, &[][..]);
-        let (store, overlay) = shared.unwrap_or_else(private);
-        let view = View {
-            store,
-            overlay,
-            mail: &self.mail,
-            context: &self.context,
-            issue: &self.issue,
-            frame,
-            tasks,
-            fault: OnceLock::new(),
+        let private;
+        let (world, overlay) = match shared {
+            Some(shared) => shared,
+            None => {
+                private = self.replica.as_ref().expect("a detached task has a replica").world();
+                (&private, &[][..])
+            }
         };
+        let view = View::new((world, overlay), &self.inbox, &self.context, &self.issue, frame, tasks);
         let result;
         (result, self.shift) = self.system.instance.run(step, &view, outbox);
         self.pulse.beat(self.issue.clock);
@@ -132,7 +146,7 @@ impl Runner {
                 .map(|error| error.context(format!("system `{}` at clock {}", self.system.name, self.issue.clock)));
             outbox.clear();
         }
-        self.mail.clear();
+        self.inbox.clear();
     }
 
     /// Edits that come together are tried together, since one may make sense only with another.

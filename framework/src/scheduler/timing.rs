@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::tasks::Nanos;
+use super::cadence::Action;
+use crate::tasks::{Effort, Nanos};
 
 /// Buckets for each doubling, as a power of two. A percentile is within 1.6% of the true one.
 const PRECISION: u32 = 5;
@@ -21,6 +22,52 @@ pub struct Percentiles {
     pub max: f64,
 }
 
+/// What one system's tasks have cost.
+pub(crate) struct Measures {
+    /// Of its primary tasks.
+    pub timing: Histogram,
+    /// Updates in this run, and landings that the frame had to wait for.
+    pub updates: u64,
+    pub overruns: u64,
+    /// Its work since the profile last took this.
+    pub spent: Nanos,
+    /// Of its last action. Work in the background counts when it lands, and is no part of the span.
+    pub(super) effort: Effort,
+    pub(super) background_work: Nanos,
+    /// A slowly falling maximum of what its actions cost a frame thread.
+    pub(super) cost: Nanos,
+}
+
+impl Measures {
+    /// A system counts as expensive until it has proved cheap, so that it runs alongside the others.
+    const UNMEASURED: Nanos = 200_000;
+
+    pub fn new() -> Self {
+        Self {
+            timing: Histogram::new(),
+            updates: 0,
+            overruns: 0,
+            spent: 0,
+            effort: Effort::default(),
+            background_work: 0,
+            cost: Self::UNMEASURED,
+        }
+    }
+
+    /// `took` is the time of the thread that carried the action out.
+    #[inline(always)]
+    pub(super) fn note(&mut self, action: Action, took: Nanos, effort: Effort) {
+        self.cost = took.max(self.cost - self.cost / 8);
+        self.effort = effort;
+        match action {
+            Action::Land => self.effort.work = std::mem::take(&mut self.background_work),
+            Action::Run | Action::Hold => self.timing.record(took),
+            Action::Skip | Action::Launch => {}
+        }
+        self.spent += self.effort.work;
+    }
+}
+
 /// The work of a stretch of the frame, and its longest chain.
 pub(crate) struct Account {
     pub work: Nanos,
@@ -33,9 +80,15 @@ impl Account {
         Self { work: 0, chain: Vec::with_capacity(256) }
     }
 
-    /// The length of the chain, less its first `links`.
-    pub fn span_after(&self, links: usize) -> Nanos {
-        self.chain[links..].iter().map(|(_, span)| span).sum()
+    /// Adds a link to the chain.
+    pub fn add(&mut self, name: &'static str, effort: Effort) {
+        self.work += effort.work;
+        self.chain.push((name, effort.span));
+    }
+
+    /// The length of the chain.
+    pub fn span(&self) -> Nanos {
+        self.chain.iter().map(|(_, span)| span).sum()
     }
 
     /// Empties `other` into this, which keeps one link for each name.

@@ -10,6 +10,22 @@ use crate::data::Data;
 /// A change of which only the latest counts, such as a position.
 ///
 /// Values overwrite. What must add up, such as damage, is an [`Event`] to one owner.
+///
+/// ```
+/// # use purlin::prelude::*;
+/// /// `values.fuel = 0.5` on an object in a scene file.
+/// #[derive(Clone, Serialize, Deserialize)]
+/// struct Fuel(f32);
+///
+/// impl Value for Fuel {
+///     const NAME: &str = "fuel";
+/// }
+///
+/// let scene = r#"objects = [{ name = "rocket", values.fuel = 0.5 }]"#;
+/// let trial = purlin::Trial::new(Registry::new().value::<Fuel>(), scene);
+/// assert_eq!(trial.get::<Fuel>("rocket").unwrap().0, 0.5);
+/// ```
+#[doc(alias = "Component", alias = "Resource")]
 #[diagnostic::on_unimplemented(
     note = "an event goes with `sends`, `receives`, `send` and `events`",
     note = "a value of your own derives `Clone, Serialize, Deserialize`, and has `impl Value for {Self} {{ const NAME: &str = \"…\"; }}`"
@@ -23,11 +39,32 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     const VIEW: bool = false;
 
     /// Says what is wrong with a value that must not be committed.
+    ///
+    /// ```
+    /// # use purlin::prelude::*;
+    /// # #[derive(Clone, Serialize, Deserialize)] struct Fuel(f32);
+    /// # impl Value for Fuel { const NAME: &str = "fuel";
+    /// fn validate(&self) -> Result<(), &'static str> {
+    ///     if self.0 >= 0.0 { Ok(()) } else { Err("it must be 0 or more") }
+    /// }
+    /// # }
+    /// ```
     fn validate(&self) -> Result<(), &'static str> {
         Ok(())
     }
 
     /// The value that is the fraction `t` of the way to `next`, for frames between two clocks.
+    ///
+    /// ```
+    /// # use purlin::prelude::*;
+    /// # #[derive(Clone, Serialize, Deserialize)] struct Fuel(f32);
+    /// # impl Value for Fuel { const NAME: &str = "fuel";
+    /// fn blend(&self, next: &Self, t: f32) -> Self {
+    ///     Fuel(self.0 + (next.0 - self.0) * t)
+    /// }
+    /// # }
+    /// ```
+    #[doc(alias = "lerp", alias = "interpolate")]
     fn blend(&self, next: &Self, t: f32) -> Self {
         let _ = t;
         next.clone()
@@ -35,6 +72,24 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 }
 
 /// A change of which every one counts, such as an impact. Events are never merged.
+///
+/// ```
+/// # use purlin::prelude::*;
+/// #[derive(Clone, Serialize, Deserialize)]
+/// struct Damage {
+///     points: u32,
+///     from: ObjectId,
+/// }
+///
+/// impl Event for Damage {
+///     const NAME: &str = "damage";
+/// }
+///
+/// fn strike<S>(task: &mut Task<S>, from: ObjectId, target: ObjectId) {
+///     task.send(target, Damage { points: 12, from });
+/// }
+/// ```
+#[doc(alias = "Message", alias = "EntityEvent")]
 #[diagnostic::on_unimplemented(
     note = "a value goes with `posts`, `reads`, `observes`, `post` and `get`",
     note = "an event of your own derives `Clone, Serialize, Deserialize`, and has `impl Event for {Self} {{ const NAME: &str = \"…\"; }}`"
@@ -45,6 +100,30 @@ pub trait Event: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 }
 
 /// Something that one system or module does for others, usually a trait object.
+///
+/// ```
+/// # use purlin::prelude::*;
+/// # use std::sync::Arc;
+/// trait Ground: Send + Sync {
+///     fn height(&self, x: f32, z: f32) -> f32;
+/// }
+///
+/// impl Service for dyn Ground {
+///     const NAME: &str = "ground";
+///     const PROVIDER: Option<&str> = Some("terrain");
+/// }
+///
+/// /// In the system that `offers` it.
+/// fn provide<S>(task: &mut Task<S>, hills: Arc<dyn Ground>) {
+///     task.publish(hills);
+/// }
+///
+/// /// In each that `needs` it.
+/// fn height_at_origin<S>(task: &Task<S>) -> Option<f32> {
+///     Some(task.service::<dyn Ground>()?.height(0.0, 0.0))
+/// }
+/// ```
+#[doc(alias = "Resource")]
 #[diagnostic::on_unimplemented(note = "add `impl Service for {Self} {{ const NAME: &str = \"…\"; }}`")]
 pub trait Service: Send + Sync + 'static {
     /// Its name in messages.

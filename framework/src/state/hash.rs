@@ -4,8 +4,8 @@
 //! on neither slots nor order. Sums are kept for each page, from the first time anyone asks, and
 //! only pages that changed are hashed again.
 
-use super::slots::{self, SlotSet};
-use super::{ByType, Store, TypeIndex, Types};
+use super::slots::{self, PAGE, SlotSet};
+use super::{ChangeRecord, Columns, Directory, TypeIndex, Types, spread};
 use crate::random;
 use crate::tasks::TaskManager;
 
@@ -20,56 +20,57 @@ struct Sums {
 }
 
 impl Sums {
-    fn refresh(&mut self, tasks: &TaskManager, list: &mut Vec<u32>, hash: impl Fn(usize) -> u64 + Sync) -> u64 {
-        self.stale.list_pages(list);
-        self.stale.clear();
-        self.pages.resize(self.pages.len().max(list.last().map_or(0, |&last| last as usize + 1)), 0);
-        let sum = |pages: &[u64]| list.iter().fold(0_u64, |sum, &page| sum.wrapping_add(pages[page as usize]));
+    fn refresh(&mut self, tasks: &TaskManager, hash: impl Fn(usize) -> u64 + Sync) -> u64 {
+        /// Pages for one thread at a time.
+        const RUN: usize = 4;
+        let stale = &self.stale;
+        self.pages.resize(self.pages.len().max(stale.block_limit() * PAGE), 0);
+        let sum = |pages: &[u64]| stale.words().fold(0_u64, |sum, (page, _)| sum.wrapping_add(pages[page]));
         let before = sum(&self.pages);
-        let mut nothing = vec![(); self.pages.len()];
-        tasks.for_picked(list, &mut self.pages, &mut nothing, |page, sum, ()| *sum = hash(page));
+        let blocks = self.pages.chunks_mut(PAGE).enumerate().filter(|(block, _)| stale.block(*block).0 != 0);
+        let runs = blocks.flat_map(|(block, sums)| (block * PAGE..).step_by(RUN).zip(sums.chunks_mut(RUN)));
+        let runs = runs.filter(|(first, _)| stale.block(first / PAGE).0 >> (first % PAGE) & slots::low_bits(RUN) != 0);
+        spread(tasks, stale.page_count() * 256, runs, |(first, sums)| {
+            (*first..)
+                .zip(sums.iter_mut())
+                .filter(|(page, _)| stale.word(*page) != 0)
+                .for_each(|(page, sum)| *sum = hash(page));
+        });
         self.total = self.total.wrapping_sub(before).wrapping_add(sum(&self.pages));
+        self.stale.clear();
         self.total
     }
 }
 
 pub struct Hashes {
     objects: Sums,
-    values: ByType<Sums>,
-    list: Vec<u32>,
+    values: Vec<(TypeIndex, Sums)>,
 }
 
 impl Hashes {
-    pub fn new(store: &Store, types: &Types) -> Self {
-        let mut hashes = Self { objects: Sums::default(), values: ByType::default(), list: Vec::new() };
-        for (index, ..) in types.values().filter(|(.., kind)| !kind.view) {
-            hashes.values.get_or(index, Box::default);
-        }
-        hashes.objects_changed(store.directory.live());
-        hashes
+    pub fn new(directory: &Directory, columns: &Columns) -> Self {
+        let all = || Sums { stale: directory.live().clone(), ..Sums::default() };
+        Self { objects: all(), values: columns.iter().map(|(index, _)| (index, all())).collect() }
     }
 
-    pub fn values_changed(&mut self, index: TypeIndex, slots: &SlotSet) {
-        if let Some(sums) = self.values.get_mut(index) {
-            sums.stale.add_all(slots);
+    pub fn read(&mut self, record: &ChangeRecord<'_>) {
+        record.changed_objects().for_each(|slots| self.objects.stale.add_all(slots));
+        for (index, sums) in &mut self.values {
+            let values = record.values_of(*index).map(|change| &change.slots);
+            values.chain(record.changed_objects()).for_each(|slots| sums.stale.add_all(slots));
         }
-    }
-
-    pub fn objects_changed(&mut self, slots: &SlotSet) {
-        self.objects.stale.add_all(slots);
-        self.values.iter_mut().for_each(|(_, sums)| sums.stale.add_all(slots));
     }
 
     /// Calls `visit` with the name and hash of the objects and of each simulated value type. A type
     /// that no object has hashes to zero.
     pub fn each(
         &mut self,
-        store: &Store,
+        directory: &Directory,
+        columns: &Columns,
         types: &Types,
         tasks: &TaskManager,
         mut visit: impl FnMut(&'static str, u64),
     ) {
-        let directory = &store.directory;
         let hash_objects = |page| {
             let slots = slots::bits(directory.live().word(page)).map(|bit| slots::join(page, bit));
             let hashes = slots.map(|slot| {
@@ -77,10 +78,10 @@ impl Hashes {
             });
             hashes.fold(0, u64::wrapping_add)
         };
-        visit(OBJECTS, self.objects.refresh(tasks, &mut self.list, hash_objects));
-        for (index, sums) in self.values.iter_mut() {
-            if let Some(column) = store.columns.get(index) {
-                visit(types[index].name, sums.refresh(tasks, &mut self.list, |page| column.hash_page(page, directory)));
+        visit(OBJECTS, self.objects.refresh(tasks, hash_objects));
+        for (index, sums) in &mut self.values {
+            if let Some(column) = columns.get(*index) {
+                visit(types[*index].name, sums.refresh(tasks, |page| column.hash_page(page, directory)));
             }
         }
     }

@@ -1,89 +1,99 @@
-//! The state manager: the committed state, and the change controllers that alone write it.
+//! The shared state: which objects exist and who extends them, their values, and the change
+//! controllers that alone write them.
 //!
-//! During a clock, each task reads a [`Store`] and its own [`Mail`], and writes its own [`Outbox`].
-//! Between clocks, [`State::distribute`] commits the outboxes that land and fills each observer's
-//! mail. No two tasks ever touch the same memory, so none of this needs a lock.
+//! During a clock, each task reads the [`Directory`], the [`Columns`] and its own [`Inbox`], and writes
+//! its own [`Outbox`]. Between clocks, the [`StateManager`] commits the outboxes that land and leaves
+//! one [`ChangeRecord`], from which each [`Observer`] fills its inbox. No two tasks ever touch the same
+//! memory, so none of this needs a lock.
 
 mod access;
+mod batch;
 mod change;
-pub(crate) mod column;
+mod columns;
+mod controller;
+mod creations;
 mod directory;
-mod distribute;
 pub(crate) mod events;
+mod extensions;
 mod hash;
+mod inbox;
 mod links;
+mod manager;
 mod observer;
 mod outbox;
-mod replica;
+mod packed;
+pub(crate) mod posts;
+mod record;
 pub(crate) mod slots;
-mod snapshot;
-mod store;
-mod structure;
+pub(crate) mod storage;
+mod stored;
+#[cfg(test)]
+mod tests;
 mod types;
-pub(crate) mod values;
+mod universal_scene;
 
 pub(crate) use access::{Access, Reach, Use};
 pub use change::{Event, Lifecycle, PlainValues, Service, Tags, Value};
-pub(crate) use directory::{Directory, SCENE_SLOT};
-pub(crate) use distribute::{Phase, State};
-pub(crate) use observer::{Mail, Notice, Observer};
-pub(crate) use outbox::{Command, Lane, Orders, Outbox, Packed, Template};
-pub(crate) use replica::Replica;
-pub(crate) use snapshot::SavedState;
-pub(crate) use store::Store;
-pub(crate) use structure::MAX_OBJECTS;
-pub(crate) use types::{AnyValue, Kind, Types};
+pub(crate) use columns::{AnyColumn, Columns};
+pub(crate) use creations::{Command, Ordinal, Template};
+pub(crate) use directory::{Directory, Finder, MAX_OBJECTS, SCENE_SLOT};
+pub(crate) use hash::OBJECTS;
+pub(crate) use inbox::{Inbox, Notice};
+pub(crate) use manager::StateManager;
+pub(crate) use observer::Observer;
+pub(crate) use outbox::{Orders, Outbox};
+pub(crate) use packed::{Packed, Schema};
+pub(crate) use record::{ChangeRecord, Phase};
+pub(crate) use storage::ByType;
+pub(crate) use stored::{SavedState, Whole};
+pub(crate) use types::{AnyValue, Kind, Types, ValueKind};
+pub(crate) use universal_scene::UniversalScene;
 
-/// A system's place in its scene, where systems are in the order of their names.
+use crate::tasks::TaskManager;
+
+/// A system's place in its scene, where systems are in the order of their names. The host comes last.
 pub(crate) type SystemIndex = usize;
 /// A change type's place in its scene's [`Types`].
 pub(crate) type TypeIndex = usize;
 
-/// Entries by [`TypeIndex`], made on first use.
-pub(crate) struct ByType<T: ?Sized>(Vec<Option<Box<T>>>);
-
-impl<T: ?Sized> Default for ByType<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
+/// Calls `f` with each item, in parallel if they add up to enough `work`, counted in slots or pages
+/// that are touched. Below that, timing the loop would cost as much as running it.
+#[inline]
+#[track_caller]
+fn spread<T: Send>(tasks: &TaskManager, work: usize, items: impl Iterator<Item = T>, f: impl Fn(&mut T) + Sync) {
+    const WORTH_SPREADING: usize = 1024;
+    if work < WORTH_SPREADING { items.for_each(|mut item| f(&mut item)) } else { tasks.for_each_of(items, f) }
 }
 
-impl<T: ?Sized> ByType<T> {
+/// A set of slots for each change type.
+#[derive(Default)]
+pub(crate) struct SlotSets(Vec<slots::SlotSet>);
+
+impl SlotSets {
     #[inline]
-    pub fn get(&self, index: TypeIndex) -> Option<&T> {
-        self.0.get(index)?.as_deref()
+    pub fn get(&self, index: TypeIndex) -> &slots::SlotSet {
+        static NONE: slots::SlotSet = slots::SlotSet::new();
+        self.0.get(index).unwrap_or(&NONE)
     }
 
     #[inline]
-    pub fn get_mut(&mut self, index: TypeIndex) -> Option<&mut T> {
-        self.0.get_mut(index)?.as_deref_mut()
-    }
-
-    #[inline]
-    pub fn get_or(&mut self, index: TypeIndex, make: impl FnOnce() -> Box<T>) -> &mut T {
+    pub fn get_mut(&mut self, index: TypeIndex) -> &mut slots::SlotSet {
         if index >= self.0.len() {
-            self.0.resize_with(index + 1, || None);
+            self.0.resize_with(index + 1, Default::default);
         }
-        self.0[index].get_or_insert_with(make)
+        &mut self.0[index]
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (TypeIndex, &T)> {
-        self.0.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.as_deref()?)))
+    pub fn iter(&self) -> impl Iterator<Item = (TypeIndex, &slots::SlotSet)> {
+        self.0.iter().enumerate().filter(|(_, slots)| !slots.is_empty())
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (TypeIndex, &mut T)> {
-        self.0.iter_mut().enumerate().filter_map(|(index, entry)| Some((index, entry.as_deref_mut()?)))
+    pub fn remove_all(&mut self, removed: &slots::SlotSet) {
+        self.0.iter_mut().for_each(|slots| slots.remove_all(removed));
     }
-}
 
-/// Casts an erased container back. Its [`TypeIndex`] fixes its type, so this cannot fail.
-#[inline]
-pub(crate) fn cast<T: 'static>(any: &dyn std::any::Any) -> &T {
-    any.downcast_ref().expect("a type index stands for one type")
-}
-
-/// As [`cast`].
-#[inline]
-pub(crate) fn cast_mut<T: 'static>(any: &mut dyn std::any::Any) -> &mut T {
-    any.downcast_mut().expect("a type index stands for one type")
+    #[inline]
+    pub fn clear(&mut self) {
+        self.0.iter_mut().for_each(slots::SlotSet::clear);
+    }
 }

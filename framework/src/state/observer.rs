@@ -1,204 +1,274 @@
-//! The controllers' record of one system: what it listens to, and what it has yet to hear.
+//! One system as a reader of the change record: what it has yet to hear, and what that does to its
+//! private copy and to its task in flight.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::events::AnyEvents;
-use super::links::Links;
-use super::slots::{self, Slot, SlotSet};
-use super::{Access, ByType, Directory, Outbox, Reach, SCENE_SLOT, SystemIndex, Template, TypeIndex, Types};
-use crate::ObjectId;
-use crate::error::{Error, Result};
-
-/// The most events of one type, or notices, that may pile up for an observer over several clocks.
-pub const BACKLOG_CAP: usize = 1 << 20;
-
-/// News of a system's own objects, delivered in order before its update.
-pub enum Notice {
-    Added(ObjectId, Slot, Arc<Template>),
-    Removed(ObjectId, Slot),
-    LinkLost { owner: ObjectId, subject: ObjectId },
-}
-
-/// All that has happened since a system's last issue. Values merge into sets of slots, so only
-/// events and notices grow with time.
-#[derive(Default)]
-pub struct Mail {
-    pub touched: bool,
-    pub notices: Vec<Notice>,
-    pub changed: ByType<SlotSet>,
-    pub events: ByType<dyn AnyEvents>,
-}
-
-impl Mail {
-    pub fn changed_mut(&mut self, index: TypeIndex) -> &mut SlotSet {
-        self.touched = true;
-        self.changed.get_or(index, Box::default)
-    }
-
-    pub fn notify(&mut self, notice: Notice) {
-        self.touched = true;
-        self.notices.push(notice);
-    }
-
-    #[inline]
-    pub fn clear(&mut self) {
-        if std::mem::take(&mut self.touched) {
-            self.notices.clear();
-            self.changed.iter_mut().for_each(|(_, slots)| slots.clear());
-            self.events.iter_mut().for_each(|(_, events)| events.clear());
-        }
-    }
-}
+use super::batch::NO_SLOT;
+use super::controller::ValueChange;
+use super::events::AnySent;
+use super::extensions::Extensions;
+use super::slots::{self, PAGE, Slot, SlotSet};
+use super::{
+    Access, ChangeRecord, Columns, Inbox, Outbox, Phase, Reach, SlotSets, SystemIndex, TypeIndex, Types,
+    UniversalScene, Use, spread,
+};
+use crate::error::Result;
+use crate::tasks::TaskManager;
 
 /// Where a private copy differs from the committed state.
 #[derive(Default)]
 pub struct Stale {
     /// Slots whose object came, went or lost its name.
     pub objects: SlotSet,
-    pub values: ByType<SlotSet>,
-}
-
-/// What happened while a task was in flight that voids some of its posts.
-#[derive(Default)]
-pub struct Flight {
-    pub aloft: bool,
-    pub removed: SlotSet,
-    pub overwritten: ByType<SlotSet>,
+    pub values: SlotSets,
 }
 
 pub struct Observer {
+    pub system: SystemIndex,
     pub access: Arc<Access>,
-    /// A system that is switched off gets no mail.
-    pub active: bool,
-    pub extends: SlotSet,
-    pub links: Links,
-    pub mail: Mail,
-    /// Objects that it began to extend or link to in the distribution under way.
-    pub fresh: SlotSet,
+    /// A system that is switched off hears nothing.
+    pub is_active: bool,
+    pub inbox: Inbox,
     /// The systems whose posts it read through edges in this clock, the strongest first.
     pub saw: Vec<SystemIndex>,
     /// Kept only while the system has a private copy.
     pub stale: Option<Stale>,
-    pub flight: Flight,
+    /// Whether its task has been issued, and lands in a later distribution than the next.
+    pub is_in_flight: bool,
+    /// What has happened during the flight that voids some of the task's posts.
+    removed: SlotSet,
+    overwritten: SlotSets,
+    /// For a frame system: the objects that were between two values in its last frame.
+    blending: SlotSets,
 }
 
-/// The objects that an observer listens to.
-#[derive(Clone, Copy)]
-pub struct Interest<'a> {
-    reach: Reach,
-    extends: &'a SlotSet,
-    links: &'a Links,
-    poster: Option<SystemIndex>,
-}
+impl Observer {
+    pub fn new(system: SystemIndex, access: Arc<Access>) -> Self {
+        Self {
+            system,
+            access,
+            is_active: true,
+            inbox: Inbox::default(),
+            saw: Vec::new(),
+            stale: None,
+            is_in_flight: false,
+            removed: SlotSet::new(),
+            overwritten: SlotSets::default(),
+            blending: SlotSets::default(),
+        }
+    }
 
-impl Interest<'_> {
+    pub fn switch_off(&mut self) {
+        *self = Self { is_active: false, ..Self::new(self.system, self.access.clone()) };
+    }
+
     #[inline]
-    pub fn word(&self, page: usize) -> u64 {
-        match self.reach {
-            Reach::All => u64::MAX,
-            Reach::Own => {
-                self.extends.word(page) | self.links.word(page, self.poster) | u64::from(page == 0) << SCENE_SLOT
+    pub fn check_backlog(&self, types: &Types) -> Result<()> {
+        self.inbox.check_backlog(self.access.name, types)
+    }
+
+    /// `more` are columns that the record's manager lacks.
+    pub fn read(&mut self, record: &ChangeRecord<'_>, more: Option<&Columns>) {
+        let (access, own) = (self.access.clone(), &record.scene.extensions[self.system]);
+        own.notices.iter().for_each(|notice| self.inbox.notify(notice.clone()));
+        for used in access.uses() {
+            record.values_of(used.index).for_each(|change| self.read_values(used, change, record.phase, own));
+            if let Some(reach) = used.hears {
+                self.read_events(used.index, reach, record);
+                // It hears of every value of an object that is new to it.
+                let fresh = if reach == Reach::All { record.created() } else { &own.fresh };
+                if let Some(column) =
+                    record.columns.get(used.index).or_else(|| more?.get(used.index)).filter(|_| !fresh.is_empty())
+                {
+                    let present = column.slots();
+                    self.inbox.changed_mut(used.index).add_masked(fresh, |page| present.word(page));
+                }
+            }
+        }
+        if let Some(stale) = &mut self.stale {
+            record.changed_objects().for_each(|slots| stale.objects.add_all(slots));
+        }
+        if !record.removed().is_empty() {
+            self.inbox.changed.remove_all(record.removed());
+            if self.is_in_flight {
+                self.removed.add_all(record.removed());
             }
         }
     }
 
-    pub fn contains(&self, slot: Slot) -> bool {
-        let (page, bit) = slots::split(slot);
-        self.word(page) >> bit & 1 == 1
+    fn read_values(&mut self, used: &Use, change: &ValueChange, phase: Phase, own: &Extensions) {
+        if let Some(stale) = self.stale.as_mut().filter(|_| used.reads) {
+            stale.values.get_mut(used.index).add_all(&change.slots);
+        }
+        // What comes from outside the clock has passed through no edge, and overtakes any post in flight.
+        let outranks_all = phase == Phase::Intake || change.source.is_none();
+        if change.source == Some(self.system) {
+            // It hears the winner where it lost, and whatever else it had yet to hear of is its own post now.
+            self.hear_as(used, &change.lost, None, own);
+            if self.inbox.touched {
+                self.inbox.changed.get_mut(used.index).remove_all(&change.slots);
+            }
+        } else if outranks_all || change.source.is_none_or(|source| !self.saw.contains(&source)) {
+            // Only a link to the whole object hears what an extension gives it.
+            self.hear_as(used, &change.slots, change.source.or(Some(SystemIndex::MAX)), own);
+            let can_be_overtaken = used.writes && self.is_in_flight && !self.access.is_frame_system;
+            if can_be_overtaken && (outranks_all || change.priority >= self.access.priority) {
+                self.overwritten.get_mut(used.index).add_all(&change.slots);
+            }
+        }
     }
-}
 
-impl Observer {
-    pub fn new(access: Arc<Access>) -> Self {
-        let (extends, links, mail, fresh, saw, flight) = Default::default();
-        Self { access, active: true, extends, links, mail, fresh, saw, stale: None, flight }
-    }
-
-    pub fn switch_off(&mut self) {
-        *self = Self { active: false, ..Self::new(self.access.clone()) };
-    }
-
-    /// Its interest in what `poster` posts of a type, and its mail, if it observes the type.
-    #[inline]
-    pub fn listening(&mut self, index: TypeIndex, poster: Option<SystemIndex>) -> Option<(Interest<'_>, &mut Mail)> {
-        let reach = self.access.at(index).filter(|_| self.active)?.hears?;
-        Some((Interest { reach, extends: &self.extends, links: &self.links, poster }, &mut self.mail))
-    }
-
-    /// Called just before it extends or links to an object.
-    #[inline]
-    pub fn gain(&mut self, slot: Slot) {
-        let known = Interest { reach: Reach::Own, extends: &self.extends, links: &self.links, poster: None };
-        if self.active && !known.contains(slot) {
-            self.fresh.insert(slot);
+    fn hear_as(&mut self, used: &Use, slots: &SlotSet, poster: Option<SystemIndex>, own: &Extensions) {
+        match used.hears.filter(|_| !slots.is_empty()) {
+            Some(Reach::All) => self.inbox.changed_mut(used.index).add_all(slots),
+            Some(Reach::Own) => self.inbox.changed_mut(used.index).add_masked(slots, |page| own.interest(page, poster)),
+            None => {}
         }
     }
 
     /// Marks those of `slots` as changed that it listens to.
-    pub fn hear(&mut self, index: TypeIndex, slots: &SlotSet, poster: Option<SystemIndex>) {
-        if !slots.is_empty()
-            && let Some((interest, mail)) = self.listening(index, poster)
-        {
-            let changed = mail.changed_mut(index);
-            match interest.reach {
-                Reach::All => changed.add_all(slots),
-                Reach::Own => slots.words().for_each(|(page, word)| changed.add_word(page, word & interest.word(page))),
+    pub fn hear(&mut self, index: TypeIndex, slots: &SlotSet, poster: Option<SystemIndex>, scene: &UniversalScene) {
+        if let Some(used) = self.access.at(index).filter(|_| self.is_active).cloned() {
+            self.hear_as(&used, slots, poster, &scene.extensions[self.system]);
+        }
+    }
+
+    fn read_events(&mut self, index: TypeIndex, reach: Reach, record: &ChangeRecord<'_>) {
+        let (own, tasks) = (&record.scene.extensions[self.system], record.tasks);
+        let lifecycle = record.scene.lifecycle.as_ref().filter(|events| events.index == index);
+        if let Some(events) = lifecycle {
+            self.receive(
+                index,
+                &events.created,
+                Audience { reach, own, poster: None, takes_strangers: true, only: None },
+                tasks,
+            );
+        }
+        let hears = match record.phase {
+            Phase::Clock => true,
+            Phase::Intake => !self.access.is_frame_system,
+            Phase::Frame => self.access.is_frame_system,
+        };
+        for outbox in record.landing.iter().filter(|_| hears) {
+            let Some(sent) = outbox.events.get(index).filter(|_| outbox.source != self.system) else { continue };
+            // Through an edge it has had every event but those for objects that it did not know.
+            let has_seen = record.phase != Phase::Intake && self.saw.contains(&outbox.source);
+            let only = has_seen.then(|| if reach == Reach::All { record.created() } else { &own.fresh });
+            if only.is_none_or(|only| !only.is_empty()) || reach == Reach::All && sent.has_strangers() {
+                self.receive(
+                    index,
+                    sent,
+                    Audience { reach, own, poster: Some(outbox.source), takes_strangers: true, only },
+                    tasks,
+                );
+            }
+        }
+        if let Some(events) = lifecycle {
+            self.receive(
+                index,
+                &events.removed,
+                Audience { reach, own, poster: None, takes_strangers: true, only: None },
+                tasks,
+            );
+        }
+    }
+
+    fn receive(&mut self, index: TypeIndex, sent: &dyn AnySent, audience: Audience<'_>, tasks: &TaskManager) {
+        if sent.len() > 0 {
+            let takes_all = audience.reach == Reach::All
+                && audience.only.is_none()
+                && (audience.takes_strangers || !sent.has_strangers());
+            let pick = |slots: &[AtomicU32], picks: &mut [u64]| audience.pick(slots, picks, tasks);
+            self.inbox.touched = true;
+            sent.deliver(self.inbox.events.get_or(index, || sent.new_received()), (!takes_all).then_some(&pick));
+        }
+    }
+
+    /// Takes in what a predecessor has posted in this clock.
+    pub fn see_through_edge(&mut self, outbox: &Outbox, scene: &UniversalScene, tasks: &TaskManager) {
+        let (access, own, poster) = (self.access.clone(), &scene.extensions[self.system], Some(outbox.source));
+        for (used, reach) in access.uses().iter().filter_map(|used| Some((used, used.hears?))) {
+            for slots in outbox.posts.get(used.index).into_iter().flat_map(|posts| posts.slots()) {
+                self.hear_as(used, slots, poster, own);
+            }
+            if let Some(sent) = outbox.events.get(used.index) {
+                self.receive(
+                    used.index,
+                    sent,
+                    Audience { reach, own, poster, takes_strangers: false, only: None },
+                    tasks,
+                );
             }
         }
     }
 
-    /// Adds the events whose addressees it listens to, if `wanted` accepts their slot given the
-    /// fresh ones. An event for an object that does not exist reaches only those who listen to all.
-    pub fn receive(
-        &mut self,
-        (index, poster): (TypeIndex, Option<SystemIndex>),
-        events: &dyn AnyEvents,
-        directory: &Directory,
-        wanted: impl Fn(Option<Slot>, &SlotSet) -> bool,
-    ) {
-        let fresh = std::mem::take(&mut self.fresh);
-        if events.len() > 0
-            && let Some((interest, mail)) = self.listening(index, poster)
-        {
-            mail.touched = true;
-            events.copy_to(mail.events.get_or(index, || events.new_empty()), &|to| {
-                let slot = directory.slot(to);
-                slot.map_or(interest.reach == Reach::All, |slot| interest.contains(slot)) && wanted(slot, &fresh)
-            });
-        }
-        self.fresh = fresh;
-    }
-
-    /// Takes in what a predecessor has posted in this clock.
-    pub fn see_through_edge(&mut self, outbox: &Outbox, directory: &Directory) {
-        for (index, posts) in outbox.posts.iter() {
-            self.hear(index, posts.slots(), Some(outbox.source));
-        }
-        for (index, events) in outbox.events.iter() {
-            self.receive((index, Some(outbox.source)), events, directory, |slot, _| slot.is_some());
+    /// An object looks different in each frame while it is between two values, and once more after.
+    pub fn hear_of_blending(&mut self, previous: &Columns, scene: &UniversalScene) {
+        for (index, previous) in previous.iter() {
+            if self.access.at(index).is_some_and(|used| used.blends) {
+                let mut slots = std::mem::take(self.blending.get_mut(index));
+                slots.add_all(previous.slots());
+                slots.keep_only(scene.directory.live());
+                self.hear(index, &slots, None, scene);
+                slots.clear();
+                slots.add_all(previous.slots());
+                *self.blending.get_mut(index) = slots;
+            }
         }
     }
 
     /// Drops the posts that were overtaken while their task was in flight.
     pub fn drop_overtaken(&mut self, outbox: &mut Outbox) {
-        let Flight { removed, overwritten, .. } = &mut self.flight;
         for (index, posts) in outbox.posts.iter_mut() {
-            posts.drop_all(removed);
-            if let Some(slots) = overwritten.get(index) {
-                posts.drop_all(slots);
+            posts.drop_all(&self.removed);
+            posts.drop_all(self.overwritten.get(index));
+        }
+        self.removed.clear();
+        self.overwritten.clear();
+    }
+}
+
+/// Which of a batch's events are for an observer.
+#[derive(Clone, Copy)]
+struct Audience<'a> {
+    reach: Reach,
+    own: &'a Extensions,
+    poster: Option<SystemIndex>,
+    /// Whether one that listens to all objects gets events for those that do not exist.
+    takes_strangers: bool,
+    /// Of the objects that exist, only these.
+    only: Option<&'a SlotSet>,
+}
+
+impl Audience<'_> {
+    fn pick(&self, slots: &[AtomicU32], picks: &mut [u64], tasks: &TaskManager) {
+        const WORDS: usize = 16;
+        #[inline(always)]
+        fn fill(slots: &[AtomicU32], picks: &mut [u64], takes: impl Fn(Slot) -> bool) {
+            for (slots, word) in slots.chunks(PAGE).zip(picks) {
+                *word = slots.iter().rev().fold(0, |word, slot| word << 1 | u64::from(takes(slot.load(Relaxed))));
             }
         }
-        removed.clear();
-        overwritten.iter_mut().for_each(|(_, slots)| slots.clear());
+        let extended = &self.own.slots;
+        let is_plain = self.reach == Reach::Own && self.only.is_none() && !self.own.links.has_subjects();
+        spread(tasks, slots.len() / 4, slots.chunks(WORDS * PAGE).zip(picks.chunks_mut(WORDS)), |(slots, picks)| {
+            if is_plain {
+                fill(slots, picks, |slot| extended.contains(slot) | (slot == super::SCENE_SLOT));
+            } else {
+                fill(slots, picks, |slot| self.takes(slot));
+            }
+        });
     }
 
-    /// Called before a distribution adds to the mail, so that one busy clock is never an error.
-    pub fn check_backlog(&self, types: &Types) -> Result<()> {
-        let events = self.mail.events.iter().map(|(index, events)| (types[index].name, events.len()));
-        let mut lists = events.chain([("object", self.mail.notices.len())]);
-        let Some((kind, _)) = lists.find(|&(_, len)| len > BACKLOG_CAP) else { return Ok(()) };
-        let message = format!("system `{}` has a backlog of more than {BACKLOG_CAP} `{kind}` events", self.access.name);
-        Err(Error::new(message)
-            .help("its task is stalled or issued too seldom; run it more often, or have it observe less"))
+    #[inline]
+    fn takes(&self, slot: Slot) -> bool {
+        let (page, bit) = slots::split(slot);
+        match self.reach {
+            Reach::All if slot == NO_SLOT => self.takes_strangers,
+            _ if self.only.is_some_and(|only| !only.contains(slot)) => false,
+            Reach::All => true,
+            Reach::Own => self.own.interest(page, self.poster) >> bit & 1 == 1,
+        }
     }
 }

@@ -4,10 +4,11 @@ use std::any::{Any, TypeId, type_name};
 
 use serde_reflection::{Samples, Tracer, TracerConfig};
 
-use super::column::Column;
-use super::events::{AnyEvents, Events};
-use super::values::{AnyColumn, AnyPosts, Posts};
-use super::{Event, Service, TypeIndex, Value};
+use super::columns::AnyColumn;
+use super::events::{AnyReceived, AnySent, Received, Sent};
+use super::posts::{AnyPosts, Posts};
+use super::storage::Column;
+use super::{Event, Ordinal, Outbox, Service, TypeIndex, Value};
 use crate::data::{Data, Found};
 use crate::error::{Error, Result, guarded};
 use crate::sync::this_copy;
@@ -20,12 +21,20 @@ pub struct ValueKind {
     pub new_column: fn() -> Box<dyn AnyColumn>,
     pub new_posts: fn() -> Box<dyn AnyPosts>,
     pub read: fn(&Data, &mut Found) -> Result<Box<AnyValue>>,
+    /// Reads it with these arguments, as a value of a task's new object.
+    pub read_initial: fn(&Data, &[Data], (&mut Outbox, TypeIndex, Ordinal)) -> Result<()>,
+}
+
+#[derive(Clone, Copy)]
+pub struct EventKind {
+    pub new_sent: fn() -> Box<dyn AnySent>,
+    pub new_received: fn() -> Box<dyn AnyReceived>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Kind {
     Value(ValueKind),
-    Event(fn() -> Box<dyn AnyEvents>),
+    Event(EventKind),
     Service { provider: Option<&'static str> },
 }
 
@@ -54,22 +63,23 @@ impl Types {
         let kind = ValueKind {
             view: T::VIEW,
             new_column: || Box::new(Column::<T>::default()),
-            new_posts: || Box::new(Posts::<T>::default()),
-            read: |data, found| {
-                guarded(|| {
-                    let value: T = data.read(&format_args!("in value `{}`", T::NAME), found)?;
-                    value
-                        .validate()
-                        .map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
-                    Ok(Box::new(value) as Box<AnyValue>)
-                })
+            new_posts: Posts::<T>::boxed,
+            read: |data, found| Ok(Box::new(read::<T>(data, &[], found)?)),
+            read_initial: |data, arguments, (outbox, index, ordinal)| {
+                let value = read::<T>(data, arguments, &mut Found::default())?;
+                outbox.posts_of(index).initial.push((ordinal, Some(value)));
+                Ok(())
             },
         };
         self.add::<T>(T::NAME, Kind::Value(kind), shape::<T>)
     }
 
     pub fn event<E: Event>(&mut self) -> Result<TypeIndex> {
-        self.add::<E>(E::NAME, Kind::Event(|| Box::new(Events::<E>::default())), shape::<E>)
+        self.add::<E>(
+            E::NAME,
+            Kind::Event(EventKind { new_sent: Sent::<E>::boxed, new_received: Received::<E>::boxed }),
+            shape::<E>,
+        )
     }
 
     pub fn service<X: Service + ?Sized>(&mut self) -> Result<TypeIndex> {
@@ -120,6 +130,14 @@ impl Types {
     pub fn named(&self, name: &str) -> Option<(TypeIndex, Kind)> {
         self.iter().find(|(_, known)| known.name == name).map(|(index, known)| (index, known.kind))
     }
+}
+
+fn read<T: Value>(data: &Data, arguments: &[Data], found: &mut Found) -> Result<T> {
+    guarded(|| {
+        let value: T = data.read_with(arguments, &format_args!("in value `{}`", T::NAME), found)?;
+        value.validate().map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
+        Ok(value)
+    })
 }
 
 /// A type's size, and its fields and theirs as far as serde shows them.

@@ -1,13 +1,9 @@
 //! Several values that are posted together.
-//!
-//! A single post looks its type up. A bundle takes each type's buffer out once, fills it for a whole
-//! page or batch, and puts it back.
 
 use super::{Task, View};
 use crate::ObjectId;
-use crate::state::column::Page;
-use crate::state::slots::{self, PAGE};
-use crate::state::{Lane, Outbox, TypeIndex, Value};
+use crate::state::storage::{Claim, PageWriter};
+use crate::state::{TypeIndex, Value};
 
 mod sealed {
     pub trait Sealed {}
@@ -21,150 +17,92 @@ mod sealed {
 )]
 pub trait Bundle: sealed::Sealed + Sized {
     #[doc(hidden)]
-    type Pages;
+    type Types: Copy + Sync;
     #[doc(hidden)]
-    type Lists;
+    type Writers<'c>;
 
     #[doc(hidden)]
     fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>);
     #[doc(hidden)]
-    fn take_pages(to: &mut ToLane<'_>) -> Option<Self::Pages>;
+    fn types(view: &View<'_>) -> Option<Self::Types>;
     #[doc(hidden)]
-    fn fill_page(self, bit: usize, pages: &mut Self::Pages);
+    fn writers<'c>(types: Self::Types, claim: &'c Claim<'c>) -> Self::Writers<'c>;
+    /// With `IN_TURN`, it is called for each of the page's bits in turn. `refuse` gets the name of a
+    /// value that does not validate, and the reason.
     #[doc(hidden)]
-    fn return_pages(pages: Self::Pages, page: usize, to: &mut ToLane<'_>);
-    #[doc(hidden)]
-    fn take_lists(to: &mut ToOutbox<'_>) -> Option<Self::Lists>;
-    #[doc(hidden)]
-    fn fill_list(self, id: ObjectId, lists: &mut Self::Lists);
-    #[doc(hidden)]
-    fn return_lists(lists: Self::Lists, to: &mut ToOutbox<'_>);
-}
-
-pub struct ToLane<'a> {
-    pub(super) view: &'a View<'a>,
-    pub(super) lane: &'a mut Lane,
-}
-
-pub struct ToOutbox<'a> {
-    pub(super) view: &'a View<'a>,
-    pub(super) outbox: &'a mut Outbox,
-}
-
-/// A buffer that is out of its place, and the posts that did not validate, by `K`.
-pub struct Taken<B, K> {
-    index: TypeIndex,
-    buffer: B,
-    refused: Vec<(K, &'static str)>,
-}
-
-fn posted<T: Value>(view: &View<'_>) -> Option<TypeIndex> {
-    view.declared::<T>(T::NAME, "posts", |used| used.writes)
+    fn write<const IN_TURN: bool>(
+        this: Option<Self>,
+        bit: usize,
+        writers: &mut Self::Writers<'_>,
+        refuse: impl Fn(&'static str, &'static str) + Copy,
+    );
 }
 
 impl<T: Value> sealed::Sealed for T {}
 
 impl<T: Value> Bundle for T {
-    type Pages = Taken<(Page<T>, u64), usize>;
-    type Lists = Taken<Vec<(ObjectId, Option<T>)>, ObjectId>;
+    type Types = TypeIndex;
+    type Writers<'c> = PageWriter<'c, T>;
 
-    #[inline]
+    #[inline(always)]
     fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
         task.post(id, self);
     }
 
-    #[inline]
-    fn take_pages(to: &mut ToLane<'_>) -> Option<Self::Pages> {
-        let index = posted::<T>(to.view)?;
-        Some(Taken { index, buffer: (std::mem::take(&mut to.lane.posts_of::<T>(index).page), 0), refused: Vec::new() })
+    fn types(view: &View<'_>) -> Option<TypeIndex> {
+        view.postable::<T>()
     }
 
     #[inline(always)]
-    fn fill_page(self, bit: usize, Taken { buffer: (page, word), refused, .. }: &mut Self::Pages) {
-        match self.validate() {
-            Ok(()) => (page.items_mut()[bit % PAGE], *word) = (Some(self), *word | 1 << bit),
-            Err(why) => refused.push((bit, why)),
-        }
-    }
-
-    #[inline]
-    fn return_pages(Taken { index, buffer, refused }: Self::Pages, page: usize, to: &mut ToLane<'_>) {
-        let posts = to.lane.posts_of::<T>(index);
-        if buffer.1 != 0 || posts.word == 0 {
-            (posts.page, posts.word) = buffer;
-        }
-        for (bit, why) in refused {
-            to.lane.orders().refusals.push(to.view.refusal(
-                to.view.store.directory.id(slots::join(page, bit)),
-                T::NAME,
-                why,
-            ));
-        }
-    }
-
-    fn take_lists(to: &mut ToOutbox<'_>) -> Option<Self::Lists> {
-        let index = posted::<T>(to.view)?;
-        Some(Taken { index, buffer: std::mem::take(&mut to.outbox.posts_of::<T>(index).unplaced), refused: Vec::new() })
+    fn writers<'c>(index: TypeIndex, claim: &'c Claim<'c>) -> PageWriter<'c, T> {
+        claim.writer(index)
     }
 
     #[inline(always)]
-    fn fill_list(self, id: ObjectId, list: &mut Self::Lists) {
-        match self.validate() {
-            Ok(()) => list.buffer.push((id, Some(self))),
-            Err(why) => list.refused.push((id, why)),
+    fn write<const IN_TURN: bool>(
+        this: Option<T>,
+        bit: usize,
+        writer: &mut PageWriter<'_, T>,
+        refuse: impl Fn(&'static str, &'static str) + Copy,
+    ) {
+        match this.filter(|value| value.validate().map_err(|why| refuse(T::NAME, why)).is_ok()) {
+            value if IN_TURN => writer.push(value),
+            Some(value) => writer.put(bit, value),
+            None => {}
         }
-    }
-
-    fn return_lists(Taken { index, mut buffer, refused }: Self::Lists, to: &mut ToOutbox<'_>) {
-        match &mut to.outbox.posts_of::<T>(index).unplaced {
-            unplaced if unplaced.is_empty() => *unplaced = buffer,
-            unplaced => unplaced.append(&mut buffer),
-        }
-        to.outbox.orders().refusals.extend(refused.into_iter().map(|(id, why)| to.view.refusal(id, T::NAME, why)));
     }
 }
 
 impl<T: Value> sealed::Sealed for Option<T> {}
 
 impl<T: Value> Bundle for Option<T> {
-    type Pages = <T as Bundle>::Pages;
-    type Lists = <T as Bundle>::Lists;
+    type Types = TypeIndex;
+    type Writers<'c> = PageWriter<'c, T>;
 
-    #[inline]
+    #[inline(always)]
     fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
-        self.into_iter().for_each(|value| task.post(id, value));
-    }
-
-    #[inline]
-    fn take_pages(to: &mut ToLane<'_>) -> Option<Self::Pages> {
-        T::take_pages(to)
-    }
-
-    #[inline(always)]
-    fn fill_page(self, bit: usize, pages: &mut Self::Pages) {
         if let Some(value) = self {
-            value.fill_page(bit, pages);
+            task.post(id, value);
         }
     }
 
-    #[inline]
-    fn return_pages(pages: Self::Pages, page: usize, to: &mut ToLane<'_>) {
-        T::return_pages(pages, page, to);
-    }
-
-    fn take_lists(to: &mut ToOutbox<'_>) -> Option<Self::Lists> {
-        T::take_lists(to)
+    fn types(view: &View<'_>) -> Option<TypeIndex> {
+        T::types(view)
     }
 
     #[inline(always)]
-    fn fill_list(self, id: ObjectId, lists: &mut Self::Lists) {
-        if let Some(value) = self {
-            value.fill_list(id, lists);
-        }
+    fn writers<'c>(index: TypeIndex, claim: &'c Claim<'c>) -> PageWriter<'c, T> {
+        claim.writer(index)
     }
 
-    fn return_lists(lists: Self::Lists, to: &mut ToOutbox<'_>) {
-        T::return_lists(lists, to);
+    #[inline(always)]
+    fn write<const IN_TURN: bool>(
+        this: Option<Self>,
+        bit: usize,
+        writer: &mut PageWriter<'_, T>,
+        refuse: impl Fn(&'static str, &'static str) + Copy,
+    ) {
+        T::write::<IN_TURN>(this.flatten(), bit, writer, refuse);
     }
 }
 
@@ -172,42 +110,36 @@ macro_rules! tuple {
     ($($B:ident $at:tt)*) => {
         impl<$($B: Bundle),*> sealed::Sealed for ($($B,)*) {}
 
-        #[allow(unused_variables, reason = "the empty tuple")]
+        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($B: Bundle),*> Bundle for ($($B,)*) {
-            type Pages = ($($B::Pages,)*);
-            type Lists = ($($B::Lists,)*);
+            type Types = ($($B::Types,)*);
+            type Writers<'c> = ($($B::Writers<'c>,)*);
 
-            #[inline]
+            #[inline(always)]
             fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
                 $(self.$at.post(id, task);)*
             }
 
-            #[inline]
-            fn take_pages(to: &mut ToLane<'_>) -> Option<Self::Pages> {
-                Some(($($B::take_pages(to)?,)*))
+            fn types(view: &View<'_>) -> Option<Self::Types> {
+                Some(($($B::types(view)?,)*))
             }
 
             #[inline(always)]
-            fn fill_page(self, bit: usize, pages: &mut Self::Pages) {
-                $(self.$at.fill_page(bit, &mut pages.$at);)*
-            }
-
-            #[inline]
-            fn return_pages(pages: Self::Pages, page: usize, to: &mut ToLane<'_>) {
-                $($B::return_pages(pages.$at, page, to);)*
-            }
-
-            fn take_lists(to: &mut ToOutbox<'_>) -> Option<Self::Lists> {
-                Some(($($B::take_lists(to)?,)*))
+            fn writers<'c>(types: Self::Types, claim: &'c Claim<'c>) -> Self::Writers<'c> {
+                ($($B::writers(types.$at, claim),)*)
             }
 
             #[inline(always)]
-            fn fill_list(self, id: ObjectId, lists: &mut Self::Lists) {
-                $(self.$at.fill_list(id, &mut lists.$at);)*
-            }
-
-            fn return_lists(lists: Self::Lists, to: &mut ToOutbox<'_>) {
-                $($B::return_lists(lists.$at, to);)*
+            fn write<const IN_TURN: bool>(
+                this: Option<Self>,
+                bit: usize,
+                writers: &mut Self::Writers<'_>,
+                refuse: impl Fn(&'static str, &'static str) + Copy,
+            ) {
+                match this {
+                    Some(values) => { $($B::write::<IN_TURN>(Some(values.$at), bit, &mut writers.$at, refuse);)* }
+                    None => { $($B::write::<IN_TURN>(None, bit, &mut writers.$at, refuse);)* }
+                }
             }
         }
     };

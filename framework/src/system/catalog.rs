@@ -5,12 +5,15 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::SystemEntry;
+use super::{Shapes, SystemEntry};
 use crate::AssetPath;
 use crate::data::{Data, Entry, Found, Kind as DataKind};
 use crate::error::{Error, Fault, Faults, Result, nearest};
 use crate::platform::Asset;
-use crate::state::{Access, AnyValue, Kind, PlainValues, SystemIndex, Template, TypeIndex, Types, Value};
+use crate::request::Edit;
+use crate::state::{
+    Access, AnyValue, Kind, Ordinal, Outbox, PlainValues, Schema, SystemIndex, Template, TypeIndex, Types, Value,
+};
 use crate::warnings::Warnings;
 use crate::watchdog::Pulses;
 
@@ -23,8 +26,21 @@ const MAX_INHERITANCE: usize = 64;
 /// [`System::first_values`](crate::System::first_values).
 pub struct FirstValues<'a> {
     access: &'a Access,
-    values: &'a mut Vec<(TypeIndex, Box<AnyValue>)>,
+    target: Target<'a>,
     faults: Faults,
+}
+
+enum Target<'a> {
+    Template(&'a mut Vec<(TypeIndex, Box<AnyValue>)>),
+    /// One that a task is creating.
+    Object(&'a mut Outbox, Ordinal),
+}
+
+impl<'a> FirstValues<'a> {
+    #[inline]
+    pub(super) fn for_object(access: &'a Access, outbox: &'a mut Outbox, ordinal: Ordinal) -> Self {
+        Self { access, target: Target::Object(outbox, ordinal), faults: Faults::default() }
+    }
 }
 
 impl FirstValues<'_> {
@@ -38,7 +54,12 @@ impl FirstValues<'_> {
             }
             (_, Err(why)) => format!("bad `{name}`: {why}"),
             (Some(used), Ok(())) => {
-                self.values.push((used.index, Box::new(value)));
+                match &mut self.target {
+                    Target::Template(values) => values.push((used.index, Box::new(value))),
+                    Target::Object(outbox, ordinal) => {
+                        outbox.posts_of(used.index).initial.push((*ordinal, Some(value)))
+                    }
+                }
                 return self;
             }
         };
@@ -46,6 +67,7 @@ impl FirstValues<'_> {
         self
     }
 
+    #[inline]
     pub(super) fn finish(&mut self) -> Result<()> {
         self.faults.finish()
     }
@@ -56,7 +78,7 @@ pub(crate) struct Prefab {
     /// With what it inherits folded in.
     pub data: Data,
     /// Compiled on first use without overrides.
-    pub template: OnceLock<Result<Arc<Template>>>,
+    pub template: OnceLock<Option<Arc<Template>>>,
 }
 
 #[derive(Clone)]
@@ -74,6 +96,7 @@ pub(crate) struct Catalog {
     pub prefabs: BTreeMap<String, Prefab>,
     /// Set once, when the scene's files have loaded.
     pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
+    pub shapes: Shapes,
     pub warnings: Warnings,
     pub pulses: Pulses,
 }
@@ -81,6 +104,29 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn system(&self, name: &str) -> Option<SystemIndex> {
         self.systems.iter().position(|(entry, _)| entry.name == name)
+    }
+
+    /// The host's place, which is after the systems'.
+    pub fn host(&self) -> SystemIndex {
+        self.systems.len()
+    }
+
+    /// Those of the systems, and last the host's.
+    pub fn accesses(&self, host: &Arc<Access>) -> Vec<Arc<Access>> {
+        self.systems.iter().map(|(_, access)| access).chain([host]).cloned().collect()
+    }
+
+    pub fn warn_of_edit(&self, source: SystemIndex, edit: &Edit, error: &Error) {
+        self.warnings.warn(format!("`{}` cannot set `{}`: {error}", self.names[source], edit.name));
+    }
+
+    pub fn warn_of_unsaved(&self, system: &str) {
+        self.warnings.warn(format!("the save was made without system `{system}`, which starts with no objects"));
+    }
+
+    /// Whether the run has no such system, and its objects' settings are not even checked.
+    pub(super) fn is_left_out(&self, name: &str) -> bool {
+        self.absent.contains(&name) && self.failed.iter().all(|entry| entry.name != name)
     }
 
     /// The system that a user's text names, or `None` for one that is absent.
@@ -141,23 +187,34 @@ impl Catalog {
 
     fn check_settings(&self, system: &str, settings: &Data, found: &mut Found) -> Result<()> {
         let entry = self.systems.iter().map(|(entry, _)| entry).chain(&self.failed).find(|entry| entry.name == system);
-        entry.map_or(Ok(()), |entry| (entry.check)(settings, found, None))
+        entry.map_or(Ok(()), |entry| (entry.check)(settings, &[], found, None))
     }
 
     /// Compiles a definition from a task or from the journal.
     pub fn instantiate(&self, definition: &Data) -> Result<Arc<Template>> {
-        let compile = || {
-            let template = self.compile(definition.clone(), &mut Found::default())?;
-            Ok(Arc::new(Template { definition: definition.clone(), ..template }))
-        };
-        match definition.entries() {
-            [Entry { key, value: Data { kind: DataKind::Text(name), .. }, .. }]
-                if key == "prefab" && self.prefabs.contains_key(name) =>
-            {
-                self.prefabs[name].template.get_or_init(compile).clone()
-            }
-            _ => compile(),
+        if let [Entry { key, value: Data { kind: DataKind::Text(name), .. }, .. }] = definition.entries()
+            && key == "prefab"
+            && let Some(template) = self.prefab_template(name)
+        {
+            return Ok(template.clone());
         }
+        self.compile_to_keep(definition.clone())
+    }
+
+    fn compile_to_keep(&self, definition: Data) -> Result<Arc<Template>> {
+        let template = self.compile(definition.clone(), &mut Found::default())?;
+        Ok(Arc::new(Template { definition, ..template }))
+    }
+
+    /// The template of a prefab with no overrides. `None` if there is no such prefab, or it needs some.
+    #[inline]
+    pub fn prefab_template(&self, name: &str) -> Option<&Arc<Template>> {
+        let compile = || {
+            let mut definition = Data::table();
+            *definition.slot("prefab") = Data::text(name);
+            self.compile_to_keep(definition).ok()
+        };
+        self.prefabs.get(name)?.template.get_or_init(compile).as_ref()
     }
 
     /// Lays a definition over its prefab.
@@ -171,11 +228,15 @@ impl Catalog {
         })
     }
 
-    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
-        let merged = self.fold(definition)?;
-        let DataKind::Table(mut entries) = merged.kind else { return Ok(Template::default()) };
-        // Values given by name come last, so that they override what systems make of their settings.
+    /// Values given by name come last, so that they override what systems make of their settings.
+    pub(super) fn in_order(definition: Data) -> Vec<Entry> {
+        let DataKind::Table(mut entries) = definition.kind else { return Vec::new() };
         entries.sort_by(|a, b| (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key)));
+        entries
+    }
+
+    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
+        let entries = Self::in_order(self.fold(definition)?);
         let (mut template, mut faults) = (Template::default(), Faults::default());
         for entry in entries {
             let origin = entry.origin.clone();
@@ -188,7 +249,12 @@ impl Catalog {
         }
     }
 
-    fn add_entry(&self, template: &mut Template, Entry { key, value, .. }: Entry, found: &mut Found) -> Result<()> {
+    pub(super) fn add_entry(
+        &self,
+        template: &mut Template,
+        Entry { key, value, .. }: Entry,
+        found: &mut Found,
+    ) -> Result<()> {
         match &*key {
             "name" => template.name = Some(value.read_plain::<String>(&"for `name`")?.into()),
             "tags" => self.add_value(template, "tags", &value, found)?,
@@ -202,8 +268,9 @@ impl Catalog {
                 let Some(index) = self.resolve(system)? else { return self.check_settings(system, &value, found) };
                 let (entry, access) = &self.systems[index];
                 let known = found.objects.len();
-                let mut values = FirstValues { access, values: &mut template.values, faults: Faults::default() };
-                (entry.check)(&value, found, Some(&mut values))?;
+                let mut values =
+                    FirstValues { access, target: Target::Template(&mut template.values), faults: Faults::default() };
+                (entry.check)(&value, &[], found, Some(&mut values))?;
                 template.links.extend(found.objects[known..].iter().map(|subject| (index, subject.target)));
                 template.parts.push((index, value));
             }
@@ -237,6 +304,20 @@ impl Catalog {
             template.values.push((index, (kind.read)(data, found)?));
         }
         Ok(())
+    }
+}
+
+impl Schema for Catalog {
+    fn types(&self) -> &Types {
+        &self.types
+    }
+
+    fn names(&self) -> &[&'static str] {
+        &self.names
+    }
+
+    fn instantiate(&self, definition: &Data) -> Result<Arc<Template>> {
+        self.instantiate(definition)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::data::{Data, Kind};
-use crate::error::{Error, Result};
+use super::script::{Call, Script, cannot_set};
+use crate::data::Data;
+use crate::error::Result;
 use crate::state::Value;
 
 /// What an `[[objects]]` or `[prefabs]` table says, built in code. It serves for
@@ -16,9 +17,18 @@ use crate::state::Value;
 ///     .set("physics.size", [4.0, 0.2, 0.2])
 ///     .tag("wood");
 /// ```
-#[derive(Clone, Debug, Default)]
+#[doc(alias = "Prefab")]
+#[derive(Clone, Default)]
 #[must_use]
-pub struct ObjectDef(Option<Box<Result<Data>>>);
+pub struct ObjectDef(pub(super) Option<Box<Form>>);
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "it is boxed, and the large variant is the usual one")]
+pub(super) enum Form {
+    /// While it is short enough, which makes creating from it fast.
+    Script(Script),
+    Tree(Result<Data>),
+}
 
 impl ObjectDef {
     /// An object with nothing.
@@ -39,38 +49,38 @@ impl ObjectDef {
 
     /// Names it. At run time, it takes the name from any object that has it.
     pub fn name(self, name: &str) -> Self {
-        self.edit(|data| *data.slot("name") = Data::text(name))
+        self.call(Call::Name, "", name)
     }
 
     /// Bases it on a prefab. Its own settings override the prefab's, key by key.
     pub fn prefab(self, prefab: &str) -> Self {
-        self.edit(|data| *data.slot("prefab") = Data::text(prefab))
+        self.call(Call::Prefab, prefab, &())
     }
 
     /// Has a system extend it, with default settings until some are [set](Self::set).
     pub fn with(self, system: &str) -> Self {
-        self.edit(|data| data.slot(system).merge(Data::table()))
+        self.call(Call::With, system, &())
     }
 
     /// Sets one setting (`"physics.density"`) or, from a struct, several (`"physics"`). That system
     /// then extends the object.
     pub fn set(self, path: &str, value: impl Serialize) -> Self {
-        self.put(path, Data::of(&value), |data| data.slot_at(path))
+        self.call(Call::Set, path, &value)
     }
 
     /// Gives it a first value.
     pub fn value<T: Value>(self, value: T) -> Self {
-        self.put(T::NAME, Data::of(&value), |data| data.slot("values").slot(T::NAME))
+        self.call(Call::Value, T::NAME, &value)
     }
 
     /// Adds to its [`Tags`](crate::Tags).
     pub fn tag(self, tag: &str) -> Self {
-        self.edit(|data| push(data.slot("tags"), Data::text(tag)))
+        self.call(Call::Tag, tag, &())
     }
 
     /// Drops a system (`"physics"`) or a key (`"graphics.color"`) that it would inherit.
     pub fn remove(self, path: &str) -> Self {
-        self.edit(|data| push(data.slot("remove"), Data::text(path)))
+        self.call(Call::Remove, path, &())
     }
 
     /// In a scene, makes this many of it.
@@ -78,51 +88,70 @@ impl ObjectDef {
         self.set("count", count)
     }
 
-    fn put(self, what: &str, value: Result<Data>, place: impl FnOnce(&mut Data) -> &mut Data) -> Self {
-        match value {
-            Ok(value) => self.edit(|data| place(data).merge(value)),
-            Err(error) => Self(Some(Box::new(Err(error.context(format!("cannot set `{what}`")))))),
+    #[inline]
+    fn call<T: Serialize + ?Sized>(mut self, call: Call, text: &str, argument: &T) -> Self {
+        let form = &mut **self.0.get_or_insert_with(|| Box::new(Form::Script(Script::default())));
+        if let Form::Script(script) = form
+            && script.push(call, text, argument)
+        {
+            return self;
         }
-    }
-
-    fn edit(mut self, edit: impl FnOnce(&mut Data)) -> Self {
-        if let Ok(data) = &mut **self.0.get_or_insert_with(|| Box::new(Ok(Data::table()))) {
-            edit(data);
-        }
+        form.call_on_tree(call, text, Data::of(argument));
         self
     }
 
     pub(crate) fn of(data: Data) -> Self {
-        Self(Some(Box::new(Ok(data))))
+        Self(Some(Box::new(Form::Tree(Ok(data)))))
     }
 
     /// `None` for an object with nothing.
-    #[inline]
-    pub(crate) fn into_data(self) -> Option<Result<Data, Error>> {
-        self.0.map(|data| *data)
+    pub(crate) fn into_data(self) -> Option<Result<Data>> {
+        self.0.map(|form| match *form {
+            Form::Script(script) => script.to_data(),
+            Form::Tree(data) => data,
+        })
+    }
+
+    fn with_data<R>(&self, f: impl FnOnce(&Result<Data>) -> R) -> R {
+        match self.0.as_deref() {
+            Some(Form::Script(script)) => f(&script.to_data()),
+            Some(Form::Tree(data)) => f(data),
+            None => f(&Ok(Data::table())),
+        }
+    }
+}
+
+impl Form {
+    fn call_on_tree(&mut self, call: Call, text: &str, argument: Result<Data>) {
+        if let Self::Script(script) = self {
+            *self = Self::Tree(script.to_data());
+        }
+        match (&mut *self, argument) {
+            (Self::Tree(Ok(definition)), Ok(argument)) => call.apply(text, argument, definition),
+            (_, Err(error)) => *self = Self::Tree(Err(cannot_set(text, error))),
+            _ => {}
+        }
+    }
+}
+
+impl std::fmt::Debug for ObjectDef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.with_data(|data| match data {
+            Ok(data) => write!(f, "ObjectDef({data})"),
+            Err(error) => write!(f, "ObjectDef({error})"),
+        })
     }
 }
 
 /// As the table that a scene file would hold.
 impl Serialize for ObjectDef {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.as_deref() {
-            Some(Ok(data)) => data.serialize(serializer),
-            Some(Err(error)) => Err(serde::ser::Error::custom(error)),
-            None => Data::table().serialize(serializer),
-        }
+        self.with_data(|data| data.as_ref().map_err(serde::ser::Error::custom)?.serialize(serializer))
     }
 }
 
 impl<'de> Deserialize<'de> for ObjectDef {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Data::deserialize(deserializer).map(Self::of)
-    }
-}
-
-fn push(list: &mut Data, item: Data) {
-    match &mut list.kind {
-        Kind::List(items) => items.push(item),
-        kind => *kind = Kind::List(vec![item]),
     }
 }

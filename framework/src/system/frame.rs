@@ -68,20 +68,18 @@ pub struct Stretch {
 
 impl Frame {
     pub(crate) fn first(size: [u32; 2], status: Status) -> Self {
-        let (number, number_in_scene, real_time, delta, spare, is_last, layer, is_suspended, events) =
-            Default::default();
         Self {
-            number,
-            number_in_scene,
-            real_time,
-            delta,
+            number: 0,
+            number_in_scene: 0,
+            real_time: Time::ZERO,
+            delta: Time::ZERO,
             blend: 1.0,
-            spare,
-            is_last,
-            layer,
-            is_suspended,
+            spare: Time::ZERO,
+            is_last: false,
+            layer: 0,
+            is_suspended: false,
             size,
-            events,
+            events: Vec::new(),
             status,
             insight: None,
         }

@@ -5,15 +5,17 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
 use super::task::Objects;
 use super::{Saved, Scratch, Settings, Stats, System, Task, Timing, View};
-use crate::data::Data;
+use crate::data::{Arguments, Data, Found};
 use crate::error::{Result, guarded};
 use crate::state::slots::Slot;
-use crate::state::{Notice, Outbox, SystemIndex};
+use crate::state::storage::Erased;
+use crate::state::{AnyValue, Notice, Outbox, SystemIndex};
 use crate::tasks::{Shift, metered};
 use crate::{ObjectId, codec};
 
@@ -47,16 +49,20 @@ pub(crate) trait AnySystem: Send {
 
 pub(super) struct Instance<S: System> {
     system: S,
-    objects: Objects<S::Object>,
+    /// Its `Objects`. A task is not bound to a system type, so it cannot name them.
+    objects: Erased<AnyValue>,
     scratch: Scratch,
+    arguments: Arguments,
 }
 
 impl<S: System> Instance<S> {
     pub fn new(system: S) -> Self {
-        Self { system, objects: Objects::default(), scratch: Scratch::default() }
+        let objects = Erased::<AnyValue>::new(Box::new(Objects::<S::Object>::default()));
+        Self { system, objects, scratch: Scratch::default(), arguments: Arguments::default() }
     }
 }
 
+#[inline]
 fn add<S: System>(
     system: &mut S,
     id: ObjectId,
@@ -64,21 +70,43 @@ fn add<S: System>(
     mut object: S::Object,
     task: &mut Task<'_, S>,
 ) -> Result<()> {
+    task.near.store(slot, Relaxed);
     system.added(id, &mut object, task).map_err(|error| error.context(task.describe(id)))?;
-    task.own_mut().put(slot, Some((id, object)));
+    task.own_mut().put(slot, (id, object));
     Ok(())
 }
 
-fn deliver<S: System>(system: &mut S, index: SystemIndex, notice: &Notice, task: &mut Task<'_, S>) -> Result<()> {
-    match *notice {
-        Notice::Added(id, slot, ref template) => {
-            let mut parts = template.parts.iter().filter(|(of, _)| *of == index);
-            parts.try_for_each(|(_, settings)| add(system, id, slot, settings.read_plain(&"")?, task))
+#[inline]
+fn remove<S: System>(system: &mut S, id: ObjectId, slot: Slot, task: &mut Task<'_, S>) -> Result<()> {
+    task.own_mut().take(slot).map_or(Ok(()), |(_, object)| system.removed(id, object, task))
+}
+
+fn deliver<S: System>(
+    system: &mut S,
+    index: SystemIndex,
+    notice: &Notice,
+    arguments: &mut Arguments,
+    task: &mut Task<'_, S>,
+) -> Result<()> {
+    match notice {
+        Notice::Created(template, creations, run) => {
+            let (Some(settings), mut found) = (template.part(index), Found::default()) else { return Ok(()) };
+            let has_arguments = settings.has_arguments();
+            for ordinal in run.clone() {
+                let encoded = if has_arguments { creations.arguments(ordinal) } else { &[] };
+                let object = settings.read_with(arguments.decode(encoded, &template.inherited)?, &"", &mut found)?;
+                add(system, creations.ids[ordinal as usize], creations.slots[ordinal as usize], object, task)?;
+                found.objects.clear();
+                found.files.clear();
+            }
+            Ok(())
         }
-        Notice::Removed(id, slot) => {
-            task.own_mut().take(slot).map_or(Ok(()), |(_, object)| system.removed(id, object, task))
+        Notice::Extended(id, slot, template) => {
+            template.part(index).map_or(Ok(()), |settings| add(system, *id, *slot, settings.read_plain(&"")?, task))
         }
-        Notice::LinkLost { owner, subject } => system.link_lost(owner, subject, task),
+        Notice::Unextended(id, slot) => remove(system, *id, *slot, task),
+        Notice::Removed(batch, _) => batch.addresses().try_for_each(|(id, slot)| remove(system, id, slot, task)),
+        Notice::LinkLost { owner, subject } => system.link_lost(*owner, *subject, task),
     }
 }
 
@@ -87,7 +115,7 @@ fn restore<S: System>(system: &mut S, saved: &SavedSystem, has_state: bool, task
         codec::decode(&saved.objects).map_err(|error| error.context("its objects do not read"))?;
     let objects = objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS);
     if S::TIMING == Timing::Clock && has_state {
-        objects.for_each(|(slot, id, object)| task.own_mut().put(slot, Some((id, object))));
+        objects.for_each(|(slot, id, object)| task.own_mut().put(slot, (id, object)));
         system.restore(&saved.state, task)
     } else {
         objects.into_iter().try_for_each(|(slot, id, object)| add(system, id, slot, object, task))?;
@@ -102,7 +130,10 @@ impl<S: System> Instance<S> {
         let mut task = Task::<S>::primary(view, outbox, &mut self.scratch);
         task.objects = Some(&mut self.objects);
         task.settling = true;
-        view.mail.notices.iter().try_for_each(|notice| deliver(system, index, notice, &mut task))?;
+        view.inbox
+            .notices
+            .iter()
+            .try_for_each(|notice| deliver(system, index, notice, &mut self.arguments, &mut task))?;
         task.settling = matches!(step, Step::Restore(_) | Step::Adopt(_));
         match step {
             Step::Init => system.init(&mut task),
@@ -116,7 +147,15 @@ impl<S: System> Instance<S> {
 
 impl<S: System> AnySystem for Instance<S> {
     fn run(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> (Result<()>, Shift) {
-        metered(S::NAME, || guarded(|| self.take_step(step, view, outbox)))
+        metered(S::NAME, || {
+            guarded(|| {
+                self.take_step(step, view, outbox)?;
+                if outbox.touched {
+                    outbox.seal(view.world.directory, view.tasks);
+                }
+                Ok(())
+            })
+        })
     }
 
     fn configure(&mut self, settings: &Data) -> Result<()> {
@@ -129,7 +168,8 @@ impl<S: System> AnySystem for Instance<S> {
     }
 
     fn save_objects(&self) -> Result<SavedSystem> {
-        let objects: Vec<_> = self.objects.iter().map(|(slot, (id, object))| (slot, id, object)).collect();
+        let objects = self.objects.downcast::<Objects<S::Object>>().into_iter().flat_map(|objects| objects.iter());
+        let objects: Vec<_> = objects.map(|(slot, (id, object))| (slot, id, object)).collect();
         Ok(SavedSystem { state: Saved::nothing(), objects: guarded(|| codec::encode(&objects))? })
     }
 

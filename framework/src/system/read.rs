@@ -7,21 +7,23 @@ use serde::de::DeserializeOwned;
 use super::{ObjectDef, Query, Task};
 use crate::data::Data;
 use crate::error::{Error, Result};
-use crate::state::events::Events;
-use crate::state::slots::{self, Slot, SlotSet};
-use crate::state::{Event, PlainValues, SCENE_SLOT, Service, Value, cast};
+use crate::examples::{end, example};
+use crate::state::events::Received;
+use crate::state::slots::{self, Bits, PAGE, Pages, SlotSet};
+use crate::state::storage::Column;
+use crate::state::{Directory, Event, PlainValues, SCENE_SLOT, Service, Value};
 use crate::{AssetPath, ObjectId};
 
 impl<'a, S> Task<'a, S> {
-    #[inline]
-    pub(super) fn slot(&self, id: ObjectId) -> Option<Slot> {
-        self.view.store.directory.slot_near(id, self.near)
-    }
-
     /// A value of any object, or of [the scene](ObjectId::SCENE).
-    #[inline]
+    ///
+    #[doc = example!()]
+    /// let is_alive = task.get::<Health>(hero).is_some_and(|health| health.0 > 0);
+    #[doc = end!()]
+    #[doc(alias = "GetComponent", alias = "Res")]
+    #[inline(always)]
     pub fn get<T: Value>(&self, id: ObjectId) -> Option<&'a T> {
-        self.view.value(self.view.readable::<T>()?, self.slot(id)?)
+        self.view.layers::<T>()?.get(self.slot(id)?)
     }
 
     /// A value as this frame should show it, between the last two clocks. It is the latest for an
@@ -30,9 +32,8 @@ impl<'a, S> Task<'a, S> {
     pub fn blended<T: Value>(&self, id: ObjectId) -> Option<T> {
         let view = self.view;
         let (index, slot) = (view.declared::<T>(T::NAME, "interpolates", |used| used.blends)?, self.slot(id)?);
-        let latest: &T = view.value(index, slot)?;
-        let previous =
-            view.store.previous.get(index).and_then(|column| cast::<crate::state::column::Column<T>>(column).get(slot));
+        let latest: &T = view.layers::<T>()?.get(slot)?;
+        let previous = view.world.previous.typed::<Column<T>>(index).and_then(|column| column.get(slot));
         Some(match (previous, view.frame) {
             (Some(previous), Some(frame)) if frame.blend < 1.0 => previous.blend(latest, frame.blend),
             _ => latest.clone(),
@@ -48,8 +49,11 @@ impl<'a, S> Task<'a, S> {
             view.context.catalog.types.values().filter(|(index, _, kind)| !kind.view && is_read(*index))
         {
             let posts = view.overlay.iter().filter_map(|outbox| outbox.posts.get(index));
-            let column = posts.map(|posts| posts.column()).find(|posts| posts.slots().contains(slot));
-            match column.or(view.store.columns.get(index)).and_then(|column| column.to_data(slot)) {
+            let column = posts
+                .filter(|posts| posts.slots().iter().any(|slots| slots.contains(slot)))
+                .map(|posts| posts.column())
+                .next();
+            match column.or(view.world.values.get(index)).and_then(|column| column.to_data(slot)) {
                 Some(plain) if name == PlainValues::NAME => values.merge(plain),
                 Some(value) => *values.slot(name) = value,
                 None => {}
@@ -61,37 +65,58 @@ impl<'a, S> Task<'a, S> {
     }
 
     /// Whether the object is in the scene.
+    #[inline]
     pub fn exists(&self, id: ObjectId) -> bool {
         self.slot(id).is_some()
     }
 
     /// The object with this name.
+    ///
+    #[doc = example!()]
+    /// if let Some(gate) = task.find("north gate") {
+    ///     task.send(gate, Damage(5));
+    /// }
+    #[doc = end!()]
     pub fn find(&self, name: &str) -> Option<ObjectId> {
-        self.view.store.directory.find(name)
+        self.view.world.directory.find(name)
     }
 
     /// The object's name.
     pub fn name(&self, id: ObjectId) -> Option<&'a str> {
-        self.view.store.directory.name(self.slot(id)?).map(|name| &**name)
+        self.view.world.directory.name(self.slot(id)?).map(|name| &**name)
     }
 
     /// The object as a message should speak of it: by its name if it has one.
     pub fn describe(&self, id: ObjectId) -> String {
-        self.view.store.directory.describe(id)
+        self.view.world.directory.describe(id)
     }
 
     /// Every object that has the values of `Q`, in an order that is the same in every run.
+    ///
+    #[doc = example!()]
+    /// let hottest = task.iter::<(&Health, &Burning)>().min_by_key(|(_, (health, _))| health.0);
+    #[doc = end!()]
     pub fn iter<Q: Query>(&self) -> impl Iterator<Item = (ObjectId, Q::Item<'a>)> + use<'a, Q, S> {
-        self.walk::<Q>(self.view.store.directory.live(), 1 << SCENE_SLOT)
+        self.walk::<Q>(self.view.world.directory.live(), 1 << SCENE_SLOT)
     }
 
     /// The latest value of each observed object whose `T` another system has posted since this
     /// system's last issue, and of each object that is new to it. The scene may be among them.
+    ///
+    #[doc = example!()]
+    /// for (id, health) in task.changed::<Health>() {
+    ///     if health.0 <= 0 {
+    ///         task.remove(id);
+    ///     }
+    /// }
+    #[doc = end!()]
+    #[doc(alias = "Changed", alias = "Added")]
     pub fn changed<T: Value>(&self) -> impl Iterator<Item = (ObjectId, &'a T)> + use<'a, T, S> {
         self.walk::<&'a T>(self.view.changed::<T>(), 0)
     }
 
     /// Each observed object whose `T` another system has [cleared](Self::clear) since then.
+    #[doc(alias = "RemovedComponents")]
     pub fn cleared<T: Value>(&self) -> impl Iterator<Item = ObjectId> + use<'a, T, S> {
         self.walk::<Option<&'a T>>(self.view.changed::<T>(), 0).filter(|(_, value)| value.is_none()).map(|(id, _)| id)
     }
@@ -101,29 +126,39 @@ impl<'a, S> Task<'a, S> {
         slots: &'a SlotSet,
         skipped: u64,
     ) -> impl Iterator<Item = (ObjectId, Q::Item<'a>)> + use<'a, Q, S> {
-        let directory = &self.view.store.directory;
-        let pages = slots.words().map(move |(page, word)| (page, if page == 0 { word & !skipped } else { word }));
-        Walk::<Q, _> { source: Q::source(self.view), pages, page: 0, word: 0 }
-            .map(move |(slot, item)| (directory.id(slot), item))
+        let (directory, source) = (self.view.world.directory, Q::source(self.view));
+        Walk::<Q> { directory, source, pages: slots.words(), skipped, page: None, left: slots::bits(0) }
     }
 
     /// The events since this system's last issue, in order, each with the object that it is
     /// addressed to. That object may be gone by now.
+    ///
+    #[doc = example!()]
+    /// for (id, damage) in task.events::<Damage>() {
+    ///     if let Some(armour) = task.object_mut(id) {
+    ///         armour.left -= damage.0;
+    ///     }
+    /// }
+    #[doc = end!()]
+    #[doc(alias = "MessageReader", alias = "EventReader")]
+    #[inline]
     pub fn events<E: Event>(&self) -> impl Iterator<Item = (ObjectId, &'a E)> + use<'a, E, S> {
         let index = self.view.declared::<E>(E::NAME, "receives", |used| used.hears.is_some());
-        let events = index
-            .and_then(|index| self.view.mail.events.get(index))
-            .map_or(&[][..], |events| &cast::<Events<E>>(events).0);
-        events.iter().map(|(to, event)| (*to, event))
+        Received::iter(index.and_then(|index| self.view.inbox.events.typed(index)), Some(self.near))
     }
 
     /// The snapshot of a service as of this task's issue, or `None` before its provider has
     /// published one.
+    ///
+    #[doc = example!()]
+    /// let is_wet = task.service::<Weather>().is_some_and(|weather| weather.rain > 0.5);
+    #[doc = end!()]
     pub fn service<X: Service + ?Sized>(&self) -> Option<&'a X> {
         let index = self.view.declared::<X>(X::NAME, "needs", |used| used.reads)?;
-        let published = self.view.overlay.iter().flat_map(|outbox| outbox.orders.services.iter().rev());
+        let published = self.view.overlay.iter().flat_map(|outbox| outbox.services().iter().rev());
         let newest = published.filter(|(of, _)| *of == index).map(|(_, service)| service).next();
-        newest.or(self.view.store.services[index].as_ref()).map(|service| &**cast::<Arc<X>>(&**service))
+        let snapshot = newest.or(self.view.world.service(index))?;
+        snapshot.downcast_ref::<Arc<X>>().map(|service| &**service)
     }
 
     /// Whether any system needs the service, so that a snapshot is worth making.
@@ -149,6 +184,11 @@ impl<'a, S> Task<'a, S> {
     ///
     /// # Errors
     /// If there is no such variable, or it does not read as a `T`.
+    ///
+    /// # Examples
+    #[doc = example!()]
+    /// let is_hard = task.variable::<String>("difficulty")? == "hard";
+    #[doc = end!()]
     pub fn variable<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let variables = &self.view.issue.variables;
         let variable = variables.get(name).ok_or_else(|| Error::unknown("variable", name, variables.keys()))?;
@@ -156,43 +196,55 @@ impl<'a, S> Task<'a, S> {
     }
 }
 
-/// Walks the slots of some pages that have a query's values.
-struct Walk<'a, Q: Query, P> {
+/// Walks the slots of a set that have a query's values.
+struct Walk<'a, Q: Query> {
+    directory: &'a Directory,
     source: Option<Q::Source<'a>>,
-    pages: P,
-    page: usize,
-    /// What is left of the page.
-    word: u64,
+    pages: Pages<'a>,
+    /// Slots of the first page to leave out.
+    skipped: u64,
+    /// The page in hand, and what is left of it.
+    page: Option<(&'a [ObjectId; PAGE], Q::Page<'a>)>,
+    left: Bits,
 }
 
-impl<'a, Q: Query, P: Iterator<Item = (usize, u64)>> Iterator for Walk<'a, Q, P> {
-    type Item = (Slot, Q::Item<'a>);
+impl<'a, Q: Query> Walk<'a, Q> {
+    #[inline(always)]
+    fn next_page(&mut self) -> Option<(&'a [ObjectId; PAGE], Q::Page<'a>, u64)> {
+        let (source, (page, word)) = (self.source?, self.pages.next()?);
+        let values = Q::page(source, page);
+        let word = word & Q::word(&values) & !if page == 0 { self.skipped } else { 0 };
+        Some((self.directory.page(page), values, word))
+    }
+}
 
-    #[inline]
+impl<'a, Q: Query> Iterator for Walk<'a, Q> {
+    type Item = (ObjectId, Q::Item<'a>);
+
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let source = self.source.as_ref()?;
-        while self.word == 0 {
-            let (page, word) = self.pages.next()?;
-            (self.page, self.word) = (page, word & Q::word(source, page));
+        loop {
+            if let (Some(bit), Some((ids, values))) = (self.left.next(), &self.page) {
+                return Some((ids[bit], Q::item(values, bit)?));
+            }
+            let (ids, values, word) = self.next_page()?;
+            (self.page, self.left) = (Some((ids, values)), slots::bits(word));
         }
-        let bit = self.word.trailing_zeros() as usize;
-        self.word &= self.word - 1;
-        Some((slots::join(self.page, bit), Q::item(&Q::page(source, self.page), bit)?))
     }
 
-    /// Looks each page up once, which makes `for_each` and `sum` as fast as a loop over a slice.
+    /// A full page is a counted loop, which makes `for_each` and `sum` as fast as a loop over a slice.
     #[inline]
-    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut f: F) -> B {
-        let Some(source) = &self.source else { return start };
-        let (mut so_far, mut pages, mut next) = (start, self.pages, Some((self.page, self.word)));
-        while let Some((page, word)) = next {
-            let values = Q::page(source, page);
-            let mut visit = |so_far, bit| match Q::item(&values, bit) {
-                Some(item) => f(so_far, (slots::join(page, bit), item)),
-                None => so_far,
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut so_far: B, mut f: F) -> B {
+        let rest = self.left.clone().fold(0, |word, bit| word | 1 << bit);
+        let mut next = self.page.take().map(|(ids, values)| (ids, values, rest)).or_else(|| self.next_page());
+        while let Some((ids, values, word)) = next {
+            so_far = match Q::full(&values) {
+                Some(full) if word == u64::MAX => {
+                    (0..PAGE).fold(so_far, |so_far, bit| f(so_far, (ids[bit], Q::full_item(full, bit))))
+                }
+                _ => slots::bits(word).filter_map(|bit| Some((ids[bit], Q::item(&values, bit)?))).fold(so_far, &mut f),
             };
-            so_far = slots::fold_bits(word & Q::word(source, page), so_far, &mut visit);
-            next = pages.next();
+            next = self.next_page();
         }
         so_far
     }

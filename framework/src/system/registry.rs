@@ -9,8 +9,8 @@ use crate::error::{Error, Faults, Result, guarded};
 use crate::platform::{Module, ModuleEntry};
 use crate::state::{Event, PlainValues, Tags, TypeIndex, Types, Value};
 
-/// Checks one object's settings, and with `Some` collects its first values too.
-type Check = fn(&Data, &mut Found, Option<&mut FirstValues<'_>>) -> Result<()>;
+/// Checks one object's settings, given its arguments, and with `Some` collects its first values too.
+type Check = fn(&Data, &[Data], &mut Found, Option<&mut FirstValues<'_>>) -> Result<()>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct SystemEntry {
@@ -47,9 +47,9 @@ impl Registry {
             timing: S::TIMING,
             essential: S::ESSENTIAL,
             start: |setup| Ok(Box::new(Instance::new(guarded(|| S::start(setup))?))),
-            check: |data, found, values| {
+            check: |data, arguments, found, values| {
                 guarded(|| {
-                    let object = data.read(&format_args!("for system `{}`", S::NAME), found)?;
+                    let object = data.read_with(arguments, &format_args!("for system `{}`", S::NAME), found)?;
                     let checked =
                         values.map_or(Ok(()), |values| S::first_values(&object, values).and_then(|()| values.finish()));
                     checked.map_err(|error| {

@@ -1,11 +1,10 @@
 //! What a system declares as it starts.
 
-use std::any::TypeId;
-
 use serde::de::DeserializeOwned;
 
 use crate::data::{Data, Found};
 use crate::error::{Error, Faults, Result};
+use crate::examples::{end, example};
 use crate::platform::Platform;
 use crate::state::{Access, Event, Reach, Service, TypeIndex, Types, Use, Value};
 
@@ -39,7 +38,7 @@ impl Declared {
     /// Spells `reads_everything` out, once all types are known.
     pub fn grant_everything(&mut self, types: &Types) {
         for (index, ..) in types.values().filter(|(.., kind)| self.reads_everything && !kind.view) {
-            self.access.declare(types[index].id, index).reads = true;
+            self.access.declare(types, index, |used| used.reads = true);
         }
     }
 }
@@ -61,6 +60,7 @@ impl Settings<'_> {
 ///
 /// Using a type that was not declared is an error that names the system and the type. Cadence,
 /// edges and priority are defaults, which the scene file may override or add to.
+#[doc(alias = "App")]
 pub struct Setup<'a> {
     pub(crate) declared: &'a mut Declared,
     pub(crate) types: &'a mut Types,
@@ -74,6 +74,18 @@ impl Setup<'_> {
     ///
     /// # Errors
     /// If the table does not read as a `T`.
+    ///
+    /// # Examples
+    #[doc = example!()]
+    /// /// `[systems.combat]` in the scene file.
+    /// #[derive(Default, Deserialize)]
+    /// #[serde(default)]
+    /// struct Rules {
+    ///     friendly_fire: bool,
+    /// }
+    ///
+    /// let rules: Rules = setup.settings()?;
+    #[doc = end!()]
     pub fn settings<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.declared.took_settings = true;
         let settings = self.settings.read(&format_args!("for system `{}`", self.declared.access.name), self.found);
@@ -98,12 +110,21 @@ impl Setup<'_> {
     }
 
     /// It posts values of type `T`, and reads them.
+    ///
+    #[doc = example!()]
+    /// setup.posts::<Health>().reads::<Burning>();
+    #[doc = end!()]
     pub fn posts<T: Value>(&mut self) -> &mut Self {
         self.value::<T>(!T::VIEW || self.declared.access.is_frame_system, |used| used.writes = true)
     }
 
     /// It reads `T`, and hears when that changes on the scene or on an object that it extends or
     /// links to. It never hears of its own posts.
+    ///
+    #[doc = example!()]
+    /// // `task.changed::<Health>()` then lists what has changed since the last update.
+    /// setup.observes::<Health>();
+    #[doc = end!()]
     pub fn observes<T: Value>(&mut self) -> &mut Self {
         self.value::<T>(true, |used| used.hears = used.hears.max(Some(Reach::Own)))
     }
@@ -123,29 +144,39 @@ impl Setup<'_> {
     }
 
     /// It sends events of type `E`.
+    #[doc(alias = "add_message", alias = "add_event")]
     pub fn sends<E: Event>(&mut self) -> &mut Self {
-        self.declare::<E>(Types::event::<E>, |used| used.writes = true)
+        self.declare(Types::event::<E>, |used| used.writes = true)
     }
 
     /// It receives the events of type `E` that others address to the scene or to an object that it
     /// extends or links to.
+    ///
+    #[doc = example!()]
+    /// // With the edge, damage is applied in the clock in which it is dealt.
+    /// setup.receives::<Damage>().after_senders::<Damage>();
+    #[doc = end!()]
     pub fn receives<E: Event>(&mut self) -> &mut Self {
-        self.declare::<E>(Types::event::<E>, |used| used.hears = used.hears.max(Some(Reach::Own)))
+        self.declare(Types::event::<E>, |used| used.hears = used.hears.max(Some(Reach::Own)))
     }
 
     /// As [`receives`](Self::receives), whatever they are addressed to.
     pub fn receives_all<E: Event>(&mut self) -> &mut Self {
-        self.declare::<E>(Types::event::<E>, |used| used.hears = Some(Reach::All))
+        self.declare(Types::event::<E>, |used| used.hears = Some(Reach::All))
     }
 
     /// It [publishes](super::Task::publish) snapshots of the service `X`.
     pub fn offers<X: Service + ?Sized>(&mut self) -> &mut Self {
-        self.declare::<X>(Types::service::<X>, |used| used.writes = true)
+        self.declare(Types::service::<X>, |used| used.writes = true)
     }
 
     /// It [calls](super::Task::service) the service `X`, which some system must offer.
+    ///
+    #[doc = example!()]
+    /// setup.needs::<Weather>();
+    #[doc = end!()]
     pub fn needs<X: Service + ?Sized>(&mut self) -> &mut Self {
-        self.declare::<X>(Types::service::<X>, |used| used.reads = true)
+        self.declare(Types::service::<X>, |used| used.reads = true)
     }
 
     /// Loads another system along with this one, unless the run leaves it out.
@@ -162,6 +193,11 @@ impl Setup<'_> {
     }
 
     /// It runs after `system`, and sees that one's posts in the same clock.
+    ///
+    #[doc = example!()]
+    /// setup.after("physics").before("geometry");
+    #[doc = end!()]
+    #[doc(alias = "chain")]
     pub fn after(&mut self, system: &str) -> &mut Self {
         self.declared.after.push(system.into());
         self
@@ -188,6 +224,12 @@ impl Setup<'_> {
     }
 
     /// It is issued every so many clocks. The default is 1.
+    ///
+    #[doc = example!()]
+    /// // Five times a second at 60 clocks. Its results land three clocks after it is issued.
+    /// setup.every(12).lag(3);
+    #[doc = end!()]
+    #[doc(alias = "run_if", alias = "on_timer")]
     pub fn every(&mut self, clocks: u32) -> &mut Self {
         self.declared.every = Some(clocks);
         self
@@ -214,6 +256,7 @@ impl Setup<'_> {
     }
 
     /// Its primary task runs on the main thread, and so never in the background.
+    #[doc(alias = "NonSend")]
     pub fn on_main_thread(&mut self) -> &mut Self {
         self.declared.on_main = true;
         self
@@ -223,19 +266,15 @@ impl Setup<'_> {
         if reads && T::VIEW && !self.declared.access.is_frame_system {
             self.refuse(format!("reads the view value `{}`, which only a frame system can", T::NAME));
         }
-        self.declare::<T>(Types::value::<T>, |used| {
+        self.declare(Types::value::<T>, |used| {
             used.reads |= reads;
             change(used);
         })
     }
 
-    fn declare<T: ?Sized + 'static>(
-        &mut self,
-        register: fn(&mut Types) -> Result<TypeIndex>,
-        change: impl FnOnce(&mut Use),
-    ) -> &mut Self {
+    fn declare(&mut self, register: fn(&mut Types) -> Result<TypeIndex>, change: impl FnOnce(&mut Use)) -> &mut Self {
         if let Some(index) = self.declared.faults.check(register(self.types)) {
-            change(self.declared.access.declare(TypeId::of::<T>(), index));
+            self.declared.access.declare(self.types, index, change);
         }
         self
     }

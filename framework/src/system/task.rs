@@ -2,13 +2,16 @@
 //! `read`, posting in `write`, and loops in `each`.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::{Frame, Scratch, System, View};
+use super::plan::{Lane, LoopBuffers};
+use super::shape::Creator;
+use super::{Frame, System, View};
 use crate::error::{Error, Result};
-use crate::state::column::Column;
-use crate::state::slots::Slot;
-use crate::state::{AnyValue, Lane, Outbox, SCENE_SLOT, cast, cast_mut};
+use crate::examples::{end, example};
+use crate::state::slots::{self, PAGE, Slot};
+use crate::state::storage::{Claim, Column, Erased, OpenPages};
+use crate::state::{AnyValue, Finder, Ordinal, Outbox, SCENE_SLOT};
 use crate::tasks::TaskManager;
 use crate::time::Time;
 use crate::{ObjectId, Rng, random};
@@ -17,6 +20,13 @@ use crate::{ObjectId, Rng, random};
 /// system hears of it.
 pub(super) type Objects<O> = Column<(ObjectId, O)>;
 
+/// The memory that a system's tasks reuse.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    loops: LoopBuffers,
+    creator: Option<Box<Creator>>,
+}
+
 /// Everything that a system can do while it runs.
 ///
 /// It reads the state as it stood at the start of the clock, overlaid with what the systems before
@@ -24,30 +34,41 @@ pub(super) type Objects<O> = Column<(ObjectId, O)>;
 /// own posts. References that it returns outlive the borrow of the task, so a loop over them can post.
 ///
 /// Using a type that the system did not declare does nothing, and fails the task when it returns.
+#[doc(alias = "Commands", alias = "SystemParam")]
 pub struct Task<'a, S> {
     pub(super) view: &'a View<'a>,
-    pub(super) sink: Sink<'a>,
+    /// The system's or, in a loop, that of the share.
+    pub(super) outbox: &'a mut Outbox,
+    pub(super) creator: &'a mut Option<Box<Creator>>,
     /// The system's `Objects`. A loop and the host have none.
-    pub(super) objects: Option<&'a mut AnyValue>,
-    pub(super) scratch: Option<&'a mut Scratch>,
-    /// From this and `item`, ids and random numbers are derived.
-    pub(super) key: u64,
-    /// In a loop, its current object.
-    pub(super) item: ObjectId,
-    /// Where to look first for an object: in a loop, the current one; else the last posted to.
-    pub(super) near: Slot,
-    /// Objects created and loops run so far.
-    pub(super) count: u64,
-    pub(super) rng: Option<Rng>,
+    pub(super) objects: Option<&'a mut Erased<AnyValue>>,
+    /// `None` in a loop.
+    pub(super) loops: Option<&'a mut LoopBuffers>,
+    /// In a loop, its current object: the ids of its page, and its place. Otherwise that is the scene.
+    ids: &'a [ObjectId; PAGE],
+    page: usize,
+    pub(super) bit: usize,
+    /// Where the current object's posts on itself go.
+    pub(super) pages: OpenPages<'a>,
+    /// The state of a [`Finder`]. An iterator over events, which outlives its borrow of the task, sets `near` too.
+    pub(super) near: &'a AtomicU32,
+    last_found: Slot,
+    /// The object that it created last, as long as posts to that can be listed by ordinal.
+    pub(super) newest: Option<(ObjectId, Ordinal)>,
+    /// From this and the current object, ids and random numbers are derived.
+    key: u64,
+    draws: Draws,
     /// Whether the system has yet to hear of some changes to its objects.
     pub(super) settling: bool,
     system: PhantomData<fn() -> S>,
 }
 
-pub(super) enum Sink<'a> {
-    Outbox(&'a mut Outbox),
-    /// With the page that the lane walks, if it has one to itself.
-    Lane(&'a mut Lane, Option<usize>),
+/// What one object has drawn. It starts anew when another object draws, so a loop need not reset it.
+struct Draws {
+    slot: Slot,
+    /// Objects created and loops run so far.
+    count: u64,
+    rng: Option<Rng>,
 }
 
 /// What a [`Loop`](super::Loop)'s closure gets for one object: a [`Task`] that knows the object's
@@ -61,33 +82,98 @@ pub enum InLoop {}
 pub enum Host {}
 
 impl<'a, S> Task<'a, S> {
-    #[inline]
-    pub(super) fn new(view: &'a View<'a>, sink: Sink<'a>, key: u64) -> Self {
-        let (objects, scratch, rng) = (None, None, None);
+    #[inline(always)]
+    fn new(
+        view: &'a View<'a>,
+        outbox: &'a mut Outbox,
+        creator: &'a mut Option<Box<Creator>>,
+        near: &'a AtomicU32,
+        key: u64,
+    ) -> Self {
         Self {
             view,
-            sink,
-            objects,
-            scratch,
+            outbox,
+            creator,
+            objects: None,
+            loops: None,
+            ids: &[ObjectId::SCENE; PAGE],
+            page: 0,
+            bit: 0,
+            pages: OpenPages::default(),
+            near,
+            last_found: SCENE_SLOT,
+            newest: None,
             key,
-            item: ObjectId::SCENE,
-            near: SCENE_SLOT,
-            count: 0,
-            rng,
+            draws: Draws { slot: SCENE_SLOT, count: 0, rng: None },
             settling: false,
             system: PhantomData,
         }
     }
 
+    #[inline(always)]
     pub(crate) fn primary(view: &'a View<'a>, outbox: &'a mut Outbox, scratch: &'a mut Scratch) -> Self {
-        Self { scratch: Some(scratch), ..Self::new(view, Sink::Outbox(outbox), view.issue.key) }
+        let mut task = Self::new(view, outbox, &mut scratch.creator, &view.near, view.issue.key);
+        task.loops = Some(&mut scratch.loops);
+        task
+    }
+
+    #[inline(always)]
+    pub(super) fn in_loop(view: &'a View<'a>, lane: &'a mut Lane, near: &'a AtomicU32, key: u64) -> Self {
+        Self::new(view, &mut lane.outbox, &mut lane.creator, near, key)
+    }
+
+    /// Moves a loop on to a page. With a claim, its objects post on themselves in place.
+    #[inline(always)]
+    pub(super) fn turn_to(&mut self, page: usize, claim: Option<Claim<'a>>) {
+        self.pages.turn_to(claim);
+        (self.ids, self.page) = (self.view.world.directory.page(page), page);
+    }
+
+    #[inline(always)]
+    pub(super) fn current(&self) -> ObjectId {
+        self.ids[self.bit % PAGE]
+    }
+
+    #[inline(always)]
+    pub(super) fn current_slot(&self) -> Slot {
+        slots::join(self.page, self.bit)
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, id: ObjectId) -> Option<Slot> {
+        let directory = self.view.world.directory;
+        let guess = match self.loops {
+            Some(_) => directory.slot_near(id, self.near.load(Relaxed)),
+            None => (id == self.current()).then(|| self.current_slot()),
+        };
+        if guess.is_some() { guess } else { directory.slot(id) }
+    }
+
+    /// As [`slot`](Self::slot), and makes the next look-up fast if objects come in their order.
+    #[inline(always)]
+    pub(super) fn seek(&mut self, id: ObjectId) -> Option<Slot> {
+        let mut finder = Finder { near: self.near.load(Relaxed), last: self.last_found };
+        let slot = finder.find(self.view.world.directory, id);
+        self.near.store(finder.near, Relaxed);
+        self.last_found = finder.last;
+        slot
+    }
+
+    #[inline]
+    fn draws(&mut self) -> &mut Draws {
+        if self.draws.slot != self.current_slot() {
+            self.draws = Draws { slot: self.current_slot(), count: 0, rng: None };
+        }
+        &mut self.draws
     }
 
     /// A key that no other call in this scene gets.
     #[inline]
     pub(super) fn next_key(&mut self) -> u64 {
-        self.count += 1;
-        random::derive(self.key ^ self.item.0, self.count)
+        let key = self.key ^ self.current().0;
+        let draws = self.draws();
+        draws.count += 1;
+        random::derive(key, draws.count)
     }
 
     /// The number of the clock that issued this task, from 0 at the start of the scene. For a frame
@@ -134,10 +220,16 @@ impl<'a, S> Task<'a, S> {
     }
 
     /// Random numbers that follow from the seed, the system, the clock and, in a loop, the object.
+    ///
+    #[doc = example!()]
+    /// if task.rng().chance(0.1) {
+    ///     task.post(target, Burning);
+    /// }
+    #[doc = end!()]
     #[inline]
     pub fn rng(&mut self) -> &mut Rng {
-        let seed = self.view.context.seed;
-        self.rng.get_or_insert_with(|| Rng::new(random::derive(random::derive(self.key ^ self.item.0, 0), seed)))
+        let (key, seed) = (self.key ^ self.current().0, self.view.context.seed);
+        self.draws().rng.get_or_insert_with(|| Rng::new(random::derive(random::derive(key, 0), seed)))
     }
 
     /// The threads for this task's own parallel work. In the background, they are not the frame's.
@@ -150,7 +242,7 @@ impl<'a, S> Task<'a, S> {
     /// task should ask now and then, and return. Loops stop by themselves.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.view.context.cancelled.load(Ordering::Relaxed)
+        self.view.is_cancelled()
     }
 
     /// Gives a warning that names the system, unless the same one was given before.
@@ -161,22 +253,47 @@ impl<'a, S> Task<'a, S> {
 }
 
 impl<S: System> Task<'_, S> {
+    #[inline(always)]
     pub(super) fn own(&self) -> &Objects<S::Object> {
-        cast(self.objects.as_deref().expect("a system's task has its objects"))
+        self.objects.as_ref().and_then(|objects| objects.downcast()).expect("a system's task has its objects")
     }
 
+    #[inline(always)]
     pub(super) fn own_mut(&mut self) -> &mut Objects<S::Object> {
-        cast_mut(self.objects.as_deref_mut().expect("a system's task has its objects"))
+        self.objects.as_mut().and_then(|objects| objects.downcast_mut()).expect("a system's task has its objects")
+    }
+
+    /// The slot of one of its objects, if that is the one in hand. The object's own id confirms it, so
+    /// the directory is not touched.
+    #[inline(always)]
+    fn own_near(&self, id: ObjectId) -> Option<Slot> {
+        let near = self.near.load(Relaxed);
+        (!self.settling && self.own().get(near).is_some_and(|(owner, _)| *owner == id)).then_some(near)
     }
 
     /// This system's data for an object that it extends.
+    #[inline]
     pub fn object(&self, id: ObjectId) -> Option<&S::Object> {
-        self.own().get(self.slot(id)?).filter(|(owner, _)| *owner == id).map(|(_, object)| object)
+        self.own()
+            .get(self.own_near(id).or_else(|| self.slot(id))?)
+            .filter(|(owner, _)| *owner == id)
+            .map(|(_, object)| object)
     }
 
     /// As [`object`](Self::object), to change.
+    ///
+    #[doc = example!()]
+    /// if let Some(armour) = task.object_mut(hero) {
+    ///     armour.left += 5;
+    /// }
+    #[doc = end!()]
+    #[doc(alias = "get_mut")]
+    #[inline(always)]
     pub fn object_mut(&mut self, id: ObjectId) -> Option<&mut S::Object> {
-        let slot = self.slot(id)?;
+        let slot = match self.own_near(id) {
+            Some(slot) => slot,
+            None => self.seek(id)?,
+        };
         self.own_mut().get_mut(slot).filter(|(owner, _)| *owner == id).map(|(_, object)| object)
     }
 
@@ -188,8 +305,8 @@ impl<S: System> Task<'_, S> {
 
 impl Subtask<'_> {
     /// The object that the loop is at.
-    #[inline]
+    #[inline(always)]
     pub fn id(&self) -> ObjectId {
-        self.item
+        self.current()
     }
 }

@@ -6,10 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FirstValues, Settings, Setup, Task};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::{ObjectId, codec};
-
-pub(crate) const NO_SAVE: &str = "it has state of its own and no `save`";
 
 /// A part of a game or simulation that owns its data and runs at the same time as all the others.
 ///
@@ -71,18 +69,21 @@ pub trait System: Send + Sized + 'static {
 
     /// Runs once before clock 0, after the scene's own objects were added. What it posts and
     /// creates is there at clock 0.
+    #[doc(alias = "Startup")]
     fn init(&mut self, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = task;
         Ok(())
     }
 
     /// The system has begun to extend an object.
+    #[doc(alias = "on_add")]
     fn added(&mut self, id: ObjectId, object: &mut Self::Object, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (id, object, task);
         Ok(())
     }
 
     /// An object was removed or unextended. This is not called when the whole scene ends.
+    #[doc(alias = "on_remove")]
     fn removed(&mut self, id: ObjectId, object: Self::Object, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (id, object, task);
         Ok(())
@@ -109,7 +110,9 @@ pub trait System: Send + Sized + 'static {
         if size_of::<Self>() == 0 {
             return Ok(Saved::nothing());
         }
-        Err(Error::new(NO_SAVE).help("implement `System::save` and `System::restore`"))
+        Err(Error::new("it has state of its own and no `save`")
+            .of_kind(ErrorKind::NoSave)
+            .help("implement `System::save` and `System::restore`"))
     }
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.

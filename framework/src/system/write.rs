@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::bundle::ToOutbox;
-use super::task::Sink;
+use super::definition::Form;
+use super::view::shortcut;
 use super::{Bundle, ObjectDef, Task, View};
 use crate::ObjectId;
 use crate::data::Data;
-use crate::environment::{Edit, Request};
-use crate::error::Result;
-use crate::state::{Command, Event, Orders, Service, SystemIndex, Template, Value};
+use crate::error::{ErrorKind, Result};
+use crate::examples::{end, example};
+use crate::request::{Edit, Request};
+use crate::state::events::Sent;
+use crate::state::posts::{Deferred, Posts};
+use crate::state::{Command, Event, Orders, Ordinal, Outbox, Service, SystemIndex, Template, TypeIndex, Value};
 
 impl View<'_> {
     #[cold]
@@ -19,119 +22,224 @@ impl View<'_> {
         format!(
             "system `{}` posted a bad `{value}` on {}, which was refused: {why}",
             self.context.access.name,
-            self.store.directory.describe(id)
+            self.world.directory.describe(id)
         )
     }
 }
 
+/// The outbox's posts of a type, if the system has declared that it posts it.
+#[inline(always)]
+fn posts<'o, T: Value>(view: &View<'_>, outbox: &'o mut Outbox) -> Option<&'o mut Posts<T>> {
+    #[cold]
+    #[inline(never)]
+    fn prepare<T: Value>(view: &View<'_>, outbox: &mut Outbox) -> Option<TypeIndex> {
+        view.postable::<T>().inspect(|&index| _ = outbox.posts_of::<T>(index))
+    }
+    let mut index = view.access.writable(shortcut!(T));
+    if outbox.posts.typed::<Posts<T>>(index).is_none() {
+        index = prepare::<T>(view, outbox)?;
+    }
+    outbox.touched = true;
+    outbox.posts.typed_mut(index)
+}
+
+/// As [`posts`], for events.
+#[inline(always)]
+fn sent<'o, E: Event>(view: &View<'_>, outbox: &'o mut Outbox) -> Option<&'o mut Sent<E>> {
+    #[cold]
+    #[inline(never)]
+    fn prepare<E: Event>(view: &View<'_>, outbox: &mut Outbox) -> Option<TypeIndex> {
+        let index = view.declared::<E>(E::NAME, "sends", |used| used.writes)?;
+        outbox.events.get_or(index, Sent::<E>::boxed);
+        Some(index)
+    }
+    let mut index = view.access.writable(shortcut!(E));
+    if outbox.events.typed::<Sent<E>>(index).is_none() {
+        index = prepare::<E>(view, outbox)?;
+    }
+    outbox.touched = true;
+    outbox.events.typed_mut(index)
+}
+
 impl<S> Task<'_, S> {
     #[inline]
-    pub(super) fn orders(&mut self) -> &mut Orders {
-        match &mut self.sink {
-            Sink::Outbox(outbox) => outbox.orders(),
-            Sink::Lane(lane, _) => lane.orders(),
-        }
+    fn orders(&mut self) -> &mut Orders {
+        self.outbox.orders()
     }
 
     /// Sets a value of any object, or of [the scene](ObjectId::SCENE). A value that does not
     /// [validate](Value::validate) is refused with a warning; one for an object that is gone is dropped.
+    ///
+    #[doc = example!()]
+    /// task.post(hero, Health(100));
+    /// // This still reads the health from the start of the clock.
+    /// let before = task.get::<Health>(hero);
+    #[doc = end!()]
+    #[doc(alias = "insert", alias = "insert_resource")]
     #[inline(always)]
     pub fn post<T: Value>(&mut self, id: ObjectId, value: T) {
         match value.validate() {
             Ok(()) => self.put(id, Some(value)),
-            Err(why) => {
-                let refusal = self.view.refusal(id, T::NAME, why);
-                self.orders().refusals.push(refusal);
-            }
+            Err(why) => self.refuse(id, T::NAME, why),
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn refuse(&mut self, id: ObjectId, value: &str, why: &str) {
+        let refusal = self.view.refusal(id, value, why);
+        self.orders().refusals.push(refusal);
+    }
+
     /// Takes a value away from an object. It counts as a post.
+    ///
+    #[doc = example!()]
+    /// task.clear::<Burning>(hero);
+    #[doc = end!()]
+    #[doc(alias = "remove_component")]
+    #[inline(always)]
     pub fn clear<T: Value>(&mut self, id: ObjectId) {
         self.put::<T>(id, None);
     }
 
+    /// In `item.post(item.id(), …)` the compiler sees that the ids are equal, and keeps only the first branch.
     #[inline(always)]
     fn put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
-        let Some(index) = self.view.declared::<T>(T::NAME, "posts", |used| used.writes) else { return };
-        // An object that this task has just created has no slot, so there is no need to look.
-        let is_new = match &self.sink {
-            Sink::Outbox(outbox) => {
-                matches!(outbox.orders.commands.last(), Some(Command::Create(last, _)) if *last == id)
+        if id != self.current() {
+            self.put_by_id(id, value);
+        } else if let Err(value) = self.pages.put(self.bit, value) {
+            self.open_and_put(id, value);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn open_and_put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
+        if let Some(index) = self.view.postable::<T>()
+            && let Err(value) = self.pages.open_and_put(index, self.bit, value)
+        {
+            self.put_by_id(id, value);
+        }
+    }
+
+    #[inline]
+    fn put_by_id<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
+        if let Some((_, ordinal)) = self.newest.filter(|(newest, _)| *newest == id) {
+            if value.is_some() {
+                let Some(posts) = posts::<T>(self.view, self.outbox) else { return };
+                return posts.first.push((ordinal, value));
             }
-            Sink::Lane(..) => false,
-        };
-        let slot = if is_new { None } else { self.slot(id) };
-        match &mut self.sink {
-            Sink::Outbox(outbox) => {
-                outbox.posts_of(index).put(id, slot, value);
-                if self.item == ObjectId::SCENE {
-                    self.near = slot.unwrap_or(self.near);
-                }
-            }
-            Sink::Lane(lane, page) => lane.posts_of(index).put(*page, id, slot, value),
+            self.newest = None;
+        }
+        let (slot, current) = (self.seek(id), self.current_slot());
+        let Some(posts) = posts::<T>(self.view, self.outbox) else { return };
+        match slot {
+            Some(slot) if self.loops.is_some() => posts.put(slot, value),
+            Some(slot) => posts.deferred.push(Deferred { slot, is_ahead: slot > current, value }),
+            None => posts.unplaced.push((id, value)),
         }
     }
 
     /// Sends an event to those who observe an object or, addressed to [the scene](ObjectId::SCENE),
     /// to all who receive its type.
-    #[inline]
+    ///
+    #[doc = example!()]
+    /// task.send(target, Damage(12));
+    #[doc = end!()]
+    #[doc(alias = "MessageWriter", alias = "EventWriter", alias = "trigger")]
+    #[inline(always)]
     pub fn send<E: Event>(&mut self, to: ObjectId, event: E) {
-        let Some(index) = self.view.declared::<E>(E::NAME, "sends", |used| used.writes) else { return };
-        let events = match &mut self.sink {
-            Sink::Outbox(outbox) => outbox.events_of(index),
-            Sink::Lane(lane, _) => lane.events_of(index),
-        };
-        events.0.push((to, event));
+        if let Some(sent) = sent::<E>(self.view, self.outbox) {
+            sent.0.open.items.push((to, event));
+        }
     }
 
     /// Creates an object. The id is final, and can be posted to, sent to and linked to at once; the
     /// object exists when this task lands. A faulty definition fails the task.
+    ///
+    #[doc = example!()]
+    /// let orc = task.create(ObjectDef::from_prefab("orc").set("combat.left", 20));
+    /// task.post(orc, Health(30));
+    #[doc = end!()]
+    #[doc(alias = "spawn", alias = "Instantiate")]
     #[inline]
     pub fn create(&mut self, definition: ObjectDef) -> ObjectId {
         let id = ObjectId(self.next_key());
-        let template = self.compile(definition, "cannot create an object");
-        self.orders().commands.push(Command::Create(id, template));
+        self.newest = self.add(id, definition).map(|ordinal| (id, ordinal));
+        id
+    }
+
+    /// Creates an object from a prefab, and posts `overrides` on it, which win over the prefab's values.
+    /// No settings are read, so this is the fastest way to make many objects that differ in their values.
+    ///
+    #[doc = example!()]
+    /// task.create_from("orc", (Health(30), Burning));
+    #[doc = end!()]
+    #[inline]
+    pub fn create_from<B: Bundle>(&mut self, prefab: &str, overrides: B) -> ObjectId {
+        let (id, catalog) = (ObjectId(self.next_key()), &*self.view.context.catalog);
+        self.newest = match catalog.prefab_template(prefab) {
+            Some(template) => Some((id, self.outbox.create(id, Some(template), &catalog.types))),
+            // This fails, and says why.
+            None => self.add(id, ObjectDef::from_prefab(prefab)).map(|ordinal| (id, ordinal)),
+        };
+        overrides.post(id, self);
         id
     }
 
     /// Creates an object of one definition for each item of `first_values`, and posts the item on
-    /// it. This is far faster than a loop of [`create`](Self::create) and [`post`](Self::post).
+    /// it. The definition is read once.
+    ///
+    #[doc = example!()]
+    /// task.create_many(ObjectDef::from_prefab("orc"), (1..=1000).map(Health));
+    #[doc = end!()]
+    #[doc(alias = "spawn_batch")]
     pub fn create_many<B: Bundle>(&mut self, definition: ObjectDef, first_values: impl IntoIterator<Item = B>) {
         let (template, key) = (self.compile(definition, "cannot create objects"), self.next_key());
-        let objects =
-            first_values.into_iter().zip(0..).map(|(values, number)| (ObjectId::derived(key, number), values));
-        let Sink::Outbox(outbox) = &mut self.sink else {
-            return objects.for_each(|(id, values)| {
-                self.orders().commands.push(Command::Create(id, template.clone()));
-                values.post(id, self);
-            });
-        };
-        let to = &mut ToOutbox { view: self.view, outbox };
-        let Some(mut lists) = B::take_lists(to) else { return };
-        to.outbox.orders().commands.extend(objects.map(|(id, values)| {
-            values.fill_list(id, &mut lists);
-            Command::Create(id, template.clone())
-        }));
-        B::return_lists(lists, to);
+        let types = &*self.view.context.catalog.types;
+        for (values, id) in first_values.into_iter().zip((0..).map(|number| ObjectId::derived(key, number))) {
+            self.newest = Some((id, self.outbox.create(id, template.as_ref(), types)));
+            values.post(id, self);
+        }
     }
 
     /// Creates an object whose id is [`ObjectId::named`] of `key`, as that of a scene's own object is
     /// of its name. One that is removed and comes back by this keeps its id. It is an error if the
     /// object exists when this lands, even if the same task removes it.
     pub fn create_as(&mut self, key: &str, definition: ObjectDef) -> ObjectId {
-        let (id, template) = (ObjectId::named(key), self.compile(definition, "cannot create an object"));
-        self.orders().commands.push(Command::Create(id, template));
+        // The task may have posted to this id before, so later posts must be listed after those.
+        let id = ObjectId::named(key);
+        self.newest = None;
+        self.add(id, definition);
         id
     }
 
+    #[inline]
+    fn add(&mut self, id: ObjectId, definition: ObjectDef) -> Option<Ordinal> {
+        let catalog = &*self.view.context.catalog;
+        let created = match definition.0.as_deref() {
+            None => return Some(self.outbox.orders().create(id, None, &[])),
+            Some(Form::Script(script)) => self.creator.get_or_insert_default().create(id, script, catalog, self.outbox),
+            Some(Form::Tree(data)) => {
+                let template = data.as_ref().map_err(Clone::clone).and_then(|data| catalog.instantiate(data));
+                template.map(|template| self.outbox.create(id, Some(&template), &catalog.types))
+            }
+        };
+        self.checked(created.map_err(|error| error.context("cannot create an object")))
+    }
+
     /// Removes an object. Removal wins over every other change to it in the same clock.
+    #[doc(alias = "despawn", alias = "Destroy")]
     #[inline]
     pub fn remove(&mut self, id: ObjectId) {
-        self.orders().commands.push(Command::Remove(id));
+        self.orders().removals.open.items.push((id, ()));
     }
 
     /// Gives an object the systems and values of `definition`. An extension that it has already is replaced.
+    ///
+    #[doc = example!()]
+    /// task.extend(hero, ObjectDef::new().set("combat.left", 50));
+    #[doc = end!()]
     pub fn extend(&mut self, id: ObjectId, definition: ObjectDef) {
         if let Some(template) = self.compile(definition, "cannot extend an object") {
             if id == ObjectId::SCENE || template.name.is_some() {
@@ -150,6 +258,12 @@ impl<S> Task<'_, S> {
 
     /// Has this system observe `subject` on behalf of `owner`, which is one of its objects or the
     /// scene. [`System::link_lost`](super::System::link_lost) is called when the subject goes.
+    ///
+    #[doc = example!()]
+    /// // From now on this system hears of the target, as it does of its own hero.
+    /// task.link(hero, target);
+    #[doc = end!()]
+    #[doc(alias = "Relationship")]
     pub fn link(&mut self, owner: ObjectId, subject: ObjectId) {
         self.orders().commands.push(Command::Link(owner, subject, None));
     }
@@ -169,10 +283,16 @@ impl<S> Task<'_, S> {
 
     /// Marks this clock's changes to an object as a jump, which frames do not blend across.
     pub fn snap(&mut self, id: ObjectId) {
-        self.orders().commands.push(Command::Snap(id));
+        self.orders().snaps.push(id);
     }
 
     /// Publishes a new snapshot of a service. It lands as a post does.
+    ///
+    #[doc = example!()]
+    /// if task.is_needed::<Weather>() {
+    ///     task.publish(std::sync::Arc::new(Weather { rain: 0.8 }));
+    /// }
+    #[doc = end!()]
     pub fn publish<X: Service + ?Sized>(&mut self, snapshot: Arc<X>) {
         if let Some(index) = self.view.declared::<X>(X::NAME, "offers", |used| used.writes) {
             self.orders().services.push((index, Arc::new(snapshot)));
@@ -188,6 +308,11 @@ impl<S> Task<'_, S> {
     }
 
     /// Asks the engine to pause, restart, change scene, exit and so on.
+    ///
+    #[doc = example!()]
+    /// task.request(Request::Restart);
+    #[doc = end!()]
+    #[doc(alias = "NextState", alias = "AppExit")]
     pub fn request(&mut self, request: Request) {
         self.orders().requests.push(request);
     }
@@ -203,6 +328,6 @@ impl<S> Task<'_, S> {
     }
 
     fn checked<T>(&self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.view.fail(error)).ok()
+        result.map_err(|error| self.view.fail(error.or_kind(ErrorKind::Scene))).ok()
     }
 }

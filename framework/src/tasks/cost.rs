@@ -42,8 +42,8 @@ impl Costs {
         (known == site).then_some(cost)
     }
 
-    /// Estimates rise at once and fall slowly: sharing a cheap loop wastes less than keeping a
-    /// dear one.
+    /// Estimates rise at once and fall slowly. When unsure, run it in parallel: splitting a cheap loop
+    /// costs less than running an expensive one serially.
     #[inline]
     pub fn record(&self, site: Site, items: usize, took: Duration) {
         let measured = took.as_nanos() as u64 as f32 / items as f32;

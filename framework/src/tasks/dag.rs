@@ -101,43 +101,43 @@ impl Dag {
         &self.order
     }
 
-    /// As [`run`](Self::run), where node `n` stands for item `indices[n]` of two slices. The indices rise.
-    pub fn run_picked<A: Send, B: Send>(
+    /// As [`run`](Self::run), where node `n` stands for `items[indices[n]]`. The indices rise.
+    pub fn run_picked<T: Send>(
         &mut self,
         tasks: &TaskManager,
         indices: &[usize],
-        a: &mut [A],
-        b: &mut [B],
-        task: impl Fn(&mut A, &mut B) + Sync,
+        items: &mut [T],
+        task: impl Fn(usize, &mut T) + Sync,
     ) {
-        let (a, b) = (Disjoint::new(a), Disjoint::new(b));
+        let items = Disjoint::new(items);
         assert!(indices.is_sorted_by(|one, next| one < next));
-        self.run(tasks, &|node| {
-            // SAFETY: the indices differ, and a run visits each node once.
-            let (a, b) = unsafe { (a.item(indices[node]), b.item(indices[node])) };
-            task(a, b);
-        });
+        // SAFETY: the indices differ, and a run visits each node once.
+        self.run(tasks, &|node| task(indices[node], unsafe { items.item(indices[node]) }));
     }
 
     /// Calls `task` once for each node, after its predecessors' calls have returned.
     pub fn run(&mut self, tasks: &TaskManager, task: &(dyn Fn(usize) + Sync)) {
         let run = Run { dag: self, task, meter: Meter::open() };
-        let work = |region: &Region, payload: Payload, local: &Local| match payload.number {
-            Payload::NUDGE => {
-                let ready = std::iter::from_fn(|| run.dag.ready_for_main.lock().pop());
-                ready.map(|node| run.chain(region, local, node)).sum()
-            }
-            node => run.chain(region, local, node as u32),
-        };
-        tasks.with_seat(|local| {
-            local.fork(run.dag.order.len(), &work, |region| {
-                let roots = &run.dag.order[..run.dag.roots];
-                // A caller with tasks that only it can run starts on those.
-                let busy = roots.iter().any(|&node| run.dag.on_main[node as usize]);
-                let first = run.release(region, local, roots.iter().copied(), !busy);
-                first.map_or(0, |node| run.chain(region, local, node))
+        // SAFETY: each node has a credit. It becomes ready once, and goes to one job, to the list for the
+        // main thread or to the chain that made it ready. Whoever runs it returns that credit.
+        unsafe {
+            let work = |region: &Region, payload: Payload, local: &Local| match payload.number {
+                Payload::NUDGE => {
+                    let ready = std::iter::from_fn(|| run.dag.ready_for_main.lock().pop());
+                    ready.map(|node| run.chain(region, local, node)).sum()
+                }
+                node => run.chain(region, local, node as u32),
+            };
+            tasks.with_seat(|local| {
+                local.fork(run.dag.order.len(), &work, |region| {
+                    let roots = &run.dag.order[..run.dag.roots];
+                    // A caller with tasks that only it can run starts on those.
+                    let busy = roots.iter().any(|&node| run.dag.on_main[node as usize]);
+                    let first = run.release(region, local, roots.iter().copied(), !busy);
+                    first.map_or(0, |node| run.chain(region, local, node))
+                });
             });
-        });
+        }
     }
 }
 
@@ -150,7 +150,10 @@ struct Run<'a> {
 impl Run<'_> {
     /// Runs a node and then, for as long as there is one, a successor that it made ready. Returns
     /// how many ran.
-    fn chain(&self, region: &Region, local: &Local, first: u32) -> usize {
+    ///
+    /// # Safety
+    /// The caller holds the node's credit.
+    unsafe fn chain(&self, region: &Region, local: &Local, first: u32) -> usize {
         let dag = self.dag;
         let (mut next, mut ran, mut tally) = (Some(first), 0, self.meter.as_ref().map(Meter::tally));
         while let Some(node) = next {
@@ -167,23 +170,36 @@ impl Run<'_> {
             ran += 1;
             // The last predecessor to count down acquires the others' writes, and passes them on.
             let is_ready = |&next: &u32| dag.waiting[next as usize].fetch_sub(1, Ordering::AcqRel) == 1;
-            next = self.release(region, local, dag.successors[dag.span(node)].iter().copied().filter(is_ready), true);
+            let ready = dag.successors[dag.span(node)].iter().copied().filter(is_ready);
+            // SAFETY: only the last predecessor finds a node ready.
+            next = unsafe { self.release(region, local, ready, true) };
         }
         ran
     }
 
     /// Hands ready nodes out, except that with `keep_one` the most urgent is returned.
+    ///
+    /// # Safety
+    /// Each node is released once in a run, and the caller holds a credit of its own or is the owner.
     #[inline]
-    fn release(&self, region: &Region, local: &Local, ready: impl Iterator<Item = u32>, keep_one: bool) -> Option<u32> {
+    unsafe fn release(
+        &self,
+        region: &Region,
+        local: &Local,
+        ready: impl Iterator<Item = u32>,
+        keep_one: bool,
+    ) -> Option<u32> {
         let mut kept = None;
         for node in ready {
             if self.dag.on_main[node as usize] {
                 self.dag.ready_for_main.lock().push(node);
-                region.nudge(local);
+                // SAFETY: the graph's work takes a nudge to mean this list.
+                unsafe { region.nudge(local) };
             } else if keep_one && kept.is_none() {
                 kept = Some(node);
             } else {
-                local.offer(region.job(Payload::number(node as usize)));
+                // SAFETY: the job gets the node's credit.
+                local.offer(unsafe { region.job(Payload::number(node as usize)) });
             }
         }
         kept

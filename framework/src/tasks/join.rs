@@ -72,12 +72,15 @@ impl TaskManager {
             1
         };
         self.with_seat(|local| {
-            local.fork(1, &work, |region| {
-                local.offer(region.job(Payload::number(0)));
+            let start = |region: &Region| {
+                // SAFETY: the one job gets the one credit.
+                local.offer(unsafe { region.job(Payload::number(0)) });
                 let mut a = Some(a);
                 region.catch(|| run(&mut || first = a.take().map(|a| a())));
                 0
-            });
+            };
+            // SAFETY: `work` returns that credit, and `start` none.
+            unsafe { local.fork(1, &work, start) };
         });
         let [(_, second)] = second;
         first.zip(second).expect("a join that did not panic ran both closures")

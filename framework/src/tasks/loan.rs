@@ -92,27 +92,24 @@ impl TaskManager {
             parts: Mutex::new(Vec::new()),
             is_dealt: AtomicBool::new(false),
         };
-        // A job stands for some volunteers and holds a credit for each. Whoever takes it passes the
-        // rest on in halves, so that sleeping threads wake each other.
-        let invite = |region: &Region, local: &Local, volunteers: usize| {
-            if volunteers > 0 {
-                local.offer(region.job(Payload::number(volunteers)));
-            }
-        };
         let can_volunteer = terms.can_volunteer;
         let volunteer = |region: &Region, payload: Payload, local: &Local| {
             if !can_volunteer() || !loan.sign(local) {
                 return payload.number;
             }
-            invite(region, local, payload.number / 2);
-            invite(region, local, (payload.number - 1) / 2);
+            // SAFETY: the halves add up to all but the one credit that is returned.
+            unsafe {
+                invite(region, local, payload.number / 2);
+                invite(region, local, (payload.number - 1) / 2);
+            }
             if let Some(part) = loan.await_part(local) {
                 region.catch(|| run(part));
             }
             1
         };
         let lead = |region: &Region, local: &Local| {
-            invite(region, local, terms.threads - 1);
+            // SAFETY: these are all the region's credits.
+            unsafe { invite(region, local, terms.threads - 1) };
             loan.await_volunteers(local, terms);
             let roster = loan.roster.lock().take().unwrap_or_default();
             let mut own = None;
@@ -132,6 +129,19 @@ impl TaskManager {
             }
             0
         };
-        self.with_seat(|local| local.fork(terms.threads - 1, &volunteer, |region| lead(region, local)));
+        // SAFETY: `lead` hands all the credits on, and each volunteer returns those that it keeps.
+        self.with_seat(|local| unsafe { local.fork(terms.threads - 1, &volunteer, |region| lead(region, local)) });
+    }
+}
+
+/// Offers a job that stands for some volunteers. Whoever takes it passes the rest on in halves, so that
+/// sleeping threads wake each other.
+///
+/// # Safety
+/// The caller gives up a credit for each.
+unsafe fn invite(region: &Region, local: &Local, volunteers: usize) {
+    if volunteers > 0 {
+        // SAFETY: the job gets those credits.
+        local.offer(unsafe { region.job(Payload::number(volunteers)) });
     }
 }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::TaskManager;
@@ -28,6 +29,9 @@ const MAX_STRIPES: usize = 16;
 /// The most partial results of a reduction.
 const MAX_GROUPS: usize = 256;
 
+/// The most items of an iterator that one loop takes.
+const MAX_GATHERED: usize = 1280;
+
 type Body<'a> = dyn Fn(Range<usize>) + Sync + 'a;
 
 #[repr(align(64))]
@@ -47,8 +51,12 @@ struct Loop<'a> {
 
 impl Loop<'_> {
     /// Offers a job that stands for `helpers` threads, and holds a credit for each.
-    fn invite(&self, region: &Region, local: &Local, helpers: usize) {
-        let job = region.job(Payload::number(helpers));
+    ///
+    /// # Safety
+    /// The caller gives up that many credits.
+    unsafe fn invite(&self, region: &Region, local: &Local, helpers: usize) {
+        // SAFETY: `help` passes on or returns as many credits as the job stands for.
+        let job = unsafe { region.job(Payload::number(helpers)) };
         match helpers {
             0 => {}
             _ if self.wakes => local.offer(job),
@@ -60,13 +68,18 @@ impl Loop<'_> {
         self.stripes.iter().any(|stripe| stripe.next.load(Ordering::Relaxed) < stripe.end)
     }
 
-    fn help(&self, region: &Region, local: &Local, helpers: usize) -> usize {
+    /// # Safety
+    /// The caller holds `helpers` credits, of which it keeps those that are returned.
+    unsafe fn help(&self, region: &Region, local: &Local, helpers: usize) -> usize {
         if helpers > 1 {
             if !self.has_work() {
                 return helpers;
             }
-            self.invite(region, local, helpers / 2);
-            self.invite(region, local, (helpers - 1) / 2);
+            // SAFETY: the halves add up to all but the one credit that is returned.
+            unsafe {
+                self.invite(region, local, helpers / 2);
+                self.invite(region, local, (helpers - 1) / 2);
+            }
         }
         self.claim_and_run(region, local);
         1
@@ -75,7 +88,7 @@ impl Loop<'_> {
     /// Returns how many items this thread ran.
     fn claim_and_run(&self, region: &Region, local: &Local) -> usize {
         let (before, after) = self.stripes.split_at(local.index % self.stripes.len());
-        // With more threads, less is taken at once, so that all can help with a stripe of dear items.
+        // With more threads, less is taken at once, so that all can help with a stripe of expensive items.
         let (mut ran, share) = (0, self.stripes.len().max(3));
         region.catch(|| {
             let mut tally = self.meter.as_ref().map(Meter::tally);
@@ -135,9 +148,11 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
         wakes: total >= WAKE_NANOS,
         meter: Meter::open(),
     };
-    let work = |region: &Region, payload: Payload, local: &Local| shared.help(region, local, payload.number);
-    local.fork(threads - 1, &work, |region| {
-        shared.invite(region, local, threads - 1);
+    // SAFETY: a job holds as many credits as its number says.
+    let work = |region: &Region, payload: Payload, local: &Local| unsafe { shared.help(region, local, payload.number) };
+    let start = |region: &Region| {
+        // SAFETY: these are all the region's credits.
+        unsafe { shared.invite(region, local, threads - 1) };
         // The helper is on its way while the clock is read.
         let start = now();
         let ran = shared.claim_and_run(region, local);
@@ -149,7 +164,9 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
             pool.warm_up();
         }
         0
-    });
+    };
+    // SAFETY: `start` hands all the credits on, and returns none.
+    unsafe { local.fork(threads - 1, &work, start) };
 }
 
 impl TaskManager {
@@ -236,42 +253,17 @@ impl TaskManager {
         groups.drain(..).filter_map(|(_, result)| result).reduce(&combine)
     }
 
-    /// Calls `f` with the items at each of the rising `indices` of two slices, in parallel.
+    /// Calls `f` with each item, in parallel. The items are gathered on the stack, so this allocates nothing.
     #[track_caller]
-    pub(crate) fn for_picked<A: Send, B: Send, F>(&self, indices: &[u32], a: &mut [A], b: &mut [B], f: F)
-    where
-        F: Fn(usize, &mut A, &mut B) + Sync,
-    {
-        let (a, b) = (Disjoint::new(a), Disjoint::new(b));
-        assert!(indices.is_sorted_by(|one, next| one < next));
-        self.for_ranges(Site::of::<F>(), indices.len(), |range| {
-            for index in indices[range].iter().map(|&index| index as usize) {
-                // SAFETY: the indices differ, and each is in one range.
-                let (a, b) = unsafe { (a.item(index), b.item(index)) };
-                f(index, a, b);
+    pub(crate) fn for_each_of<T: Send, F: Fn(&mut T) + Sync>(&self, mut items: impl Iterator<Item = T>, f: F) {
+        let mut batch = ArrayVec::<T, MAX_GATHERED>::new();
+        loop {
+            batch.extend(items.by_ref().take(MAX_GATHERED));
+            self.for_chunks(&mut batch, |_, chunk| chunk.iter_mut().for_each(&f));
+            if !batch.is_full() {
+                return;
             }
-        });
-    }
-
-    /// As [`for_picked`](Self::for_picked), where the `n`-th pick has `runs[bounds[n]..bounds[n + 1]]`.
-    #[track_caller]
-    pub(crate) fn for_picked_runs<A: Send, B: Send, F>(
-        &self,
-        (indices, items): (&[u32], &mut [A]),
-        (bounds, runs): (&[u32], &mut [B]),
-        f: F,
-    ) where
-        F: Fn(usize, &mut A, &mut [B]) + Sync,
-    {
-        let (items, runs) = (Disjoint::new(items), Disjoint::new(runs));
-        assert!(indices.is_sorted_by(|one, next| one < next) && bounds.is_sorted());
-        self.for_ranges(Site::of::<F>(), indices.len(), |range| {
-            for pick in range {
-                let (index, run) = (indices[pick] as usize, bounds[pick] as usize..bounds[pick + 1] as usize);
-                // SAFETY: the indices differ, the runs do not overlap, and each pick is in one range.
-                let (item, run) = unsafe { (items.item(index), runs.part(run)) };
-                f(index, item, run);
-            }
-        });
+            batch.clear();
+        }
     }
 }

@@ -108,10 +108,13 @@ impl TaskManager {
             1
         };
         self.with_seat(|local| {
-            local.fork(self.threads(), &work, |region| {
-                self.pool.send_to_workers(region.job(Payload::number(0)));
-                work(region, Payload::number(0), local)
-            });
+            // SAFETY: there is a credit for each worker's job, and one for this thread's call.
+            unsafe {
+                local.fork(self.threads(), &work, |region| {
+                    self.pool.send_to_workers(|| region.job(Payload::number(0)));
+                    work(region, Payload::number(0), local)
+                });
+            }
         });
     }
 

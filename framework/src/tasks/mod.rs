@@ -6,9 +6,8 @@
 #![allow(unsafe_code)]
 
 mod cost;
-mod courier;
-mod courtesy;
 mod dag;
+mod dedicated;
 mod deque;
 mod disjoint;
 mod graph;
@@ -23,9 +22,10 @@ mod region;
 mod scaling;
 mod scope;
 mod sleep;
+mod yielding;
 
-pub(crate) use courier::Courier;
 pub(crate) use dag::Dag;
+pub(crate) use dedicated::DedicatedThread;
 pub use graph::{Node, TaskGraph};
 pub(crate) use loan::Terms;
 pub use manager::TaskManager;

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 
 use super::cost::{Costs, Site};
-use super::courtesy::Demand;
 use super::deque::{Deque, Thief};
 use super::region::{Job, RegionRef};
 use super::scaling::Scaling;
 use super::scope::SpareArenas;
 use super::sleep::{Bed, Patience, Sleep, Sleeper};
+use super::yielding::Demand;
 use crate::sync::{AtomicBool, AtomicUsize, Builder, JoinHandle, Mutex, Ordering, Parker, per_thread};
 
 per_thread! {
@@ -155,9 +155,9 @@ impl Pool {
     }
 
     /// Hands each worker a job that no other thread can take.
-    pub fn send_to_workers(&self, job: Job) {
+    pub fn send_to_workers(&self, job: impl Fn() -> Job) {
         for seat in self.workers() {
-            *seat.direct.lock() = Some(job);
+            *seat.direct.lock() = Some(job());
             seat.has_direct.store(true, Ordering::Release);
         }
         self.wake_workers(self.threads);

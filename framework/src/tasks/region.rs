@@ -68,7 +68,8 @@ pub(super) struct RegionRef(NonNull<Region>);
 // the closure behind `work` is `Sync`.
 unsafe impl Send for RegionRef {}
 
-#[derive(Clone, Copy)]
+/// Work for a region, with the credits that keep that region alive until it has run. It cannot be copied,
+/// since two runs would give those credits back twice.
 pub(super) struct Job {
     region: RegionRef,
     payload: Payload,
@@ -78,7 +79,10 @@ pub(super) struct Job {
 unsafe impl Send for Job {}
 
 impl Region {
-    pub fn job(&self, payload: Payload) -> Job {
+    /// # Safety
+    /// The caller hands the job all the credits that the region's [`Work`] will return for `payload`, and
+    /// `payload` is one that it expects.
+    pub unsafe fn job(&self, payload: Payload) -> Job {
         Job { region: RegionRef(self.into()), payload }
     }
 
@@ -103,7 +107,10 @@ impl Region {
     }
 
     /// Has the owner run [`Payload::NUDGE`].
-    pub fn nudge(&self, local: &Local) {
+    ///
+    /// # Safety
+    /// The region's [`Work`] expects that payload, and the caller holds credits.
+    pub unsafe fn nudge(&self, local: &Local) {
         self.signals.nudged.store(true, Ordering::Release);
         local.wake_waiter(self.owner);
     }
@@ -141,8 +148,11 @@ impl Drop for AbortOnUnwind {
 impl Local {
     /// Opens a region with `credits`, runs `start`, which returns the credits that it used up
     /// itself, and waits for the rest. A panic kept by [`Region::catch`] resumes here.
+    ///
+    /// # Safety
+    /// `start` and `work` return only credits that they hold, and none that they have handed to a job.
     #[inline]
-    pub fn fork(&self, credits: usize, work: &Work<'_>, start: impl FnOnce(&Region) -> usize) {
+    pub unsafe fn fork(&self, credits: usize, work: &Work<'_>, start: impl FnOnce(&Region) -> usize) {
         let region = Region {
             // SAFETY: only the lifetime changes, and the pointer is not used after this call.
             work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
@@ -204,11 +214,14 @@ impl Local {
         if job.region == current {
             return credits;
         }
-        self.give_back(job.region, credits);
+        // SAFETY: they were the job's, which is used up.
+        unsafe { self.give_back(job.region, credits) };
         0
     }
 
-    fn give_back(&self, region: RegionRef, credits: usize) {
+    /// # Safety
+    /// The caller holds these credits, and does not use the region afterwards.
+    unsafe fn give_back(&self, region: RegionRef, credits: usize) {
         // SAFETY: the credits keep the region alive up to the subtraction, and it is not touched
         // afterwards.
         let region = unsafe { region.0.as_ref() };
@@ -225,15 +238,17 @@ impl Local {
         let guard = AbortOnUnwind;
         let [steals, _] = &*self.seat().traffic;
         steals.store(steals.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
-        let outer = self.helping.replace(Some(job.region));
-        *self.seat().helping.lock() = Some(job.region);
-        let mut credits = self.run(job, job.region);
+        let region = job.region;
+        let outer = self.helping.replace(Some(region));
+        *self.seat().helping.lock() = Some(region);
+        let mut credits = self.run(job, region);
         while let Some(next) = self.deque.pop() {
-            credits += self.run(next, job.region);
+            credits += self.run(next, region);
         }
         *self.seat().helping.lock() = outer;
         self.helping.set(outer);
-        self.give_back(job.region, credits);
+        // SAFETY: they are those of the jobs that ran here, and nothing names the region any more.
+        unsafe { self.give_back(region, credits) };
         std::mem::forget(guard);
     }
 
@@ -243,7 +258,8 @@ impl Local {
         let mut patience = Patience::new(self.pool.crowded);
         while credits.load(Ordering::Acquire) != used {
             if region.is_nudged() && region.signals.nudged.swap(false, Ordering::Acquire) {
-                used += self.run(region.job(Payload::number(Payload::NUDGE)), this);
+                // SAFETY: a region that nudges expects this, and has left the credits for its owner to take.
+                used += self.run(unsafe { region.job(Payload::number(Payload::NUDGE)) }, this);
             } else if let Some(job) = self.deque.pop() {
                 used += self.run(job, this);
             } else if let Some(job) = self.steal_descendant(this) {

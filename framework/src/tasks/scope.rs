@@ -103,16 +103,15 @@ impl<'env> Scope<'_, 'env> {
 
 impl<'a> Spawner<'a> {
     fn new(local: &'a Local, region: &'a Region, arenas: &'a Arenas) -> Self {
-        let (len, capacity, offered, running) = Default::default();
         Self {
             local,
             region,
             arena: arenas.of(local),
             batch: Cell::new(ptr::null_mut()),
-            len,
-            capacity,
-            offered,
-            running,
+            len: Default::default(),
+            capacity: Default::default(),
+            offered: Default::default(),
+            running: Default::default(),
         }
     }
 
@@ -150,17 +149,24 @@ impl<'a> Spawner<'a> {
         let len = self.len.take();
         if len > 0 {
             self.offered.set(self.offered.get() + len);
-            self.offer(self.batch.get(), len);
+            // SAFETY: the batch holds that many tasks, and the next push opens another.
+            unsafe { self.offer(self.batch.get(), len) };
         }
     }
 
-    fn offer(&self, first: *const Spawned, len: usize) {
+    /// # Safety
+    /// These are tasks in one of the scope's arenas, which nobody else will run.
+    unsafe fn offer(&self, first: *const Spawned, len: usize) {
         self.region.add_credits(1);
-        self.local.offer(self.region.job(Payload { number: len, pointer: first.cast() }));
+        // SAFETY: the job gets the credit that was just added.
+        self.local.offer(unsafe { self.region.job(Payload { number: len, pointer: first.cast() }) });
     }
 
     /// Runs a batch, and gives half of what is left away whenever the deque runs empty.
-    fn run(&self, payload: Payload, mut tally: Option<Tally<'_>>) {
+    ///
+    /// # Safety
+    /// [`offer`](Self::offer) made the payload, and it is run once.
+    unsafe fn run(&self, payload: Payload, mut tally: Option<Tally<'_>>) {
         // SAFETY: `offer` made the payload from tasks in an arena that outlives the region.
         let mut tasks = unsafe { std::slice::from_raw_parts(payload.pointer.cast::<Spawned>(), payload.number) };
         while let [task, rest @ ..] = tasks {
@@ -168,7 +174,8 @@ impl<'a> Spawner<'a> {
             if !tasks.is_empty() && self.local.deque.len() == 0 {
                 let given;
                 (tasks, given) = tasks.split_at(tasks.len() / 2);
-                self.offer(given.as_ptr(), given.len());
+                // SAFETY: they have just been cut off from those that run here.
+                unsafe { self.offer(given.as_ptr(), given.len()) };
             }
             // SAFETY: each task is in one batch, and is taken from it once.
             self.perform(&mut tally, task.lead, || unsafe { (task.run)(task.closure, self) });
@@ -213,15 +220,18 @@ impl TaskManager {
             let arenas = local.spare_arenas.take(local.pool.seats.len());
             let (mut result, meter) = (None, Meter::open());
             let work = |region: &Region, payload: Payload, local: &Local| {
-                Spawner::new(local, region, &arenas).run(payload, meter.as_ref().map(Meter::tally));
+                // SAFETY: all the region's jobs come from `offer`.
+                unsafe { Spawner::new(local, region, &arenas).run(payload, meter.as_ref().map(Meter::tally)) };
                 1
             };
-            local.fork(1, &work, |region| {
+            let start = |region: &Region| {
                 let spawner = Spawner::new(local, region, &arenas);
                 let run = || result = Some(body(&Scope { spawner: &spawner, env: PhantomData }));
                 spawner.perform(&mut meter.as_ref().map(Meter::tally), 0, run);
                 1
-            });
+            };
+            // SAFETY: the first credit is the body's, and each job has brought one of its own.
+            unsafe { local.fork(1, &work, start) };
             local.spare_arenas.put_back(arenas);
             result.expect("a scope that did not panic ran its body")
         })

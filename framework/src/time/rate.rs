@@ -113,7 +113,7 @@ mod tests {
     }
 
     #[test]
-    fn k3_timer_noise_neither_skips_nor_doubles_nor_drifts() {
+    fn timer_noise_neither_skips_nor_doubles_nor_drifts() {
         let mut rate = FrameRate::new(None);
         rate.smooth(Time::from_secs(1.0 / 60.0));
         let (mut real, mut smoothed) = (Time::ZERO, Time::ZERO);
@@ -136,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn k2_a_clock_that_costs_more_than_it_lasts_does_not_spiral() {
+    fn a_clock_that_costs_more_than_it_lasts_does_not_spiral() {
         let mut rate = FrameRate::new(None);
         let mut clocks = 1;
         for _ in 0..1000 {
@@ -147,7 +147,7 @@ mod tests {
     }
 
     #[test]
-    fn k2_an_hour_that_goes_missing_is_dropped_and_reported() {
+    fn an_hour_that_goes_missing_is_dropped_and_reported() {
         let mut rate = FrameRate::new(None);
         let step = Time::from_millis(10);
         let frames = [step, step, Time::from_secs(3600.0), step, step];

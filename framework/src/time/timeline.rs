@@ -118,7 +118,7 @@ mod tests {
     }
 
     #[test]
-    fn k6_a_month_in_is_as_exact_as_the_first_second() {
+    fn a_month_in_is_as_exact_as_the_first_second() {
         let month = 60 * 60 * 60 * 24 * 31;
         let steps = |start: u64| {
             let mut line = Timeline::new(Time::ZERO);

@@ -26,7 +26,7 @@ mod profile {
 use std::sync::Arc;
 
 use sync::{FAULT, Fault};
-use tasks::{Courier, Priority, TaskGraph, TaskManager, Terms};
+use tasks::{DedicatedThread, Priority, TaskGraph, TaskManager, Terms};
 
 /// Plain memory, on which loom reports any access that is not ordered with the last write.
 #[derive(Default)]
@@ -114,15 +114,15 @@ fn background_landing() {
         Some(tasks) => drop(tasks.join(|| (), || count.add(1))),
         None => count.add(1),
     };
-    let (courier, count) = (Courier::start("slow", Priority::Normal, work).unwrap(), Arc::new(Plain::default()));
-    courier.launch((count.clone(), Some(pool())));
-    if courier.is_done() {
+    let (thread, count) = (DedicatedThread::start("slow", Priority::Normal, work).unwrap(), Arc::new(Plain::default()));
+    thread.launch((count.clone(), Some(pool())));
+    if thread.is_done() {
         assert_eq!(count.get(), 1);
     }
-    let cargo = courier.wait();
+    let job = thread.wait();
     assert_eq!(count.get(), 1);
-    courier.launch(cargo);
-    drop(courier);
+    thread.launch(job);
+    drop(thread);
     assert_eq!(count.get(), 2);
 }
 

@@ -15,7 +15,7 @@ fn x() -> Scene {
 }
 
 #[test]
-fn g1_two_systems_that_post_the_same_type_run_at_the_same_moment() {
+fn two_systems_that_post_the_same_type_run_at_the_same_moment() {
     fn meet<const N: usize>(inside: Signal) -> impl Fn(&mut Task<Script<N>>, &mut Memory) {
         move |task, _| {
             task.post(SCENE, Number(N as f64));
@@ -86,7 +86,7 @@ fn objects_created_in_a_parallel_loop_have_the_same_ids_values_and_order_on_any_
 }
 
 #[test]
-fn c2_removal_wins_and_an_old_id_never_reaches_the_object_that_takes_its_slot() {
+fn removal_wins_and_an_old_id_never_reaches_the_object_that_takes_its_slot() {
     let rig = Rig::on(x()).script::<0>(
         |setup| setup,
         |task, _| match task.clock() {
@@ -105,7 +105,7 @@ fn c2_removal_wins_and_an_old_id_never_reaches_the_object_that_takes_its_slot() 
 }
 
 #[test]
-fn c4_a_bad_value_is_refused_by_name_and_the_others_go_on() {
+fn a_bad_value_is_refused_by_name_and_the_others_go_on() {
     for others in [3, 1000] {
         let scene = things(others).object(ObjectDef::named("odd").set("a.label", 1).value(Number(0.0)));
         let update = |task: &mut Task<Script<0>>, _: &mut Memory| {
@@ -262,7 +262,7 @@ fn a_link_to_an_extension_hears_only_that_system_and_ends_with_it() {
 }
 
 #[test]
-fn g4_an_event_seen_through_an_edge_is_not_repeated_when_its_link_is_renewed() {
+fn an_event_seen_through_an_edge_is_not_repeated_when_its_link_is_renewed() {
     let (seen, log) = Log::pair();
     let renew = move |task: &mut Task<Script<1>>, _: &mut Memory| {
         log.extend(task.events::<Ping>().map(|(_, ping)| ping.0));
@@ -407,7 +407,7 @@ fn a_frame_system_blends_between_the_last_two_clocks_and_a_last_frame_shows_the_
 }
 
 #[test]
-fn k2_a_jump_of_real_time_is_dropped_and_reported() {
+fn a_jump_of_real_time_is_dropped_and_reported() {
     let mut engine = Rig::on(Scene::new().clock_hz(100)).build();
     for millis in [10, 10, 3_600_000, 10] {
         engine.frame(Time::from_millis(millis)).unwrap();

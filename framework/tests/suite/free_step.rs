@@ -8,7 +8,7 @@ use purlin::{Lifecycle, WindowEvent};
 use crate::rig::*;
 
 #[test]
-fn g3_clocks_go_on_while_a_slow_task_runs_and_it_lands_at_its_lag() {
+fn clocks_go_on_while_a_slow_task_runs_and_it_lands_at_its_lag() {
     let (release, released) = Signal::pair();
     let rig = Rig::new()
         .script::<0>(|setup| setup.posts::<Label>(), |task, _| task.post(SCENE, Label(task.clock())))
@@ -71,7 +71,7 @@ fn an_elastic_task_holds_nobody_up_and_lands_once_it_has_ended() {
 }
 
 #[test]
-fn t1_a_frame_thread_never_runs_a_background_subtask() {
+fn a_frame_thread_never_runs_a_background_subtask() {
     fn note_threads<const N: usize>(log: Log<thread::ThreadId>) -> impl Fn(&mut Task<Script<N>>, &mut Memory) {
         move |task, _| {
             task.tasks().for_range(0..64, |_| {
@@ -109,7 +109,7 @@ fn slow_systems_are_spread_over_the_clocks() {
 }
 
 #[test]
-fn c1_a_slow_observer_gets_each_event_creation_and_removal_once_and_in_order() {
+fn a_slow_observer_gets_each_event_creation_and_removal_once_and_in_order() {
     for mode in MODES {
         let ((pings, ping_log), (notices, notice_log), (counts, count_log)) = (Log::pair(), Log::pair(), Log::pair());
         let churn = |task: &mut Task<Script<0>>, _: &mut Memory| {
@@ -148,7 +148,7 @@ fn c1_a_slow_observer_gets_each_event_creation_and_removal_once_and_in_order() {
 }
 
 #[test]
-fn c3_late_changes_are_dropped_if_their_object_is_gone_or_was_written_since() {
+fn late_changes_are_dropped_if_their_object_is_gone_or_was_written_since() {
     let scene = ["gone", "overwritten", "untouched"]
         .into_iter()
         .fold(Scene::new(), |scene, name| scene.object(ObjectDef::named(name).value(Number(0.0))));
@@ -174,7 +174,7 @@ fn c3_late_changes_are_dropped_if_their_object_is_gone_or_was_written_since() {
 }
 
 #[test]
-fn c5_a_stalled_observer_ends_on_the_latest_value_and_too_many_events_are_an_error() {
+fn a_stalled_observer_ends_on_the_latest_value_and_too_many_events_are_an_error() {
     let (seen, log) = Log::pair();
     let (release, released) = Signal::pair();
     let stall = move |task: &mut Task<Script<1>>, _: &mut Memory| {
@@ -204,7 +204,7 @@ fn c5_a_stalled_observer_ends_on_the_latest_value_and_too_many_events_are_an_err
 }
 
 #[test]
-fn k4_input_that_comes_before_a_frame_reaches_that_frames_clock() {
+fn input_that_comes_before_a_frame_reaches_that_frames_clock() {
     let (seen, log) = Log::pair();
     let mut engine = Rig::new()
         .script::<INPUT>(
@@ -220,7 +220,7 @@ fn k4_input_that_comes_before_a_frame_reaches_that_frames_clock() {
 }
 
 #[test]
-fn k6_deltas_add_up_to_game_time_exactly() {
+fn deltas_add_up_to_game_time_exactly() {
     let sum = |task: &mut Task<Script<0>>, memory: &mut Memory| {
         assert_eq!(
             task.time().nanos() as u64,

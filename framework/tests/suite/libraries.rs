@@ -49,7 +49,9 @@ impl Project {
             |setup| setup.needs::<Updates>().posts::<Label>(),
             |task, _| {
                 task.tasks().scope(|scope| (0..100).for_each(|_| scope.spawn(|_| ())));
-                task.service::<Updates>().into_iter().for_each(|updates| task.post(SCENE, Label(updates.0)));
+                if let Some(updates) = task.service::<Updates>() {
+                    task.post(SCENE, Label(updates.0));
+                }
             },
         );
         rig.builder().threads(4)

@@ -67,7 +67,7 @@ fn each_kind_of_fault_names_its_cause() {
 }
 
 #[test]
-fn c4_a_number_that_is_not_finite_is_refused_with_object_value_and_file() {
+fn a_number_that_is_not_finite_is_refused_with_object_value_and_file() {
     refused(
         "[[objects]]\nname = 'beam'\nvalues = { number = nan }",
         &["object `beam`", "`number`", "finite", "scene.toml:3:21"],
@@ -83,7 +83,7 @@ fn all_faults_are_listed_at_once() {
 }
 
 #[test]
-fn s3_a_file_in_another_case_is_refused_with_its_real_spelling() {
+fn a_file_in_another_case_is_refused_with_its_real_spelling() {
     let error =
         load(&[("scene.toml", "[[objects]]\na.file = 'Textures/Rock.PNG'"), ("textures/rock.png", "")]).unwrap_err();
     assert_says(error, &["is spelled `textures", "rock.png`"]);

@@ -14,4 +14,5 @@ mod reload;
 mod replay;
 mod rig;
 mod scenes;
+mod spans;
 mod tasks;

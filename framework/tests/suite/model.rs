@@ -302,7 +302,7 @@ fn run_model(plans: &[Plan], order: &[usize], seed: u64) -> Vec<Seen> {
 }
 
 #[test]
-fn g2_g4_the_engine_follows_the_model_in_both_modes_on_any_threads_and_across_a_save() {
+fn the_engine_follows_the_model_in_both_modes_on_any_threads_and_across_a_save() {
     let folder = tempfile::tempdir().unwrap();
     let save = folder.path().join("game.save");
     let mut events = 0;

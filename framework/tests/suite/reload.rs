@@ -10,7 +10,7 @@ fn labels(scene: Scene) -> Rig {
 }
 
 #[test]
-fn s2_a_saved_scene_is_taken_and_a_bad_one_leaves_the_last_good_one_running() {
+fn a_saved_scene_is_taken_and_a_bad_one_leaves_the_last_good_one_running() {
     let folder = tempfile::tempdir().unwrap();
     let (scene, part) = (folder.path().join("scene.toml"), folder.path().join("part.toml"));
     let text = |label: u64| format!("[[objects]]\nname = 'o'\na.label = {label}\n");

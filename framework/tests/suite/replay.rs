@@ -66,7 +66,7 @@ fn scratch(name: &str) -> (tempfile::TempDir, PathBuf) {
 }
 
 #[test]
-fn k7_a_replay_gives_the_recorded_hashes_at_any_rate_and_ignores_live_input() {
+fn a_replay_gives_the_recorded_hashes_at_any_rate_and_ignores_live_input() {
     let (rig, (_folder, path)) = (game(), scratch("run"));
     let elastic = || rig.builder().set("b.lag", "elastic");
     for recorded_in in MODES {
@@ -101,7 +101,7 @@ fn a_replay_of_other_settings_is_refused_with_the_difference() {
 }
 
 #[test]
-fn g6_a_divergence_names_the_clock_the_type_and_the_system() {
+fn a_divergence_names_the_clock_the_type_and_the_system() {
     let (_folder, path) = scratch("run");
     let rig = Rig::new()
         .script::<0>(|setup| setup.posts::<Number>(), |task, _| task.post(SCENE, Number(task.clock() as f64)))
@@ -199,7 +199,7 @@ fn a_load_takes_the_cadence_of_the_scene_unless_the_saved_run_edited_it() {
 }
 
 #[test]
-fn g6_a_save_at_any_clock_goes_on_as_if_nothing_had_happened() {
+fn a_save_at_any_clock_goes_on_as_if_nothing_had_happened() {
     let (rig, (_folder, path)) = (game(), scratch("game.save"));
     let whole = rig.builder().clocks(24).headless().run().unwrap().state_hash;
     for (mode, clocks) in MODES.into_iter().flat_map(|mode| (0..9).map(move |clocks| (mode, clocks))) {

@@ -217,7 +217,7 @@ fn the_next_scene_loads_in_the_background_with_progress() {
 }
 
 #[test]
-fn t5_exit_cancels_background_tasks_and_pending_loads_and_stops_each_system_once() {
+fn exit_cancels_background_tasks_and_pending_loads_and_stops_each_system_once() {
     let (_folder, level, rig) = level();
     let (started, running) = Signal::pair();
     let endless = move |task: &mut Task<Script<2>>, _: &mut Memory| {
@@ -276,7 +276,7 @@ impl<const ESSENTIAL: bool> System for Missing<ESSENTIAL> {
 }
 
 #[test]
-fn t5_a_start_that_fails_or_is_told_to_exit_stops_what_has_started() {
+fn a_start_that_fails_or_is_told_to_exit_stops_what_has_started() {
     let rig = counter().script::<1>(|setup| setup, |_, _| {});
     let with = |registry: Registry| {
         Engine::builder(registry).scene(rig.scene.clone().object(ObjectDef::new().with("light"))).headless()

@@ -47,7 +47,7 @@ fn constructs_nest_and_visit_everything_once() {
 }
 
 #[test]
-fn t4_a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
+fn a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
     let mut rng = Rng::new(1);
     let items: Vec<f32> = (0..100_001).map(|_| rng.range(-1.0..1.0).powi(9) * 1e6).collect();
     let sums: HashSet<u32> =
@@ -61,7 +61,7 @@ fn t4_a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
 }
 
 #[test]
-fn t3_a_panic_reaches_the_waiter_once_and_every_worker_lives_on() {
+fn a_panic_reaches_the_waiter_once_and_every_worker_lives_on() {
     for tasks in pools() {
         let held = Arc::new(());
         for round in 0..20 {
@@ -91,7 +91,7 @@ fn t3_a_panic_reaches_the_waiter_once_and_every_worker_lives_on() {
 }
 
 #[test]
-fn t3_a_subtasks_panic_names_its_system() {
+fn a_subtasks_panic_names_its_system() {
     let rig = Rig::new()
         .script::<0>(|setup| setup, |task, _| task.tasks().for_range(0..100, |index| assert!(index != 42, "no luck")));
     let error = rig.build().step().unwrap_err().to_string();
@@ -100,7 +100,7 @@ fn t3_a_subtasks_panic_names_its_system() {
 }
 
 #[test]
-fn t2_tasks_may_hold_one_mutex_around_a_parallel_loop() {
+fn tasks_may_hold_one_mutex_around_a_parallel_loop() {
     for tasks in pools() {
         let total = Mutex::new(0);
         let locked_sum = || {

@@ -80,7 +80,7 @@ fn a_port_is_open_only_with_the_flag_and_only_on_loopback() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn d8_with_no_viewer_memory_is_level_over_100_000_frames() {
+fn with_no_viewer_memory_is_level_over_100_000_frames() {
     let folder = Folder::new();
     let (running, _) = with_port(&folder, TURRETS, "--tracy --threads 1 --mode lock-step --record run");
     // A clock adds under 40 bytes to the recording.

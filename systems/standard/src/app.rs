@@ -131,18 +131,17 @@ impl App {
 
     fn verify(&self, flags: RunFlags, first: &Report) -> Result<()> {
         let threads = if first.threads == 1 { 4 } else { 1 };
-        let (fps, screenshot, audio_out, record, save, trace, clocks) = Default::default();
         let mut replay = RunFlags {
             headless: true,
             threads: Some(threads),
             replay: flags.record.clone(),
-            fps,
-            screenshot,
-            audio_out,
-            record,
-            save,
-            trace,
-            clocks,
+            fps: Default::default(),
+            screenshot: Default::default(),
+            audio_out: Default::default(),
+            record: Default::default(),
+            save: Default::default(),
+            trace: Default::default(),
+            clocks: Default::default(),
             ..flags
         };
         replay.scene.without.extend(cfg!(feature = "graphics").then(|| "graphics".into()));

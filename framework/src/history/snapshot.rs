@@ -1,0 +1,85 @@
+//! The whole state of one scene, in the encoding of a save.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Data;
+use crate::error::{Error, ErrorKind, Faults, Result};
+use crate::presentation::Presentation;
+use crate::scheduler::{Progress, SavedRunningSystem};
+use crate::simulation::{Input, Simulation};
+use crate::state::{SavedState, Whole};
+use crate::system::Frame;
+use crate::tasks::TaskManager;
+
+/// A century of game time, which is a third of what `Time` holds.
+const MAX_SECONDS: u64 = 100 * 365 * 24 * 3600;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    clock: u64,
+    variables: Data,
+    state: SavedState,
+    systems: Vec<SavedRunningSystem>,
+    waiting: Vec<Input>,
+    host_calls: u64,
+}
+
+fn whole<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> Whole<'a> {
+    let mut observers: Vec<_> = simulation.scheduler.observers().chain(presentation.systems.observers()).collect();
+    observers.sort_by_key(|observer| observer.system);
+    let managers = [&mut simulation.state, &mut presentation.view.values];
+    Whole { scene: &mut simulation.scene, managers, observers, schema: &*simulation.catalog }
+}
+
+impl Snapshot {
+    /// Waits for the tasks in flight. They still land when they would have.
+    pub fn take(simulation: &mut Simulation, presentation: &mut Presentation, tasks: &TaskManager) -> Result<Self> {
+        let (mut systems, mut faults) = (Vec::new(), Faults::default());
+        let mut running: Vec<_> =
+            simulation.scheduler.systems.iter_mut().chain(presentation.systems.iter_mut()).collect();
+        running.sort_by_key(|system| system.index());
+        for system in running {
+            let saved = system.save(&simulation.catalog, &simulation.scene.directory, tasks);
+            systems.extend(faults.check(
+                saved.map_err(|error| error.context(format!("system `{}` cannot be saved", system.entry.name))),
+            ));
+        }
+        faults.finish()?;
+        Ok(Self {
+            clock: simulation.clock,
+            variables: (**simulation.environment.variables()).clone(),
+            state: whole(simulation, presentation).save()?,
+            systems,
+            waiting: presentation.waiting.clone(),
+            host_calls: presentation.systems.host.calls,
+        })
+    }
+
+    /// Fills a scene that has just been loaded, in the place of its `init`.
+    pub fn restore(
+        &self,
+        simulation: &mut Simulation,
+        presentation: &mut Presentation,
+        frame: &Frame,
+        tasks: &TaskManager,
+    ) -> Result<()> {
+        let is_lost =
+            |system: &&SavedRunningSystem| system.is_clock_system && simulation.catalog.system(&system.name).is_none();
+        if let Some(lost) = self.systems.iter().find(is_lost) {
+            return Err(Error::new(format!("it holds the state of system `{}`, which is not in this run", lost.name)));
+        }
+        let clocks_fit = self.clock / u64::from(simulation.hz) < MAX_SECONDS && self.host_calls < Progress::MAX_COUNT;
+        if !clocks_fit || self.systems.iter().any(|system| !system.progress.could_be_at(self.clock)) {
+            return Err(
+                Error::new("it is damaged: its counts of clocks and tasks are impossible").of_kind(ErrorKind::Format)
+            );
+        }
+        (simulation.clock, presentation.systems.host.calls) = (self.clock, self.host_calls);
+        simulation.environment.restore_variables(self.variables.clone());
+        whole(simulation, presentation).restore(&self.state).map_err(|error| error.or_kind(ErrorKind::Format))?;
+        simulation.restore_systems(&self.systems, tasks, presentation)?;
+        presentation.start(Some(&self.systems), simulation, frame, tasks)?;
+        presentation.waiting.clone_from(&self.waiting);
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! A running system's part of a save: its state, its place in the schedule and its task in flight.
+
+use serde::{Deserialize, Serialize};
+
+use super::cadence::Landing;
+use super::{Cadence, RunningSystem, Surroundings};
+use crate::error::{Error, Result};
+use crate::request::Edit;
+use crate::state::{Directory, Packed};
+use crate::system::{Catalog, SavedSystem, Step, Timing};
+use crate::tasks::TaskManager;
+
+/// Where a system stands in its schedule.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// Tasks of any kind, and updates alone.
+    pub(super) tasks: u64,
+    pub(super) updates: u64,
+    pub(super) last_issue: Option<u64>,
+    pub(super) landing: Option<Landing>,
+}
+
+impl Progress {
+    pub const MAX_COUNT: u64 = u64::MAX / 2;
+
+    pub fn could_be_at(&self, clock: u64) -> bool {
+        self.tasks.max(self.updates) < Self::MAX_COUNT && self.last_issue <= Some(clock)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedRunningSystem {
+    pub name: String,
+    pub is_clock_system: bool,
+    /// `None` for one that has failed.
+    pub system: Option<SavedSystem>,
+    /// Only if it was edited; otherwise the scene has the say.
+    cadence: Option<Cadence>,
+    pub progress: Progress,
+    accepted_edits: Vec<Edit>,
+    waiting_edits: Vec<Edit>,
+    /// What its task in flight has posted, or why that failed.
+    outbox: Packed,
+    error: Option<String>,
+}
+
+impl RunningSystem {
+    /// Waits for its task in flight, which still lands when it would have.
+    pub fn save(
+        &mut self,
+        catalog: &Catalog,
+        directory: &Directory,
+        tasks: &TaskManager,
+    ) -> Result<SavedRunningSystem> {
+        self.await_task(tasks);
+        let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
+        Ok(SavedRunningSystem {
+            name: self.entry.name.into(),
+            is_clock_system: self.entry.timing == Timing::Clock,
+            system: self.is_running().then(|| runner.system.instance.save()).transpose()?,
+            cadence: self.is_cadence_edited.then_some(self.cadence),
+            progress: self.progress,
+            accepted_edits: runner.accepted.clone(),
+            waiting_edits: self.edits.clone(),
+            outbox: self.outbox.pack(catalog, directory)?,
+            error: runner.error.as_ref().map(Error::to_string),
+        })
+    }
+
+    /// The first half of a restore: the system takes its settings, objects and state. What its hooks
+    /// post is left in its outbox.
+    pub fn restore_state(
+        &mut self,
+        saved: &SavedRunningSystem,
+        state: &SavedSystem,
+        around: &Surroundings<'_>,
+        tasks: &TaskManager,
+    ) -> Result<()> {
+        if let Some(cadence) = &saved.cadence {
+            cadence.check(self.entry.name)?;
+        }
+        if let Some(runner) = &mut self.runner {
+            runner.edits.clone_from(&saved.accepted_edits);
+        }
+        self.run_alone(Step::Restore(state), around, tasks);
+        Ok(())
+    }
+
+    /// The second half: its place in the schedule, and its task in flight.
+    pub fn restore_progress(
+        &mut self,
+        saved: &SavedRunningSystem,
+        catalog: &Catalog,
+        directory: &Directory,
+        tasks: &TaskManager,
+    ) -> Result<()> {
+        (self.cadence, self.is_cadence_edited) = (saved.cadence.unwrap_or(self.cadence), saved.cadence.is_some());
+        (self.progress, self.edits) = (saved.progress, saved.waiting_edits.clone());
+        if let Some(runner) = &mut self.runner {
+            runner.error = saved.error.as_ref().map(Error::new);
+        }
+        self.observer.is_in_flight = saved.progress.landing.is_some();
+        self.outbox.clear();
+        self.outbox.unpack(&saved.outbox, catalog, directory, tasks)
+    }
+}

@@ -1,0 +1,188 @@
+//! An outbox as it is stored in saves and recordings, with names and ids in place of indices and slots.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Directory, Kind, Orders, Outbox, Template, TypeIndex, Types};
+use crate::data::Data;
+use crate::error::{Error, Result};
+use crate::request::{Edit, Request};
+use crate::tasks::TaskManager;
+use crate::{ObjectId, codec};
+
+/// What gives indices and stored definitions their meaning in a scene.
+pub trait Schema {
+    fn types(&self) -> &Types;
+    /// The systems' names, by index.
+    fn names(&self) -> &[&'static str];
+    fn instantiate(&self, definition: &Data) -> Result<Arc<Template>>;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum StoredCommand {
+    Create(ObjectId, Option<Data>),
+    Remove(ObjectId),
+    Extend(ObjectId, Data),
+    Unextend(ObjectId, String),
+    Link(ObjectId, ObjectId, Option<String>),
+    Unlink(ObjectId, ObjectId),
+    Snap(ObjectId),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Packed {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<(String, codec::Bytes)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    commands: Vec<StoredCommand>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    edits: Vec<Edit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<Request>,
+}
+
+impl Packed {
+    /// The stored posts or events of one type.
+    pub fn of(&self, name: &str) -> impl Iterator<Item = &codec::Bytes> {
+        self.changes.iter().filter(move |(known, _)| known == name).map(|(_, bytes)| bytes)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.commands.is_empty() && self.edits.is_empty() && self.requests.is_empty()
+    }
+}
+
+impl Orders {
+    fn pack_commands(&self, names: &[&str]) -> Result<Vec<StoredCommand>> {
+        let (mut stored, created) = (Vec::new(), &self.creations.open);
+        for command in &self.commands {
+            match command {
+                Command::Create(template, run) => {
+                    for ordinal in run.clone() {
+                        let definition = template.as_ref().map(|from| from.definition_with(created.arguments(ordinal)));
+                        stored.push(StoredCommand::Create(created.ids[ordinal as usize], definition.transpose()?));
+                    }
+                }
+                Command::Extend(id, template) => stored.push(StoredCommand::Extend(*id, template.definition.clone())),
+                Command::Unextend(id, system) => stored.push(StoredCommand::Unextend(*id, names[*system].into())),
+                Command::Link(owner, subject, part) => {
+                    stored.push(StoredCommand::Link(*owner, *subject, part.map(|system| names[system].into())));
+                }
+                Command::Unlink(owner, subject) => stored.push(StoredCommand::Unlink(*owner, *subject)),
+                // The definition says it.
+                Command::Refer(..) => {}
+            }
+        }
+        let removals = self.removals.sealed.iter().flat_map(|batch| &batch.items);
+        stored.extend(removals.map(|(id, ())| StoredCommand::Remove(*id)));
+        stored.extend(self.snaps.iter().copied().map(StoredCommand::Snap));
+        Ok(stored)
+    }
+}
+
+impl Outbox {
+    /// Everything in it, for a save.
+    pub fn pack(&self, schema: &dyn Schema, directory: &Directory) -> Result<Packed> {
+        if let Some((index, _)) = self.services().first() {
+            let message = format!("its snapshot of the service `{}` has not landed yet", schema.types()[*index].name);
+            return Err(Error::new(message).help("give the system a `lag` of 0, or save on a clock when it has landed"));
+        }
+        let mut packed = self.pack_changes(schema, directory, |_| true)?;
+        if let Some(orders) = &self.orders {
+            (packed.edits, packed.requests) = (orders.edits.clone(), orders.requests.clone());
+        }
+        Ok(packed)
+    }
+
+    /// Takes out what must pass through the journal, from an outbox of a frame system or the host.
+    /// `is_simulated` says which change types the simulation takes, and `is_for_frames` which edits it
+    /// does not. Events stay as well, for frame systems.
+    pub fn take_for_journal(
+        &mut self,
+        schema: &dyn Schema,
+        directory: &Directory,
+        is_simulated: impl Fn(TypeIndex) -> bool,
+        is_for_frames: impl Fn(&Edit) -> bool,
+    ) -> Result<Packed> {
+        let mut packed = self.pack_changes(schema, directory, &is_simulated)?;
+        for (index, posts) in self.posts.iter_mut() {
+            if is_simulated(index) { posts.clear(None) } else { posts.clear_unplaced() }
+        }
+        if let Some(orders) = &mut self.orders {
+            orders.clear_objects();
+            packed.edits.extend(orders.edits.extract_if(.., |edit| !is_for_frames(edit)));
+        }
+        Ok(packed)
+    }
+
+    /// Of the types that are not `whole`, only posts to objects that do not exist yet are packed.
+    pub fn pack_changes(
+        &self,
+        schema: &dyn Schema,
+        directory: &Directory,
+        whole: impl Fn(TypeIndex) -> bool,
+    ) -> Result<Packed> {
+        let (mut packed, types) = (Packed::default(), schema.types());
+        let created = self.orders.as_ref().map_or(&[][..], |orders| &orders.creations.open.ids);
+        for (index, posts) in self.posts.iter() {
+            packed
+                .changes
+                .extend(posts.pack(created, directory, !whole(index))?.map(|bytes| (types[index].name.into(), bytes)));
+        }
+        for (index, sent) in self.sent().filter(|(index, _)| whole(*index)) {
+            packed.changes.push((types[index].name.into(), sent.pack()?));
+        }
+        if let Some(orders) = &self.orders {
+            packed.commands = orders.pack_commands(schema.names())?;
+        }
+        Ok(packed)
+    }
+
+    /// Fills an empty outbox, and seals it. Changes of a type that nothing in the scene uses are left out.
+    pub fn unpack(
+        &mut self,
+        packed: &Packed,
+        schema: &dyn Schema,
+        directory: &Directory,
+        tasks: &TaskManager,
+    ) -> Result<()> {
+        self.touched = true;
+        for (name, bytes) in &packed.changes {
+            let unpacked = match schema.types().named(name) {
+                Some((index, Kind::Value(kind))) => self.posts.get_or(index, kind.new_posts).unpack(bytes, directory),
+                Some((index, Kind::Event(kind))) => self.events.get_or(index, kind.new_sent).unpack(bytes),
+                _ => Ok(()),
+            };
+            unpacked.map_err(|error| error.context(format!("cannot read a stored `{name}`")))?;
+        }
+        let system = |name: &String| schema.names().iter().position(|known| known == name);
+        for command in &packed.commands {
+            match *command {
+                StoredCommand::Create(id, ref definition) => {
+                    let template = definition.as_ref().map(|definition| schema.instantiate(definition)).transpose()?;
+                    self.create(id, template.as_ref(), schema.types());
+                }
+                StoredCommand::Remove(id) => self.orders().removals.open.items.push((id, ())),
+                StoredCommand::Extend(id, ref definition) => {
+                    self.orders().commands.push(Command::Extend(id, schema.instantiate(definition)?));
+                }
+                StoredCommand::Unextend(id, ref by) => {
+                    self.orders().commands.extend(system(by).map(|by| Command::Unextend(id, by)))
+                }
+                StoredCommand::Link(owner, subject, ref part) => {
+                    self.orders().commands.push(Command::Link(owner, subject, part.as_ref().and_then(system)));
+                }
+                StoredCommand::Unlink(owner, subject) => self.orders().commands.push(Command::Unlink(owner, subject)),
+                StoredCommand::Snap(id) => self.orders().snaps.push(id),
+            }
+        }
+        self.orders().edits.extend_from_slice(&packed.edits);
+        // What is stored may come from anyone, so it does not get to choose a file to be written.
+        let requests = packed.requests.iter().filter(|request| !matches!(request, Request::Save(_)));
+        self.orders().requests.extend(requests.cloned());
+        self.seal(directory, tasks);
+        Ok(())
+    }
+}
