@@ -1,50 +1,93 @@
-//! Who is whose child.
+//! Who is whose child, and where each parent is in the world.
+//!
+//! Only parents have a node here. An update first works out where the parents that have moved now are,
+//! each tree on any thread. After that every child can be placed on its own, in the engine's loop.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use purlin::IdMap;
 use purlin::prelude::*;
+use purlin::{IdMap, TaskManager};
+use slotmap::{SlotMap, new_key_type};
 
-use crate::pose::Pose;
+use crate::pose::{Pose, SharedSpace, Space};
 
 const MAX_DEPTH: usize = 256;
+/// A node with this many nodes right under it shares them among the threads.
+const MANY_BRANCHES: usize = 32;
 
-#[derive(Default, Serialize, Deserialize)]
+new_key_type! {
+    /// The default key names no node.
+    pub(crate) struct NodeKey;
+}
+
+struct Node {
+    parent: Option<NodeKey>,
+    /// In its parent's space, or else the world's. `None` for a root that is gone: its descendants are
+    /// about to go too, and stay where they were until then.
+    pose: Option<Pose>,
+    space: SharedSpace,
+    /// The last round in which its children were to be placed.
+    moved_in: AtomicU64,
+    /// Whether it is in [`Family::stale`].
+    is_stale: bool,
+    children: BTreeSet<ObjectId>,
+    /// The nodes of those children that are parents too, and its own place among its parent's.
+    branches: Vec<NodeKey>,
+    place: usize,
+    /// The objects under it, in all generations.
+    descendants: usize,
+}
+
+#[derive(Default)]
 pub(crate) struct Family {
-    /// With the child's pose in the parent's space, which is here to spare three look-ups.
-    parents: IdMap<(ObjectId, Pose)>,
-    children: IdMap<BTreeSet<ObjectId>>,
+    parents: IdMap<ObjectId>,
+    keys: IdMap<NodeKey>,
+    nodes: SlotMap<NodeKey, Node>,
+    /// Nodes whose pose or parent has changed in this round.
+    stale: Vec<NodeKey>,
+    /// Nodes that have moved in this round.
+    moved: Vec<NodeKey>,
+    round: u64,
 }
 
 impl Family {
-    pub fn is_empty(&self) -> bool {
-        self.parents.is_empty()
+    /// Each child's parent.
+    pub fn parents(&self) -> &IdMap<ObjectId> {
+        &self.parents
     }
 
     pub fn parent(&self, id: ObjectId) -> Option<ObjectId> {
-        self.parents.get(&id).map(|(parent, _)| *parent)
+        self.parents.get(&id).copied()
     }
 
-    pub fn local(&self, id: ObjectId) -> Option<Pose> {
-        self.parents.get(&id).map(|(_, local)| *local)
+    /// Each parent's node.
+    pub fn keys(&self) -> &IdMap<NodeKey> {
+        &self.keys
     }
 
-    pub fn set_local(&mut self, id: ObjectId, local: Pose) {
-        self.parents.entry(id).and_modify(|(_, known)| *known = local);
+    pub fn key(&self, id: ObjectId) -> NodeKey {
+        self.keys.get(&id).copied().unwrap_or_default()
     }
 
-    pub fn children(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.children.get(&id).into_iter().flatten().copied()
+    /// The generations under a node.
+    fn height(&self, key: NodeKey) -> usize {
+        let tallest = |node: &Node| node.branches.iter().map(|&branch| self.height(branch)).max().unwrap_or(0);
+        self.nodes.get(key).map_or(0, |node| tallest(node) + 1)
     }
 
-    /// The generations under an object.
-    fn height(&self, id: ObjectId) -> usize {
-        self.children(id).map(|child| self.height(child) + 1).max().unwrap_or(0)
-    }
-
-    /// Returns the parent that it had.
-    pub fn set_parent(&mut self, id: ObjectId, parent: Option<ObjectId>) -> Result<Option<ObjectId>> {
-        let below = parent.map_or(0, |_| self.height(id));
+    /// Returns the parent that it had. `pose_of` gives an object's pose: its local one if the flag is set.
+    pub fn set_parent(
+        &mut self,
+        id: ObjectId,
+        parent: Option<ObjectId>,
+        pose_of: impl Fn(ObjectId, bool) -> Option<Pose>,
+    ) -> Result<Option<ObjectId>> {
+        if parent.is_none() && !self.parents.contains_key(&id) {
+            return Ok(None);
+        }
+        let key = self.key(id);
+        let below = parent.map_or(0, |_| self.height(key));
         for (depth, ancestor) in std::iter::successors(parent, |&id| self.parent(id)).enumerate() {
             if ancestor == id {
                 return Err(Error::new("it would be its own ancestor").help("check the chain of `parent` settings"));
@@ -52,16 +95,178 @@ impl Family {
                 return Err(Error::new(format!("its chain of parents would be more than {MAX_DEPTH} deep")));
             }
         }
-        let old = self.parents.remove(&id).map(|(parent, _)| parent);
-        if let Some(old) = old
-            && self.children.get_mut(&old).is_some_and(|siblings| siblings.remove(&id) && siblings.is_empty())
-        {
-            self.children.remove(&old);
+        let count = 1 + self.nodes.get(key).map_or(0, |node| node.descendants);
+        let old = self.parents.remove(&id);
+        if let Some(old) = old {
+            let old_key = self.key(old);
+            self.cut_branch(key);
+            self.each_up_from(old_key, |node| node.descendants -= count);
+            self.nodes[old_key].children.remove(&id);
+            if self.nodes[old_key].children.is_empty() {
+                self.cut_branch(old_key);
+                self.nodes.remove(old_key);
+                self.keys.remove(&old);
+            }
         }
         if let Some(parent) = parent {
-            self.parents.insert(id, (parent, Pose::IDENTITY));
-            self.children.entry(parent).or_default().insert(id);
+            let parent_key = self.keys.get(&parent).copied().unwrap_or_else(|| self.add_node(parent, &pose_of));
+            self.parents.insert(id, parent);
+            self.nodes[parent_key].children.insert(id);
+            self.each_up_from(parent_key, |node| node.descendants += count);
+            self.graft_branch(key, parent_key);
+        }
+        if self.nodes.contains_key(key) {
+            self.set_pose(key, pose_of(id, parent.is_some()));
         }
         Ok(old)
+    }
+
+    fn add_node(&mut self, id: ObjectId, pose_of: impl Fn(ObjectId, bool) -> Option<Pose>) -> NodeKey {
+        let key = self.nodes.insert(Node {
+            parent: None,
+            pose: None,
+            space: SharedSpace::default(),
+            moved_in: AtomicU64::new(u64::MAX),
+            is_stale: false,
+            children: BTreeSet::new(),
+            branches: Vec::new(),
+            place: 0,
+            descendants: 0,
+        });
+        self.keys.insert(id, key);
+        if let Some(parent) = self.parent(id) {
+            self.graft_branch(key, self.key(parent));
+        }
+        self.set_pose(key, pose_of(id, self.parents.contains_key(&id)));
+        key
+    }
+
+    fn graft_branch(&mut self, key: NodeKey, parent_key: NodeKey) {
+        if let Some([node, parent]) = self.nodes.get_disjoint_mut([key, parent_key]) {
+            (node.parent, node.place) = (Some(parent_key), parent.branches.len());
+            parent.branches.push(key);
+        }
+    }
+
+    fn cut_branch(&mut self, key: NodeKey) {
+        let Some((parent, place)) = self.nodes.get_mut(key).and_then(|node| Some((node.parent.take()?, node.place)))
+        else {
+            return;
+        };
+        let siblings = &mut self.nodes[parent].branches;
+        siblings.swap_remove(place);
+        if let Some(&shifted) = siblings.get(place) {
+            self.nodes[shifted].place = place;
+        }
+    }
+
+    fn each_up_from(&mut self, key: NodeKey, mut f: impl FnMut(&mut Node)) {
+        let mut next = Some(key);
+        while let Some(key) = next {
+            f(&mut self.nodes[key]);
+            next = self.nodes[key].parent;
+        }
+    }
+
+    fn ancestors(&self, key: NodeKey) -> impl Iterator<Item = &Node> {
+        std::iter::successors(self.nodes.get(key), |node| self.nodes.get(node.parent?)).skip(1)
+    }
+
+    /// Changes a parent's pose, without placing its descendants.
+    pub fn set_pose(&mut self, key: NodeKey, pose: Option<Pose>) {
+        if let Some(node) = self.nodes.get_mut(key) {
+            node.pose = pose;
+            if !std::mem::replace(&mut node.is_stale, true) {
+                self.stale.push(key);
+            }
+        }
+    }
+
+    pub fn is_root(&self, key: NodeKey) -> bool {
+        self.nodes.get(key).is_some_and(|node| node.parent.is_none())
+    }
+
+    /// Has all of a parent's descendants placed in this round.
+    pub fn mark_moved(&mut self, key: NodeKey) {
+        let Some(node) = self.nodes.get_mut(key) else { return };
+        if std::mem::replace(node.moved_in.get_mut(), self.round) != self.round {
+            self.moved.push(key);
+            let pose = node.pose;
+            self.set_pose(key, pose);
+        }
+    }
+
+    /// Brings every parent's space up to date. Returns how many objects are under those that have moved.
+    pub fn propagate(&mut self, tasks: &TaskManager) -> usize {
+        // Each subtree is walked once, from the highest node in it that has changed.
+        let (mut moved, mut stale) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.stale));
+        moved.retain(|&key| !self.ancestors(key).any(|node| self.has_moved(node)));
+        let mut tops = 0;
+        for at in 0..stale.len() {
+            if !self.ancestors(stale[at]).any(|node| node.is_stale) {
+                stale.swap(tops, at);
+                tops += 1;
+            }
+        }
+        tasks.for_range(0..tops, |at| {
+            let Some(node) = self.nodes.get(stale[at]) else { return };
+            let space = match node.parent {
+                Some(parent) => self.nodes[parent].space.get().and_then(|above| above.of_child(node.pose)),
+                None => node.pose.map(Space::of),
+            };
+            self.walk(node, space, false, tasks);
+        });
+        for key in stale.drain(..) {
+            if let Some(node) = self.nodes.get_mut(key) {
+                node.is_stale = false;
+            }
+        }
+        (self.moved, self.stale) = (moved, stale);
+        self.moved.iter().filter_map(|&key| self.nodes.get(key)).map(|node| node.descendants).sum()
+    }
+
+    fn walk(&self, node: &Node, space: Option<Space>, is_carried: bool, tasks: &TaskManager) {
+        let has_moved = is_carried || self.has_moved(node);
+        node.space.set(space);
+        if has_moved {
+            node.moved_in.store(self.round, Relaxed);
+        }
+        let descend = |at: usize| {
+            let branch = &self.nodes[node.branches[at]];
+            self.walk(branch, space.and_then(|space| space.of_child(branch.pose)), has_moved, tasks);
+        };
+        match node.branches.len() {
+            count @ MANY_BRANCHES.. => tasks.for_range(0..count, descend),
+            count => (0..count).for_each(descend),
+        }
+    }
+
+    #[inline]
+    fn has_moved(&self, node: &Node) -> bool {
+        node.moved_in.load(Relaxed) == self.round
+    }
+
+    /// A parent's space, if it has moved in this round or `in_any_case`.
+    #[inline]
+    pub fn space(&self, key: NodeKey, in_any_case: bool) -> Option<Space> {
+        self.nodes.get(key).filter(|node| in_any_case || self.has_moved(node))?.space.get()
+    }
+
+    /// Calls `f` with each object under a parent.
+    pub fn each_descendant(&self, key: NodeKey, f: &mut impl FnMut(ObjectId)) {
+        if let Some(node) = self.nodes.get(key) {
+            node.children.iter().for_each(|&child| f(child));
+            node.branches.iter().for_each(|&branch| self.each_descendant(branch, f));
+        }
+    }
+
+    /// Calls `f` with each object under a parent that has moved in this round.
+    pub fn each_carried(&self, mut f: impl FnMut(ObjectId)) {
+        self.moved.iter().for_each(|&key| self.each_descendant(key, &mut f));
+    }
+
+    pub fn end_round(&mut self) {
+        self.moved.clear();
+        self.round += 1;
     }
 }

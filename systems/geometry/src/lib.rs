@@ -6,13 +6,19 @@
 
 mod family;
 mod pose;
+mod saved;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, EulerRot, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
 
-use family::Family;
-use pose::{Placed, Pose};
+use family::{Family, NodeKey};
+use pose::{Local, Placed, Pose};
+
+/// With more than one child in this many to place, looking at all of them costs less than listing those.
+const DENSE: usize = 8;
+/// With up to this many parents, looking each up costs less than looking at all that has moved.
+const FEW_PARENTS: usize = 64;
 
 /// An object's `geometry` table. With a parent, all of it is relative to the parent.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,11 +30,29 @@ pub struct Placement {
     orientation: Option<Quat>,
     scale: Vec3,
     parent: Option<ObjectId>,
+    #[serde(skip)]
+    kin: Kin,
+}
+
+/// An object's place in the [`Family`], kept with it so that placing it needs no look-up.
+#[derive(Debug, Default)]
+struct Kin {
+    parent: NodeKey,
+    own: NodeKey,
+    /// Whether it is to be placed in this update, even if its parent has not moved.
+    has_moved: bool,
 }
 
 impl Default for Placement {
     fn default() -> Self {
-        Self { position: DVec3::ZERO, rotation: None, orientation: None, scale: Vec3::ONE, parent: None }
+        Self {
+            position: DVec3::ZERO,
+            rotation: None,
+            orientation: None,
+            scale: Vec3::ONE,
+            parent: None,
+            kin: Kin::default(),
+        }
     }
 }
 
@@ -88,19 +112,26 @@ impl System for Geometry {
         Ok(())
     }
 
-    fn added(&mut self, id: ObjectId, _: &mut Placement, task: &mut Task<Self>) -> Result<()> {
-        let parent = task.get::<Parent>(id).map(|parent| parent.0);
-        self.adopt(id, parent, task)
+    fn added(&mut self, id: ObjectId, placement: &mut Placement, task: &mut Task<Self>) -> Result<()> {
+        if let Some(&Parent(parent)) = task.get(id) {
+            self.adopt(id, Some(parent), task)?;
+        }
+        placement.kin = self.kin(id);
+        Ok(())
     }
 
-    fn removed(&mut self, id: ObjectId, _: Placement, _: &mut Task<Self>) -> Result<()> {
-        self.family.set_parent(id, None).map(drop)
+    fn removed(&mut self, id: ObjectId, _: Placement, task: &mut Task<Self>) -> Result<()> {
+        self.family.set_parent(id, None, |id, is_child| Pose::read(id, is_child, task)).map(drop)
     }
 
     /// A child goes with its parent.
     fn link_lost(&mut self, id: ObjectId, subject: ObjectId, task: &mut Task<Self>) -> Result<()> {
         if self.family.parent(id) == Some(subject) {
             task.remove(id);
+            let key = self.family.key(subject);
+            if self.family.is_root(key) {
+                self.family.set_pose(key, Pose::read(subject, false, task));
+            }
         }
         Ok(())
     }
@@ -122,50 +153,89 @@ impl System for Geometry {
                 task.warn(error.context(task.describe(id)));
             }
         }
-        let changed =
-            task.each::<()>().changed::<LocalPosition>().changed::<LocalOrientation>().changed::<LocalScale>();
-        changed.for_each(|_, (), item| {
-            self.family.set_local(item.id(), Pose::local(item.id(), item));
-            self.moved.push(item.id());
-        });
+        if !self.family.parents().is_empty() {
+            self.follow_changes(task);
+        }
         for (id, teleport) in task.events::<Teleport>() {
             self.teleport(id, teleport, task);
-        }
-        if !self.family.is_empty() {
-            self.follow_parents(task);
         }
         self.place_children(task);
         Ok(())
     }
 
     fn save(&self) -> Result<Saved> {
-        Saved::new(&(&self.family, &self.moved))
+        saved::write(self.family.parents(), &self.moved)
     }
 
-    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
-        (self.family, self.moved) = saved.read()?;
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
+        let (parents, moved) = saved::read(saved)?;
+        *self = Self::default();
+        for (id, parent) in parents {
+            self.family.set_parent(id, Some(parent), |id, is_child| Pose::read(id, is_child, task))?;
+        }
+        for &id in self.family.parents().keys() {
+            self.refresh_kin(id, task);
+        }
+        self.moved = moved;
         Ok(())
     }
 }
 
 impl Geometry {
+    fn kin(&self, id: ObjectId) -> Kin {
+        let parent = self.family.parent(id).map(|parent| self.family.key(parent)).unwrap_or_default();
+        Kin { parent, own: self.family.key(id), has_moved: false }
+    }
+
+    fn refresh_kin(&self, id: ObjectId, task: &mut Task<Self>) {
+        if let Some(placement) = task.object_mut(id) {
+            placement.kin = self.kin(id);
+        }
+    }
+
     fn adopt(&mut self, id: ObjectId, parent: Option<ObjectId>, task: &mut Task<Self>) -> Result<()> {
         if self.family.parent(id) != parent {
-            if let Some(old) = self.family.set_parent(id, parent)? {
+            if let Some(old) = self.family.set_parent(id, parent, |id, is_child| Pose::read(id, is_child, task))? {
                 task.unlink(id, old);
             }
+            self.refresh_kin(id, task);
             if let Some(parent) = parent {
                 task.link(id, parent);
-                self.family.set_local(id, Pose::local(id, task));
+                self.refresh_kin(parent, task);
                 self.moved.push(id);
             }
         }
         Ok(())
     }
 
+    /// Notes the children that have moved in their parents' spaces, and the parents that have moved in the world.
+    fn follow_changes(&mut self, task: &mut Task<Self>) {
+        let Self { family, moved, .. } = self;
+        let children = task.each::<Local>().changed::<LocalPosition>().changed::<LocalOrientation>();
+        children.changed::<LocalScale>().for_each(|placement, local, item| {
+            if placement.kin.parent != NodeKey::default() {
+                family.set_pose(placement.kin.own, Some(Pose::of_local(local)));
+                moved.push(item.id());
+            }
+        });
+        let mut parents = task.all::<Placed>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
+        if family.keys().len() <= FEW_PARENTS {
+            parents = parents.among(family.keys().keys().copied());
+        }
+        parents.for_each(|placed, item| {
+            let key = family.key(item.id());
+            if family.is_root(key) {
+                family.set_pose(key, Some(Pose::of(placed)));
+            }
+            family.mark_moved(key);
+        });
+    }
+
     fn teleport(&mut self, id: ObjectId, teleport: &Teleport, task: &mut Task<Self>) {
         let is_child = self.family.parent(id).is_some();
-        let before = self.own_pose(id, task);
+        let earlier = self.jumps.binary_search_by_key(&id, |jump| jump.0);
+        let before =
+            earlier.map_or_else(|_| Pose::read(id, is_child, task).unwrap_or(Pose::IDENTITY), |at| self.jumps[at].1);
         let pose = Pose {
             position: teleport.position,
             orientation: teleport.orientation.unwrap_or(before.orientation),
@@ -175,75 +245,63 @@ impl Geometry {
             return task.warn(format!("a teleport of {} was refused: {why}", task.describe(id)));
         }
         if is_child {
-            self.family.set_local(id, pose);
             task.post(id, LocalPosition(pose.position));
             task.post(id, LocalOrientation(pose.orientation));
         } else {
             task.post(id, Position(pose.position));
             task.post(id, Orientation(pose.orientation));
         }
-        match self.jumps.binary_search_by_key(&id, |jump| jump.0) {
+        let key = self.family.key(id);
+        self.family.set_pose(key, task.exists(id).then_some(pose));
+        self.family.mark_moved(key);
+        match earlier {
             Ok(at) => self.jumps[at].1 = pose,
             Err(at) => self.jumps.insert(at, (id, pose)),
         }
     }
 
-    /// The usual case, a root that has moved, is placed straight from the values at hand.
-    fn follow_parents(&mut self, task: &mut Task<Self>) {
-        let mut moved = std::mem::take(&mut self.moved);
-        let family = &self.family;
-        let parents = task.all::<Placed>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
-        parents.for_each(|placed, item| match family.parent(item.id()) {
-            None if self.jumps.is_empty() => {
-                family.children(item.id()).for_each(|child| self.place(child, Pose::of(placed), item));
-            }
-            _ => moved.extend(family.children(item.id())),
-        });
-        for &(id, _) in &self.jumps {
-            moved.extend(family.children(id).chain([id]));
-        }
-        self.moved = moved;
-    }
-
-    /// A child that is in `moved` along with an ancestor is placed twice, alike.
+    /// Places each child that has moved, or is under something that has. A pose is always worked out from
+    /// the root down, so it does not depend on which of its ancestors changed.
     fn place_children(&mut self, task: &mut Task<Self>) {
-        for &id in &self.moved {
-            if let Some(parent) = self.family.parent(id).and_then(|parent| self.world_pose(parent, task)) {
-                self.place(id, parent, task);
+        let Self { family, moved, jumps } = self;
+        for &id in &*moved {
+            if let Some(Placement { kin, .. }) = task.object_mut(id).filter(|it| it.kin.parent != NodeKey::default()) {
+                kin.has_moved = true;
+                family.mark_moved(kin.own);
             }
         }
-        self.moved.clear();
-        self.jumps.drain(..).for_each(|(id, _)| task.snap(id));
-    }
-
-    /// Places a child and all under it.
-    fn place<S>(&self, id: ObjectId, parent: Pose, task: &mut Task<S>) {
-        let pose = parent.then(self.own_pose(id, task));
-        task.post(id, Position(pose.position));
-        task.post(id, Orientation(pose.orientation));
-        task.post(id, Scale(pose.scale));
-        let mut lineage = std::iter::successors(Some(id), |&id| self.family.parent(id));
-        if !self.jumps.is_empty() && lineage.any(|id| self.jump(id).is_some()) {
+        let count = family.propagate(task.tasks()) + moved.len();
+        if count > 0 {
+            let mut children = task.each::<Local>().with::<Parent>();
+            if count * DENSE < family.parents().len() {
+                family.each_carried(|id| moved.push(id));
+                children = children.among(moved.iter().copied());
+            }
+            children.par_update(|Placement { kin, .. }, local| {
+                let above = family.space(kin.parent, std::mem::take(&mut kin.has_moved));
+                let pose = above.map(|above| match family.space(kin.own, true) {
+                    Some(own) => own.pose,
+                    None => above.place(Pose::of_local(local)),
+                });
+                (
+                    pose.map(|pose| Position(pose.position)),
+                    pose.map(|pose| Orientation(pose.orientation)),
+                    pose.map(|pose| Scale(pose.scale)),
+                )
+            });
+        }
+        // The loop read local poses, and a task does not read its own posts.
+        for (id, local) in jumps.drain(..) {
+            if let Some(above) = family.parent(id).and_then(|parent| family.space(family.key(parent), true)) {
+                let pose = above.place(local);
+                task.post(id, Position(pose.position));
+                task.post(id, Orientation(pose.orientation));
+                task.post(id, Scale(pose.scale));
+            }
             task.snap(id);
+            family.each_descendant(family.key(id), &mut |id| task.snap(id));
         }
-        self.family.children(id).for_each(|child| self.place(child, pose, task));
-    }
-
-    fn jump(&self, id: ObjectId) -> Option<Pose> {
-        self.jumps.binary_search_by_key(&id, |jump| jump.0).ok().map(|at| self.jumps[at].1)
-    }
-
-    /// In its parent's space, or else the world's.
-    fn own_pose<S>(&self, id: ObjectId, task: &Task<S>) -> Pose {
-        self.family.local(id).or_else(|| self.jump(id)).unwrap_or_else(|| Pose::world(id, task))
-    }
-
-    /// Always from the root down, so that the result does not depend on which of them changed. It is
-    /// `None` if the root is gone: the rest are about to go too, and stay where they were until then.
-    fn world_pose(&self, id: ObjectId, task: &Task<Self>) -> Option<Pose> {
-        match self.family.parent(id) {
-            Some(parent) => Some(self.world_pose(parent, task)?.then(self.own_pose(id, task))),
-            None => task.exists(id).then(|| self.own_pose(id, task)),
-        }
+        moved.clear();
+        family.end_round();
     }
 }

@@ -1,12 +1,15 @@
 //! A place, a turn and a scale together.
 
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+
 use purlin::prelude::*;
-use purlin_interfaces::glam::{DVec3, Quat, Vec3};
+use purlin_interfaces::glam::{DQuat, DVec3, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Position, Scale};
 
 pub(crate) type Placed<'a> = (Option<&'a Position>, Option<&'a Orientation>, Option<&'a Scale>);
+pub(crate) type Local<'a> = (Option<&'a LocalPosition>, Option<&'a LocalOrientation>, Option<&'a LocalScale>);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct Pose {
     pub position: DVec3,
     pub orientation: Quat,
@@ -24,25 +27,89 @@ impl Pose {
         }
     }
 
-    pub fn world<S>(id: ObjectId, task: &Task<S>) -> Self {
-        Self::of((task.get(id), task.get(id), task.get(id)))
-    }
-
-    pub fn local<S>(id: ObjectId, task: &Task<S>) -> Self {
+    #[inline]
+    pub fn of_local((position, orientation, scale): Local<'_>) -> Self {
         Self {
-            position: task.get::<LocalPosition>(id).map_or(DVec3::ZERO, |value| value.0),
-            orientation: task.get::<LocalOrientation>(id).map_or(Quat::IDENTITY, |value| value.0),
-            scale: task.get::<LocalScale>(id).map_or(Vec3::ONE, |value| value.0),
+            position: position.map_or(DVec3::ZERO, |value| value.0),
+            orientation: orientation.map_or(Quat::IDENTITY, |value| value.0),
+            scale: scale.map_or(Vec3::ONE, |value| value.0),
         }
     }
 
-    /// Where a child of this is. Scales multiply axis by axis, so a child is never sheared.
-    pub fn then(self, child: Self) -> Self {
-        Self {
-            position: self.position
-                + self.orientation.as_dquat().normalize() * (self.scale.as_dvec3() * child.position),
-            orientation: (self.orientation * child.orientation).normalize(),
-            scale: self.scale * child.scale,
+    /// An object's pose in its parent's space or, if it is no child, the world's. `None` if it is gone.
+    pub fn read<S>(id: ObjectId, is_child: bool, task: &Task<S>) -> Option<Self> {
+        if is_child {
+            Some(Self::of_local((task.get(id), task.get(id), task.get(id))))
+        } else {
+            task.exists(id).then(|| Self::of((task.get(id), task.get(id), task.get(id))))
+        }
+    }
+}
+
+/// A parent's pose in the world, ready to place its children.
+#[derive(Clone, Copy)]
+pub(crate) struct Space {
+    pub pose: Pose,
+    /// The orientation in double precision, so that a child far from its parent does not jitter.
+    turn: DQuat,
+}
+
+impl Space {
+    #[inline]
+    pub fn of(pose: Pose) -> Self {
+        Self { pose, turn: pose.orientation.as_dquat().normalize() }
+    }
+
+    /// Where a child is. Scales multiply axis by axis, so a child is never sheared.
+    #[inline]
+    pub fn place(&self, child: Pose) -> Pose {
+        Pose {
+            position: self.pose.position + self.turn * (self.pose.scale.as_dvec3() * child.position),
+            orientation: (self.pose.orientation * child.orientation).normalize(),
+            scale: self.pose.scale * child.scale,
+        }
+    }
+
+    #[inline]
+    pub fn of_child(&self, child: Option<Pose>) -> Option<Self> {
+        child.map(|child| Self::of(self.place(child)))
+    }
+}
+
+/// An optional [`Space`] that any thread may set. One thread does so, and others read it only after the
+/// loop has ended, so its parts need no order among themselves.
+#[derive(Default)]
+pub(crate) struct SharedSpace {
+    doubles: [AtomicU64; 7],
+    floats: [AtomicU32; 7],
+    is_some: AtomicBool,
+}
+
+impl SharedSpace {
+    #[inline]
+    pub fn get(&self) -> Option<Space> {
+        let double = |at: usize| f64::from_bits(self.doubles[at].load(Relaxed));
+        let float = |at: usize| f32::from_bits(self.floats[at].load(Relaxed));
+        self.is_some.load(Relaxed).then(|| Space {
+            pose: Pose {
+                position: DVec3::new(double(0), double(1), double(2)),
+                orientation: Quat::from_xyzw(float(0), float(1), float(2), float(3)),
+                scale: Vec3::new(float(4), float(5), float(6)),
+            },
+            turn: DQuat::from_xyzw(double(3), double(4), double(5), double(6)),
+        })
+    }
+
+    #[inline]
+    pub fn set(&self, space: Option<Space>) {
+        self.is_some.store(space.is_some(), Relaxed);
+        if let Some(Space { pose: Pose { position, orientation, scale }, turn }) = space {
+            let doubles = [position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w];
+            let floats = [orientation.x, orientation.y, orientation.z, orientation.w, scale.x, scale.y, scale.z];
+            for at in 0..7 {
+                self.doubles[at].store(doubles[at].to_bits(), Relaxed);
+                self.floats[at].store(floats[at].to_bits(), Relaxed);
+            }
         }
     }
 }

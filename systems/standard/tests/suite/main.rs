@@ -6,6 +6,7 @@
 mod animation;
 mod bodies;
 mod command;
+mod families;
 mod files;
 mod frozen;
 mod fuzz;

@@ -1,0 +1,94 @@
+//! Forests of parents and children under random changes.
+
+use purlin::Rng;
+use purlin_interfaces::glam::Quat;
+use purlin_interfaces::{LocalOrientation, LocalPosition, Orientation, Parent, Position, Scale, Teleport};
+
+use crate::support::*;
+
+/// Where an object should be, from the top of its tree down.
+fn expected(engine: &Engine, id: ObjectId) -> (DVec3, Quat, Vec3) {
+    let Some(&Parent(parent)) = engine.get(id) else {
+        return (
+            engine.get::<Position>(id).unwrap().0,
+            engine.get::<Orientation>(id).unwrap().0,
+            engine.get::<Scale>(id).unwrap().0,
+        );
+    };
+    let (position, orientation, scale) = expected(engine, parent);
+    let offset = engine.get::<LocalPosition>(id).map_or(DVec3::ZERO, |local| local.0);
+    let turn = engine.get::<LocalOrientation>(id).map_or(Quat::IDENTITY, |local| local.0);
+    (position + orientation.as_dquat() * (scale.as_dvec3() * offset), orientation * turn, scale)
+}
+
+/// An object's parent is always an earlier one, so there are no cycles.
+fn some_parent(earlier: &[ObjectId], rng: &mut Rng) -> Option<ObjectId> {
+    let among = if rng.chance(0.3) { earlier.len().min(2) } else { earlier.len() };
+    (among > 0 && rng.chance(0.85)).then(|| earlier[rng.below(among)])
+}
+
+fn change(host: &mut Task<purlin::Host>, ids: &[ObjectId], at: usize, rng: &mut Rng) {
+    let (id, place) = (ids[at], DVec3::new(rng.range(-2.0..2.0).into(), 1.0, 0.0));
+    let turn = Quat::from_rotation_z(rng.range(0.0..6.0));
+    match (rng.below(5), host.get::<Parent>(id)) {
+        (0, Some(_)) => host.post(id, LocalPosition(place)),
+        (0, None) => host.post(id, Position(place)),
+        (1, Some(_)) => host.post(id, LocalOrientation(turn)),
+        (1, None) => host.post(id, Orientation(turn)),
+        (2, None) => host.post(id, Scale(Vec3::splat(rng.range(0.5..2.0)))),
+        (3, _) => host.send(id, Teleport::to(place)),
+        _ => match some_parent(&ids[..at], rng) {
+            Some(parent) => host.post(id, Parent(parent)),
+            None => host.clear::<Parent>(id),
+        },
+    }
+}
+
+fn grow_and_shake(objects: usize, threads: usize, restores: bool) -> u64 {
+    let (mut rng, mut ids) = (Rng::new(objects as u64), Vec::new());
+    let folder = tempfile::tempdir().unwrap();
+    let (builder, file) = (|| engine("[systems.geometry]").threads(threads), folder.path().join("forest.save"));
+    let mut engine = builder().build().unwrap();
+    for round in 0..40 {
+        let shake = |host: &mut Task<purlin::Host>| {
+            // From one object to all of them, since few and many are placed in different ways.
+            for _ in 0..[1, 3, objects / 10, objects][round % 4].min(ids.len()) {
+                change(host, &ids, rng.below(ids.len()), &mut rng);
+            }
+            while ids.len() < objects {
+                let placed = ObjectDef::new().set("geometry.position", [1, 0, 0]);
+                ids.push(host.create(match some_parent(&ids, &mut rng) {
+                    Some(parent) => placed.set("geometry.parent", parent),
+                    None => placed,
+                }));
+            }
+        };
+        engine.host(shake).unwrap();
+        run(&mut engine, 1);
+        for &id in &ids {
+            let (position, orientation, _) = expected(&engine, id);
+            assert!(engine.get::<Position>(id).unwrap().0.distance(position) < 1e-3, "{objects} in round {round}");
+            assert!(engine.get::<Orientation>(id).unwrap().0.dot(orientation).abs() > 0.9999);
+        }
+        if round % 7 == 0 {
+            let doomed = ids[rng.below(ids.len())];
+            engine.host(|host| host.remove(doomed)).unwrap();
+            run(&mut engine, 30);
+            ids.retain(|&id| engine.get::<Position>(id).is_some());
+            assert!(!ids.contains(&doomed));
+        }
+        if restores && round % 9 == 0 {
+            engine.request(Request::Save(file.clone())).unwrap();
+            engine = builder().load(&file).build().unwrap();
+        }
+    }
+    assert!(engine.warnings().is_empty(), "{:?}", engine.warnings());
+    engine.state_hash()
+}
+
+#[test]
+fn every_child_is_where_its_ancestors_put_it_on_any_threads_and_across_saves() {
+    for objects in [5, 90, 2500] {
+        assert_eq!(grow_and_shake(objects, 1, false), grow_and_shake(objects, 4, true), "{objects} objects");
+    }
+}
