@@ -7,10 +7,10 @@ use std::sync::Arc;
 use purlin::TaskManager;
 use purlin_interfaces::glam::{Vec3, Vec4, Vec4Swizzles};
 
-use crate::cells::Cell;
+use crate::cells::{Cell, CellId};
 use crate::depth_sort::DepthSort;
 use crate::instances::Instances;
-use crate::library::Library;
+use crate::library::{KindId, Library};
 use crate::model::GpuModel;
 use crate::pipelines::Style;
 use crate::sight::{CASCADES, Sight};
@@ -28,7 +28,7 @@ pub(crate) struct Backdrop {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Source {
-    Kind(u32),
+    Kind(KindId),
     Backdrop(usize),
 }
 
@@ -90,10 +90,10 @@ pub(crate) struct Batches {
     /// The picture, and then each cascade.
     pub lists: [List; 1 + CASCADES],
     pub backdrops: Vec<Backdrop>,
-    /// For each cell, in the order of `lists`.
+    /// For each cell of `order`, in the order of `lists`.
     culled: Vec<[Culled; 1 + CASCADES]>,
     /// The cells that have something to draw, by kind.
-    order: Vec<(u32, bool, usize)>,
+    order: Vec<(KindId, bool, CellId)>,
 }
 
 /// The middle and the half extent of the box around a cell's instances.
@@ -105,36 +105,26 @@ fn extent(cell: &Cell, reach: f32, sight: &Sight) -> (Vec3, Vec3) {
 impl Batches {
     pub fn model<'a>(&'a self, source: Source, library: &'a Library) -> Option<&'a GpuModel> {
         match source {
-            Source::Kind(kind) => library.kind(kind).model.as_deref(),
+            Source::Kind(kind) => library.kinds[kind].model.as_deref(),
             Source::Backdrop(at) => Some(&self.backdrops[at].model),
         }
     }
 
     pub fn fill(&mut self, instances: &Instances, library: &Library, sight: &Sight, tasks: &TaskManager) {
-        let models: Vec<Option<(&GpuModel, &crate::library::Key)>> = library
-            .kinds
-            .iter()
-            .map(|kind| kind.as_ref().and_then(|kind| Some((kind.model.as_deref()?, &kind.key))))
-            .collect();
-        let (cells, model_of) =
-            (&instances.cells.all, |cell: &Cell| models[cell.kind as usize].filter(|_| !cell.slots.is_empty()));
+        let cells = &instances.cells.all;
+        let model_of = |kind: KindId| Some((library.kinds[kind].model.as_deref()?, &library.kinds[kind].key));
         self.order.clear();
-        self.order.extend(
-            cells
-                .iter()
-                .enumerate()
-                .filter(|(_, cell)| model_of(cell).is_some())
-                .map(|(at, cell)| (cell.kind, cell.is_mirrored, at)),
-        );
+        let drawn = cells.iter().filter(|(_, cell)| model_of(cell.kind).is_some());
+        self.order.extend(drawn.map(|(id, cell)| (cell.kind, cell.is_mirrored, id)));
         self.order.sort();
-        self.culled.resize_with(cells.len(), Default::default);
-        tasks.for_each(&mut self.culled, |at, views| {
+        self.culled.resize_with(self.culled.len().max(self.order.len()), Default::default);
+        tasks.for_each(&mut self.culled[..self.order.len()], |at, views| {
             for culled in &mut *views {
                 culled.is_whole = false;
                 culled.slots.clear();
             }
-            let (cell, [picture, cascades @ ..]) = (&cells[at], views);
-            let Some((model, key)) = model_of(cell) else { return };
+            let (cell, [picture, cascades @ ..]) = (&cells[self.order[at].2], views);
+            let Some((model, key)) = model_of(cell.kind) else { return };
             picture.for_picture(cell, model.reach, sight);
             if sight.has_shadows && key.casts_shadow {
                 for (cascade, culled) in cascades.iter_mut().enumerate() {
@@ -153,14 +143,15 @@ impl Batches {
             if cascade.is_some() && !sight.has_shadows {
                 return;
             }
+            let mut rest = &culled[..];
             for group in order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-                let Some((model, key)) =
-                    models[group[0].0 as usize].filter(|(_, key)| cascade.is_none() || key.casts_shadow)
+                let culled = rest.split_off(..group.len()).unwrap_or_default();
+                let Some((model, key)) = model_of(group[0].0).filter(|(_, key)| cascade.is_none() || key.casts_shadow)
                 else {
                     continue;
                 };
                 let first = list.slots.len() as u32;
-                for (cell, culled) in group.iter().map(|&(.., at)| (&cells[at], &culled[at][view])) {
+                for (cell, culled) in group.iter().zip(culled).map(|(&(.., id), culled)| (&cells[id], &culled[view])) {
                     let slots = if culled.is_whole { &cell.slots } else { &culled.slots };
                     list.slots.extend(slots.iter().map(|slot| slot | mark));
                 }
@@ -183,7 +174,7 @@ impl Batches {
                 }
             }
             let middle = |source, part: usize| match source {
-                Source::Kind(kind) => models[kind as usize].map_or(Vec3::ZERO, |(model, _)| model.parts[part].middle),
+                Source::Kind(kind) => model_of(kind).map_or(Vec3::ZERO, |(model, _)| model.parts[part].middle),
                 Source::Backdrop(at) => backdrops[at].model.parts[part].middle,
             };
             list.sort(tasks, |source, part, slot| {

@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use purlin_interfaces::glam::{DVec3, I64Vec3, Vec4};
+use slotmap::{SlotMap, new_key_type};
+
+use crate::library::KindId;
 
 const CELL: f64 = 64.0;
 
@@ -20,7 +23,7 @@ pub(crate) struct Spot {
 /// An instance's cell, and its place in that.
 #[derive(Clone, Copy)]
 pub(crate) struct Home {
-    cell: u32,
+    cell: CellId,
     at: u32,
 }
 
@@ -42,10 +45,14 @@ impl Ball {
     }
 }
 
-type Key = (u32, bool, I64Vec3);
+new_key_type! {
+    pub(crate) struct CellId;
+}
+
+type Key = (KindId, bool, I64Vec3);
 
 pub(crate) struct Cell {
-    pub kind: u32,
+    pub kind: KindId,
     pub is_mirrored: bool,
     pub middle: DVec3,
     pub slots: Vec<u32>,
@@ -70,21 +77,20 @@ impl Cell {
 
 #[derive(Default)]
 pub(crate) struct Cells {
-    /// One with no slots is free.
-    pub all: Vec<Cell>,
-    by_key: HashMap<Key, u32>,
-    free: Vec<u32>,
+    /// None of them is empty.
+    pub all: SlotMap<CellId, Cell>,
+    by_key: HashMap<Key, CellId>,
 }
 
 impl Cells {
     pub fn suits(&self, home: Home, spot: &Spot) -> bool {
-        self.all[home.cell as usize].suits(spot)
+        self.all[home.cell].suits(spot)
     }
 
     /// Moves an instance within its cell's bounds, which any thread may do. Returns `false` if it has left them.
     #[inline]
     pub fn try_move(&self, home: Home, spot: &Spot) -> bool {
-        let cell = &self.all[home.cell as usize];
+        let cell = &self.all[home.cell];
         let ball = cell.ball(spot);
         let fits = cell.suits(spot) && ball.cmpge(cell.bounds[0]).all() && ball.cmple(cell.bounds[1]).all();
         if fits {
@@ -95,17 +101,17 @@ impl Cells {
 
     /// Moves an instance within its cell, whose bounds grow.
     pub fn stretch(&mut self, home: Home, spot: &Spot) {
-        let cell = &mut self.all[home.cell as usize];
+        let cell = &mut self.all[home.cell];
         let ball = cell.ball(spot);
         cell.balls[home.at as usize].set(ball);
         cell.bounds = [cell.bounds[0].min(ball), cell.bounds[1].max(ball)];
     }
 
-    pub fn join(&mut self, slot: u32, kind: u32, spot: &Spot) -> Home {
+    pub fn join(&mut self, slot: u32, kind: KindId, spot: &Spot) -> Home {
         let (place, is_mirrored) = ((spot.position / CELL).round(), spot.is_mirrored);
         let key = (kind, is_mirrored, place.as_i64vec3());
-        let index = *self.by_key.entry(key).or_insert_with(|| {
-            let cell = Cell {
+        let id = *self.by_key.entry(key).or_insert_with(|| {
+            self.all.insert(Cell {
                 kind,
                 is_mirrored,
                 middle: place * CELL,
@@ -113,16 +119,10 @@ impl Cells {
                 balls: Vec::new(),
                 bounds: [Vec4::MAX, Vec4::MIN],
                 key,
-            };
-            let index = self.free.pop().unwrap_or(self.all.len() as u32);
-            match self.all.get_mut(index as usize) {
-                Some(old) => *old = cell,
-                None => self.all.push(cell),
-            }
-            index
+            })
         });
-        let cell = &mut self.all[index as usize];
-        let home = Home { cell: index, at: cell.slots.len() as u32 };
+        let cell = &mut self.all[id];
+        let home = Home { cell: id, at: cell.slots.len() as u32 };
         cell.slots.push(slot);
         cell.balls.push(Ball::default());
         self.stretch(home, spot);
@@ -131,13 +131,14 @@ impl Cells {
 
     /// Returns the slot of the instance that now has this home, if one does.
     pub fn leave(&mut self, home: Home) -> Option<u32> {
-        let cell = &mut self.all[home.cell as usize];
+        let cell = &mut self.all[home.cell];
         cell.slots.swap_remove(home.at as usize);
         cell.balls.swap_remove(home.at as usize);
+        let successor = cell.slots.get(home.at as usize).copied();
         if cell.slots.is_empty() {
             self.by_key.remove(&cell.key);
-            self.free.push(home.cell);
+            self.all.remove(home.cell);
         }
-        cell.slots.get(home.at as usize).copied()
+        successor
     }
 }

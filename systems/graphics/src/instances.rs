@@ -15,7 +15,7 @@ use purlin_interfaces::glam::{Affine3A, DVec3, Mat3A, Quat, Vec3, Vec4};
 use purlin_interfaces::{Joints, Light, Orientation, Position, Scale};
 
 use crate::cells::{Cells, Home, Spot};
-use crate::library::Library;
+use crate::library::{KindId, Library};
 use crate::look::Look;
 use crate::model::{NONE, rows};
 use crate::palette::Palette;
@@ -43,8 +43,8 @@ pub(crate) struct Change {
 }
 
 pub(crate) struct Instance {
-    /// `NONE` in a free slot, and for what is drawn from a list of its own.
-    pub kind: u32,
+    /// The default in a free slot, and for what is drawn from a list of its own.
+    pub kind: KindId,
     pub position: DVec3,
     pub axes: Mat3A,
     pub pose: Option<Arc<Joints>>,
@@ -94,7 +94,7 @@ impl Block {
     fn fill_palette(&mut self, library: &Library) {
         self.palette.clear();
         for (at, instance) in self.instances.iter_mut().map(Mutex::get_mut).enumerate() {
-            let model = (instance.kind != NONE).then(|| library.kind(instance.kind).model.as_ref()).flatten();
+            let model = library.kinds.get(instance.kind).and_then(|kind| kind.model.as_ref());
             let offset = model.and_then(|model| model.rest.as_ref()).map(|rest| {
                 let fits = |pose: &&Arc<Joints>| {
                     (pose.transforms.len(), pose.weights.len()) == (rest.transforms.len(), rest.weights.len())
@@ -128,6 +128,7 @@ pub(crate) struct Instances {
     pub cells: Cells,
     pub lamps: BTreeMap<u32, Light>,
     blocks: Vec<Block>,
+    /// A slot is an index into the GPU's buffer of instances, so it is a plain number and no slot map's key.
     free: Vec<u32>,
     /// Those that have left their cells' bounds, or lost their positions, and wait for `settle`.
     strays: Mutex<Vec<(u32, Option<Spot>)>>,
@@ -150,7 +151,7 @@ impl Instances {
         block.instances[at].lock()
     }
 
-    pub fn add(&mut self, look: &Look, kind: u32) -> u32 {
+    pub fn add(&mut self, look: &Look, kind: KindId) -> u32 {
         let finish = Vec4::new(
             look.glow,
             look.metallic.unwrap_or(-1.0),
@@ -184,13 +185,13 @@ impl Instances {
     pub fn remove(&mut self, slot: u32) {
         self.leave_cell(slot);
         let mut instance = self.get(slot);
-        (instance.kind, instance.pose) = (NONE, None);
+        (instance.kind, instance.pose) = (KindId::default(), None);
         drop(instance);
         self.lamps.remove(&slot);
         self.free.push(slot);
     }
 
-    pub fn set_kind(&mut self, slot: u32, kind: u32) {
+    pub fn set_kind(&mut self, slot: u32, kind: KindId) {
         self.leave_cell(slot);
         self.get(slot).kind = kind;
         self.block(slot).0.poses_changed.store(true, Relaxed);
@@ -309,7 +310,7 @@ impl Instances {
     pub fn bounds(&self, library: &Library, tasks: &TaskManager) -> (DVec3, f32) {
         let around = |instance: &Mutex<Instance>| {
             let instance = Some(instance.lock()).filter(|instance| instance.is_placed())?;
-            let [low, high] = library.kind(instance.kind).model.as_ref()?.bounds;
+            let [low, high] = library.kinds[instance.kind].model.as_ref()?.bounds;
             let middle = instance.position + (instance.axes * low.midpoint(high)).as_dvec3();
             let half = (instance.axes.abs() * ((high - low) / 2.0)).as_dvec3();
             Some((middle - half, middle + half))

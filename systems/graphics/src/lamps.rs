@@ -46,8 +46,8 @@ pub(crate) fn choose(instances: &Instances, library: &Library, sight: &mut Sight
     let own = instances.lamps.iter().map(|(&slot, light)| (instances.get(slot), light));
     own.filter(|(instance, _)| instance.is_placed())
         .for_each(|(instance, light)| add(&instance, Affine3A::IDENTITY, light));
-    for cell in instances.cells.all.iter().filter(|cell| !cell.slots.is_empty()) {
-        for (node, at_rest, light) in library.kind(cell.kind).model.iter().flat_map(|model| &model.lights) {
+    for cell in instances.cells.all.values() {
+        for (node, at_rest, light) in library.kinds[cell.kind].model.iter().flat_map(|model| &model.lights) {
             for instance in cell.slots.iter().map(|&slot| instances.get(slot)) {
                 add(
                     &instance,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use purlin::{Asset, AssetPath, Error, ObjectId, Result, Task};
 use purlin_interfaces::glam::{Affine3A, Vec4};
 use purlin_interfaces::{Claim, Encoding, Image, Material, Mesh, Model, Need, Part, Piece, Resources, Shape, Tier};
+use slotmap::{SlotMap, new_key_type};
 
 use crate::look::Look;
 use crate::model::GpuModel;
@@ -53,6 +54,11 @@ impl Key {
     }
 }
 
+new_key_type! {
+    /// The default names no kind.
+    pub(crate) struct KindId;
+}
+
 pub(crate) struct Kind {
     pub key: Key,
     /// `None` until its file is on the GPU.
@@ -69,11 +75,10 @@ pub(crate) struct Kind {
 }
 
 pub(crate) struct Library {
-    pub kinds: Vec<Option<Kind>>,
+    pub kinds: SlotMap<KindId, Kind>,
     pub shaders: Vec<(AssetPath, Custom)>,
     pub resources: Arc<dyn Resources>,
-    known: HashMap<Key, u32>,
-    free: Vec<u32>,
+    known: HashMap<Key, KindId>,
     shapes: HashMap<Shape, (Arc<Mesh>, Asset)>,
     arrivals: Option<u64>,
     updates: u64,
@@ -81,57 +86,58 @@ pub(crate) struct Library {
 
 impl Library {
     pub fn new(resources: Arc<dyn Resources>) -> Self {
-        let (kinds, shaders, known, free, shapes, arrivals, updates) = Default::default();
-        Self { kinds, shaders, resources, known, free, shapes, arrivals, updates }
+        Self {
+            kinds: SlotMap::with_key(),
+            shaders: Vec::new(),
+            resources,
+            known: HashMap::new(),
+            shapes: HashMap::new(),
+            arrivals: None,
+            updates: 0,
+        }
     }
 
-    pub fn kind(&self, kind: u32) -> &Kind {
-        self.kinds[kind as usize].as_ref().expect("a kind lasts as long as its instances")
+    pub fn mark_stale(&mut self, kind: KindId) {
+        (self.kinds[kind].is_stale, self.arrivals) = (true, None);
     }
 
-    pub fn kind_mut(&mut self, kind: u32) -> &mut Kind {
-        self.kinds[kind as usize].as_mut().expect("a kind lasts as long as its instances")
-    }
-
-    pub fn mark_stale(&mut self, kind: u32) {
-        (self.kind_mut(kind).is_stale, self.arrivals) = (true, None);
-    }
-
-    pub fn acquire(&mut self, key: Key) -> u32 {
-        let index = self.known.get(&key).copied().unwrap_or_else(|| {
+    /// The kind lasts until each call has been matched by a [`release`](Self::release).
+    pub fn acquire(&mut self, key: Key) -> KindId {
+        let id = *self.known.entry(key).or_insert_with_key(|key| {
             let shader = key.shader.as_ref().map(|path| {
                 self.shaders.iter().position(|(known, _)| known == path).unwrap_or_else(|| {
                     self.shaders.push((path.clone(), Custom::new(&*self.resources, path)));
                     self.shaders.len() - 1
                 })
             });
-            let claim = key.file.as_ref().map(|path| self.resources.request(path, Need::urgent(Tier::Gpu)));
-            let index = self.free.pop().unwrap_or(self.kinds.len() as u32);
-            self.kinds.resize_with(self.kinds.len().max(index as usize + 1), || None);
-            self.known.insert(key.clone(), index);
-            let (model, posted, source, users, unused_since) = Default::default();
-            self.kinds[index as usize] =
-                Some(Kind { key, model, shader, posted, claim, source, is_stale: true, users, unused_since });
             self.arrivals = None;
-            index
+            self.kinds.insert(Kind {
+                key: key.clone(),
+                model: None,
+                shader,
+                posted: None,
+                claim: key.file.as_ref().map(|path| self.resources.request(path, Need::urgent(Tier::Gpu))),
+                source: None,
+                is_stale: true,
+                users: 0,
+                unused_since: 0,
+            })
         });
-        self.kind_mut(index).users += 1;
-        index
+        self.kinds[id].users += 1;
+        id
     }
 
-    pub fn release(&mut self, kind: u32) {
-        let (updates, kind) = (self.updates, self.kind_mut(kind));
-        (kind.users, kind.unused_since) = (kind.users - 1, updates);
+    pub fn release(&mut self, kind: KindId) {
+        let kind = &mut self.kinds[kind];
+        (kind.users, kind.unused_since) = (kind.users - 1, self.updates);
     }
 
     /// Lets go of the kinds that have had no instances for a while.
     pub fn sweep(&mut self) {
         self.updates += 1;
-        for (slot, index) in self.kinds.iter_mut().zip(0..).take_while(|_| self.updates.is_multiple_of(32)) {
-            if let Some(kind) = slot.take_if(|kind| kind.users == 0 && kind.unused_since + GRACE < self.updates) {
-                self.known.remove(&kind.key);
-                self.free.push(index);
-            }
+        if self.updates.is_multiple_of(32) {
+            self.kinds.retain(|_, kind| kind.users > 0 || kind.unused_since + GRACE >= self.updates);
+            self.known.retain(|_, id| self.kinds.contains_key(*id));
         }
     }
 
@@ -143,7 +149,7 @@ impl Library {
             return false;
         }
         let mut has_news = false;
-        for kind in self.kinds.iter_mut().flatten() {
+        for kind in self.kinds.values_mut() {
             let mut shape = |shape: Shape| {
                 let made = self.shapes.entry(shape).or_insert_with(|| {
                     let mesh = Arc::new(shape.mesh());

@@ -31,23 +31,22 @@ pub struct Look {
 
 impl Default for Look {
     fn default() -> Self {
-        let (shape, model, texture, shader, metallic, roughness, glow, double_sided, light, slot) = Default::default();
         let (size, color, opacity, shadow) = (Vec3::ONE, Vec3::ONE, 1.0, true);
         Self {
-            shape,
-            model,
-            texture,
-            shader,
+            shape: Default::default(),
+            model: Default::default(),
+            texture: Default::default(),
+            shader: Default::default(),
             size,
             color,
             opacity,
-            metallic,
-            roughness,
-            glow,
-            double_sided,
+            metallic: Default::default(),
+            roughness: Default::default(),
+            glow: Default::default(),
+            double_sided: Default::default(),
             shadow,
-            light,
-            slot,
+            light: Default::default(),
+            slot: Default::default(),
         }
     }
 }

@@ -265,7 +265,9 @@ impl Passes {
             }
         }
         drop(pass);
-        stopwatch.into_iter().for_each(|stopwatch| stopwatch.finish(1 + cascades.len(), maker, &mut encoder));
+        if let Some(stopwatch) = stopwatch {
+            stopwatch.finish(1 + cascades.len(), maker, &mut encoder);
+        }
         maker.queue.submit([encoder.finish()]);
     }
 }
@@ -278,7 +280,7 @@ impl Drawing<'_> {
             else {
                 continue;
             };
-            let shader = if let Source::Kind(kind) = batch.source { self.library.kind(kind).shader } else { None };
+            let shader = if let Source::Kind(kind) = batch.source { self.library.kinds[kind].shader } else { None };
             let own =
                 shader.and_then(|shader| self.library.shaders[shader].1.pipeline(batch.style, self.pipelines.samples));
             pass.set_pipeline(own.unwrap_or(self.pipelines.mesh(batch.style)));

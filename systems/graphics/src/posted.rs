@@ -10,7 +10,7 @@ use purlin_interfaces::glam::{Vec3, Vec4};
 use purlin_interfaces::{Lines, Mesh, Sprite, Sprites, Triangles, Vertices};
 
 use crate::depth_sort::DepthSort;
-use crate::library::Library;
+use crate::library::{KindId, Library};
 use crate::sight::Sight;
 use crate::upload::{GpuMesh, GpuVertex, Maker};
 
@@ -73,14 +73,15 @@ impl Posted {
     pub fn send_mesh<S>(
         &mut self,
         id: ObjectId,
-        kind: u32,
+        kind: KindId,
         is_new: bool,
         library: &mut Library,
         maker: &Maker,
         task: &Task<S>,
     ) {
         let (Some(Vertices(vertices)), Some(Triangles(triangles))) = (task.get(id), task.get(id)) else { return };
-        if is_new || library.kind(kind).posted.as_ref().is_none_or(|(mesh, _)| mesh.positions.len() != vertices.len()) {
+        if is_new || library.kinds[kind].posted.as_ref().is_none_or(|(mesh, _)| mesh.positions.len() != vertices.len())
+        {
             let mut mesh = Mesh::default();
             mesh.positions.extend(vertices.iter().map(|vertex| vertex.position));
             let whole =
@@ -90,10 +91,10 @@ impl Posted {
                 task.warn(format!("{} has triangles whose corners are not among its vertices", task.describe(id)));
             }
             let mesh = Arc::new(mesh);
-            library.kind_mut(kind).posted = Some((mesh.clone(), maker.at_once(mesh)));
+            library.kinds[kind].posted = Some((mesh.clone(), maker.at_once(mesh)));
             library.mark_stale(kind);
         }
-        let kind = library.kind_mut(kind);
+        let kind = &mut library.kinds[kind];
         self.vertices.clear();
         self.vertices.extend(vertices.iter().map(|&vertex| GpuVertex::from(vertex)));
         if let Some(buffers) = kind.posted.as_ref().and_then(|(_, buffers)| buffers.downcast_ref::<GpuMesh>()) {

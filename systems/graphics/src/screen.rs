@@ -48,16 +48,15 @@ impl Screen {
             return Err(Error::new("the window offers no sRGB format to draw in"));
         };
         let config = wgpu::SurfaceConfiguration { format, present_mode: wgpu::PresentMode::AutoVsync, ..config };
-        let (shown, resolution, fullscreen) = Default::default();
         Ok(Self {
             instance,
             window,
             surface: Some(surface),
             config,
             repair: Repair::Configure,
-            shown,
-            resolution,
-            fullscreen,
+            shown: Default::default(),
+            resolution: Default::default(),
+            fullscreen: Default::default(),
         })
     }
 
@@ -81,8 +80,12 @@ impl Screen {
             let surface = self.instance.create_surface(self.window.clone());
             self.surface = Some(surface.map_err(|error| Error::from(error).context("the window's surface was lost"))?);
         }
-        self.fullscreen.take().into_iter().for_each(|fills| self.window.fill_screen(fills));
-        self.resolution.take().into_iter().for_each(|size| self.window.resize(size));
+        if let Some(fills) = self.fullscreen.take() {
+            self.window.fill_screen(fills);
+        }
+        if let Some(size) = self.resolution.take() {
+            self.window.resize(size);
+        }
         Ok(has_shown)
     }
 }
@@ -92,7 +95,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn d2_an_outdated_surface_is_configured_again_and_a_lost_one_is_made_anew() {
+    fn an_outdated_surface_is_configured_again_and_a_lost_one_is_made_anew() {
         let statuses = [CurrentSurfaceTexture::Occluded, CurrentSurfaceTexture::Outdated, CurrentSurfaceTexture::Lost];
         assert_eq!(statuses.map(|status| judge(status).1), [Repair::None, Repair::Configure, Repair::Recreate]);
     }

@@ -11,8 +11,7 @@ use crate::canvas::Target;
 use crate::gpu::Renderer;
 use crate::instances::Instances;
 use crate::lamps::{self, Lamp};
-use crate::library::{Key, Library};
-use crate::model::NONE;
+use crate::library::{Key, KindId, Library};
 use crate::overlay::Widgets;
 use crate::passes::{Drawing, Passes};
 use crate::posted::Posted;
@@ -35,8 +34,16 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub fn new(resources: Arc<dyn Resources>) -> Self {
-        let (main_pass, instances, batches, posted, widgets, lamps, origins) = Default::default();
-        Self { library: Library::new(resources), main_pass, instances, batches, posted, widgets, lamps, origins }
+        Self {
+            library: Library::new(resources),
+            main_pass: Default::default(),
+            instances: Default::default(),
+            batches: Default::default(),
+            posted: Default::default(),
+            widgets: Default::default(),
+            lamps: Default::default(),
+            origins: Default::default(),
+        }
     }
 
     pub fn add(&mut self, id: ObjectId, look: &mut Look, task: &Task<Graphics>) {
@@ -57,7 +64,7 @@ impl Stage {
             |look, triangles, item| {
                 let has_mesh = triangles.is_some() && item.get::<Vertices>(item.id()).is_some();
                 let (key, old) = (Key::of(look, has_mesh.then_some(item.id())), instances.get(look.slot).kind);
-                if library.kind(old).key != key {
+                if library.kinds[old].key != key {
                     library.release(old);
                     instances.set_kind(look.slot, library.acquire(key));
                     instances.place(look.slot, item.id(), item);
@@ -134,7 +141,7 @@ impl Stage {
         let blocks = scenery.iter().flat_map(|scenery| scenery.sights.chunk_by(|a, b| a.origin == b.origin));
         for (at, sights) in blocks.enumerate() {
             if at == self.origins.len() {
-                self.origins.push(self.instances.add(&Look::default(), NONE));
+                self.origins.push(self.instances.add(&Look::default(), KindId::default()));
             }
             let slot = self.origins[at];
             self.instances.put(slot, sights[0].origin);

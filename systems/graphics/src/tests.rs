@@ -7,7 +7,7 @@ use crate::Graphics;
 
 #[test]
 #[ignore = "needs a GPU adapter"]
-fn d2_a_lost_gpu_gives_one_clear_error_and_the_game_goes_on() {
+fn a_lost_gpu_gives_one_clear_error_and_the_game_goes_on() {
     let registry =
         Registry::new().system::<Graphics>().system::<purlin_streamer::Streamer>().module::<purlin_streamer::Caches>();
     let cube = ObjectDef::new().with("graphics").value(Position::default());

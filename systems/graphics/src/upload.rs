@@ -83,7 +83,6 @@ impl Maker {
             TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
         ));
         queue.write_texture(white.as_image_copy(), &[255; 4], Default::default(), white.size());
-        let (samplers, has_sent, pipelines_built) = Default::default();
         Self {
             layouts: Layouts::new(&device),
             white: white.create_view(&Default::default()),
@@ -92,9 +91,9 @@ impl Maker {
             adapter: about,
             device,
             queue,
-            samplers,
-            has_sent,
-            pipelines_built,
+            samplers: Default::default(),
+            has_sent: Default::default(),
+            pipelines_built: Default::default(),
         }
     }
 

@@ -65,10 +65,18 @@ pub(crate) fn update<S>(renderer: &mut Renderer, availability: Availability, tas
 
 impl Monitor {
     fn new(maker: &Maker, format: wgpu::TextureFormat) -> Self {
-        let (context, panel, pointer, shapes, spent): (egui::Context, _, _, _, _) = Default::default();
+        let context = egui::Context::default();
         context.set_theme(egui::Theme::Dark);
         let painter = egui_wgpu::Renderer::new(&maker.device, format, egui_wgpu::RendererOptions::default());
-        Self { is_open: false, context, painter, panel, pointer, shapes, spent }
+        Self {
+            is_open: false,
+            context,
+            painter,
+            panel: Default::default(),
+            pointer: Default::default(),
+            shapes: Default::default(),
+            spent: Default::default(),
+        }
     }
 
     fn translate(&mut self, event: WindowEvent) -> Option<egui::Event> {
