@@ -76,8 +76,17 @@ impl Player {
     /// At rest.
     pub fn new(model: Arc<Model>, now: Time) -> Self {
         let run = Run { clip: None, looping: true, timeline: Timeline::new(now) };
-        let (reel, wish, earlier, has_ended, shown, stances, buffers) = Default::default();
-        Self { model, reel, wish, run, earlier, has_ended, shown, stances, buffers }
+        Self {
+            model,
+            reel: Default::default(),
+            wish: Default::default(),
+            run,
+            earlier: Default::default(),
+            has_ended: Default::default(),
+            shown: Default::default(),
+            stances: Default::default(),
+            buffers: Default::default(),
+        }
     }
 
     pub fn clip(&self) -> Option<usize> {

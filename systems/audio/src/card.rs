@@ -128,7 +128,9 @@ impl Card {
                 // A handler keeps all that it is told, so each try has a new one.
                 #[cfg(target_os = "linux")]
                 let _quiet = alsa::Output::local_error_handler();
-                keeper.tick(&mut open_default).into_iter().for_each(|warning| tracing::warn!("{warning}"));
+                if let Some(warning) = keeper.tick(&mut open_default) {
+                    tracing::warn!("{warning}");
+                }
             }
         })?;
         Ok((Self { close, thread }, first.recv()?))
@@ -160,14 +162,14 @@ mod tests {
     }
 
     #[test]
-    fn d3_sound_goes_on_for_three_seconds_without_a_frame() {
+    fn sound_goes_on_for_three_seconds_without_a_frame() {
         let mixer = Arc::default();
         play(&mixer, true);
         assert!(is_the_loop_alone(&mut Feed { mixer, block: [[0.0; 2]; BLOCK], at: 0 }, 3));
     }
 
     #[test]
-    fn d4_a_card_that_comes_goes_and_returns_gives_one_warning_a_loss_and_plays_nothing_late() {
+    fn a_card_that_comes_goes_and_returns_gives_one_warning_a_loss_and_plays_nothing_late() {
         let mut keeper = Keeper::<Feed> { mixer: Arc::default(), stream: None, silent_ticks: 0 };
         play(&keeper.mixer, true);
         for loss in ["no sound card", "is gone"] {

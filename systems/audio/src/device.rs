@@ -63,7 +63,9 @@ impl Module for Speakers {
     fn start(platform: &mut Platform) -> Result<Self> {
         let mixer = Arc::<Mutex<Mixer>>::default();
         let (card, warning) = platform.window().map(|_| Card::open(mixer.clone())).transpose()?.unzip();
-        warning.flatten().into_iter().for_each(|warning| platform.warn(warning));
+        if let Some(warning) = warning.flatten() {
+            platform.warn(warning);
+        }
         Ok(Self { mixer, card, tape: None, scenes: 0 })
     }
 

@@ -170,7 +170,9 @@ impl System for Audio {
 
     fn removed(&mut self, id: ObjectId, emitter: Emitter, _: &mut Task<Self>) -> Result<()> {
         for path in [emitter.sound, emitter.impact, emitter.breaking].iter().flatten() {
-            self.sounds.get_mut(path).into_iter().for_each(|(_, uses)| *uses -= 1);
+            if let Some((_, uses)) = self.sounds.get_mut(path) {
+                *uses -= 1;
+            }
         }
         self.sounds.retain(|_, (_, uses)| *uses > 0);
         self.output.silence(Some(id));

@@ -64,8 +64,16 @@ impl System for Input {
         setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>().reads::<Shield>();
         let (settings, hub) =
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
-        let (controls, raw, pointer, is_rebound, posted) = Default::default();
-        Ok(Self { settings, hub, controls, raw, pointer, has_focus: true, is_rebound, posted })
+        Ok(Self {
+            settings,
+            hub,
+            controls: Default::default(),
+            raw: Default::default(),
+            pointer: Default::default(),
+            has_focus: true,
+            is_rebound: Default::default(),
+            posted: Default::default(),
+        })
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
@@ -88,7 +96,9 @@ impl System for Input {
         self.take_window_events(task)?;
         let mut hub = self.hub.lock();
         hub.wants_pointer = self.settings.capture && self.has_focus;
-        hub.fault.take().into_iter().for_each(|fault| task.warn(fault));
+        if let Some(fault) = hub.fault.take() {
+            task.warn(fault);
+        }
         let events = std::mem::take(&mut hub.events);
         drop(hub);
         events.into_iter().for_each(|event| self.take_pad_event(event, task));
@@ -174,7 +184,9 @@ impl Input {
                 is_captured: false,
             })
         };
-        moved.into_iter().for_each(|moved| task.send(ObjectId::SCENE, moved));
+        if let Some(moved) = moved {
+            task.send(ObjectId::SCENE, moved);
+        }
         Ok(())
     }
 
@@ -217,7 +229,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn d5_an_unplugged_gamepad_is_released_and_centred_and_gets_its_player_back() {
+    fn an_unplugged_gamepad_is_released_and_centred_and_gets_its_player_back() {
         let scene = Scene::new().set("input.actions.jump", ["pad.South"]).set("input.axes.steer", ["pad.LeftX"]);
         let mut engine =
             Engine::builder(Registry::new().system::<Input>()).scene(scene).receives::<PadInput>().build().unwrap();

@@ -84,7 +84,9 @@ impl System for Interface {
                 Step::Move(way) => chosen = chosen.and_then(|from| next(&buttons, from, way)).or(chosen),
                 Step::Press => pressed = chosen,
             }
-            pressed.into_iter().for_each(|button| task.send(button.place.0, Pressed(button.label.into())));
+            if let Some(button) = pressed {
+                task.send(button.place.0, Pressed(button.label.into()));
+            }
         }
         let chosen = chosen.map(|button| button.place);
         match (std::mem::replace(&mut self.chosen, chosen) != chosen, chosen) {

@@ -39,18 +39,17 @@ pub struct Rig {
 
 impl Default for Rig {
     fn default() -> Self {
-        let (target, follow, ease, spin, steers) = Default::default();
         Self {
             kind: Kind::Orbit,
-            target,
-            follow,
-            ease,
+            target: Default::default(),
+            follow: Default::default(),
+            ease: Default::default(),
             distance: 10.0,
             yaw: 30.0,
             pitch: 20.0,
-            spin,
+            spin: Default::default(),
             speed: 10.0,
-            steers,
+            steers: Default::default(),
             fov: 50.0,
         }
     }

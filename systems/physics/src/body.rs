@@ -59,26 +59,25 @@ pub struct Body {
 
 impl Default for Body {
     fn default() -> Self {
-        let (shape, model, points, triangles, restitution, damping, velocity, ignores, joints) = Default::default();
         Self {
             body: Motion::Dynamic,
-            shape,
+            shape: Default::default(),
             size: Vec3::ONE,
-            model,
-            points,
-            triangles,
+            model: Default::default(),
+            points: Default::default(),
+            triangles: Default::default(),
             density: 1000.0,
             friction: 0.6,
-            restitution,
-            damping,
-            velocity,
+            restitution: Default::default(),
+            damping: Default::default(),
+            velocity: Default::default(),
             fast: false,
             sensor: false,
             layer: 0,
-            ignores,
+            ignores: Default::default(),
             step: 0.35,
             slope: 45.0,
-            joints,
+            joints: Default::default(),
         }
     }
 }

@@ -60,9 +60,18 @@ impl System for Streamer {
             object_range: 0.0,
             hotspots: Vec::new(),
         };
-        let (world, predictors, gates, startup, missed_frames) = Default::default();
-        let mut this =
-            Self { settings, cache, profile, world, predictors, now, gates, started, startup, missed_frames };
+        let mut this = Self {
+            settings,
+            cache,
+            profile,
+            world: Default::default(),
+            predictors: Default::default(),
+            now,
+            gates: Default::default(),
+            started,
+            startup: Default::default(),
+            missed_frames: Default::default(),
+        };
         if !is_checking {
             this.apply_settings();
         }

@@ -32,7 +32,9 @@ impl System for Bolts {
             let step = facing.0 * Vec3::NEG_Z * bolt.speed * item.delta_secs();
             let hit = bodies.cast_ray(position.0, step, Filter::default().except(bolt.shooter));
             bolt.range -= step.length();
-            hit.into_iter().for_each(|hit| item.send(hit.object, Damage(bolt.damage)));
+            if let Some(hit) = hit {
+                item.send(hit.object, Damage(bolt.damage));
+            }
             if hit.is_some() || bolt.range <= 0.0 {
                 item.remove(item.id());
             } else {

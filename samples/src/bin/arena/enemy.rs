@@ -30,7 +30,9 @@ impl System for Enemies {
     }
 
     fn link_lost(&mut self, id: ObjectId, _: ObjectId, task: &mut Task<Self>) -> Result<()> {
-        task.object_mut(id).into_iter().for_each(|enemy| enemy.prey = None);
+        if let Some(enemy) = task.object_mut(id) {
+            enemy.prey = None;
+        }
         task.post(id, Stride(Vec3::ZERO));
         Ok(())
     }

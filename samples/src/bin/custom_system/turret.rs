@@ -44,7 +44,9 @@ impl System for Turrets {
                 let near = |place: &Position| place.0.distance(position.0) <= self.reach;
                 turret.target =
                     item.iter::<(&Position, &Health)>().find(|(_, (place, _))| near(place)).map(|(id, _)| id);
-                turret.target.into_iter().for_each(|target| item.link(item.id(), target));
+                if let Some(target) = turret.target {
+                    item.link(item.id(), target);
+                }
             }
             let Some(place) = turret.target.and_then(|id| item.get::<Position>(id)) else {
                 let turn = if turret.clockwise { -self.turn_rate } else { self.turn_rate };

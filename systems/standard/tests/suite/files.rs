@@ -38,7 +38,7 @@ impl System for Viewer {
 }
 
 #[test]
-fn s2_the_last_good_version_of_a_watched_file_stays_until_the_next_good_one() {
+fn the_last_good_version_of_a_watched_file_stays_until_the_next_good_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = squares(folder.path(), 1, |_| ());
     let good = std::fs::read_to_string(&path).unwrap();
@@ -69,7 +69,7 @@ fn s2_the_last_good_version_of_a_watched_file_stays_until_the_next_good_one() {
 }
 
 #[test]
-fn s3_a_file_in_another_case_is_refused_with_its_real_spelling_in_a_scene_and_in_a_model() {
+fn a_file_in_another_case_is_refused_with_its_real_spelling_in_a_scene_and_in_a_model() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("textures")).unwrap();
     image::RgbImage::new(1, 1).save(folder.path().join("textures/rock.png")).unwrap();
@@ -88,7 +88,7 @@ fn s3_a_file_in_another_case_is_refused_with_its_real_spelling_in_a_scene_and_in
 }
 
 #[test]
-fn r2_five_thousand_files_load_with_64_descriptors() {
+fn five_thousand_files_load_with_64_descriptors() {
     let folder = tempfile::tempdir().unwrap();
     let mut scene = String::from("[systems.streamer]\n");
     for number in 0..5000 {

@@ -24,7 +24,7 @@ impl System for Typist {
 }
 
 #[test]
-fn k1_every_tap_arrives_once_and_in_order_at_any_rates() {
+fn every_tap_arrives_once_and_in_order_at_any_rates() {
     for (hz, every, frame_micros) in [(60, 6, 4_167), (240, 1, 33_333)] {
         let scene = format!("[scheduler]\nclock_hz = {hz}\n[systems.typist]\nevery = {every}");
         let mut engine = engine_for(purlin_standard::registry().system::<Typist>(), &scene).build().unwrap();
@@ -41,7 +41,7 @@ fn k1_every_tap_arrives_once_and_in_order_at_any_rates() {
 }
 
 #[test]
-fn d6_what_is_held_when_focus_goes_gets_one_release() {
+fn what_is_held_when_focus_goes_gets_one_release() {
     let mut engine = engine("[systems.input]").receives::<KeyInput>().receives::<ButtonInput>().build().unwrap();
     let pressed =
         [WindowEvent::Key(Key::W, true), WindowEvent::Key(Key::A, true), WindowEvent::Button(MouseButton::Left, true)];
@@ -61,7 +61,7 @@ fn d6_what_is_held_when_focus_goes_gets_one_release() {
 }
 
 #[test]
-fn d3_no_burst_of_clocks_follows_a_blocked_event_loop() {
+fn no_burst_of_clocks_follows_a_blocked_event_loop() {
     let mut engine = engine("").build().unwrap();
     for (frame, millis) in [17, 17, 17, 3000, 17, 16, 17, 17, 16, 17].into_iter().enumerate() {
         engine.frame(Time::from_millis(millis)).unwrap();

@@ -146,7 +146,7 @@ fn posted_meshes_deform_and_lines_sprites_images_and_buttons_are_drawn() {
 
 #[test]
 #[ignore = "needs a GPU adapter"]
-fn d7_a_new_kind_of_material_builds_no_pipeline_and_a_new_shader_is_built_in_the_background() {
+fn a_new_kind_of_material_builds_no_pipeline_and_a_new_shader_is_built_in_the_background() {
     let folder = tempfile::tempdir().unwrap();
     let shader = |name: &str, body: &str| {
         let text = format!(
@@ -201,7 +201,7 @@ fn only_instances_that_changed_are_sent_and_another_system_can_set_the_resolutio
 
 #[test]
 #[ignore = "needs a GPU adapter"]
-fn r5_a_cube_that_creeps_10_000_km_away_looks_as_it_does_at_the_origin() {
+fn a_cube_that_creeps_10_000_km_away_looks_as_it_does_at_the_origin() {
     let shot = |x: f64, clocks: u64| {
         let scene = format!(
             "[systems.graphics]\nshadow_range = 0\n[[objects]]\ncamera = {{ target = [{x}, 0, {x}], distance = 0.2, yaw = 0, pitch = 0 }}\n\

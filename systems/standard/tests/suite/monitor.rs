@@ -9,7 +9,7 @@ const SCENE: &str = "[systems.graphics]\nbackdrop = [1, 1, 1]\n[[objects]]\ncame
 
 #[test]
 #[ignore = "needs a GPU adapter"]
-fn f1_opens_a_panel_whose_buttons_steer_the_engine_and_keep_their_clicks_from_the_game() {
+fn opens_a_panel_whose_buttons_steer_the_engine_and_keep_their_clicks_from_the_game() {
     let mut trial = Trial::of(engine(SCENE).size(640, 480));
     let click = |trial: &mut Trial, x: f32| {
         trial.inject(WindowEvent::Pointer([x, 12.0]));

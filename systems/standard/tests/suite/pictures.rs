@@ -48,7 +48,7 @@ fn a_scene_with_no_camera_is_framed_and_an_overlay_is_drawn_over_it() {
 
 #[test]
 #[ignore = "needs a GPU adapter"]
-fn d1_drawing_pauses_while_the_window_has_no_area_and_then_resumes() {
+fn drawing_pauses_while_the_window_has_no_area_and_then_resumes() {
     let mut engine = engine(&cube_at(0.0)).set("graphics.offscreen_every", "1").build().unwrap();
     let drawn = [[0, 0], [800, 0], [1, 1], [0, 0], [64, 48]].map(|size| {
         engine.inject(WindowEvent::Resized(size));

@@ -115,7 +115,7 @@ impl System for Witness {
 }
 
 #[test]
-fn k5_what_is_created_and_then_teleported_is_never_drawn_in_between() {
+fn what_is_created_and_then_teleported_is_never_drawn_in_between() {
     for body in [ObjectDef::new(), ObjectDef::new().with("physics")] {
         let mut engine =
             engine_for(purlin_standard::registry().system::<Witness>(), "[systems.witness]\n[systems.physics]")

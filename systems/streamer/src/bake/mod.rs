@@ -94,19 +94,18 @@ impl Bake {
     /// If the layout makes no sense.
     pub fn new(name: &str, layout: Layout) -> Result<Self> {
         layout.check()?;
-        let (plots, homes, everywhere, keys, occluders, connections, systems, files) = Default::default();
         let (name, files_stamp, verifies) = (name.into(), 0, false);
         Ok(Self {
             name,
             layout,
-            plots,
-            homes,
-            everywhere,
-            keys,
-            occluders,
-            connections,
-            systems,
-            files,
+            plots: Default::default(),
+            homes: Default::default(),
+            everywhere: Default::default(),
+            keys: Default::default(),
+            occluders: Default::default(),
+            connections: Default::default(),
+            systems: Default::default(),
+            files: Default::default(),
             files_stamp,
             verifies,
         })

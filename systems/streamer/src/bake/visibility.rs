@@ -66,7 +66,9 @@ impl Solid {
                     .index(cell)
                     .map(|at| &mut heights.values[at])
                     .filter(|height| bottom(occluder) <= **height + TOUCH);
-                height.into_iter().for_each(|height| *height = height.max(middle.y as f32 + half.y));
+                if let Some(height) = height {
+                    *height = height.max(middle.y as f32 + half.y);
+                }
             }
         }
         Ok(Some(Self { heights, floor }))

@@ -151,8 +151,18 @@ impl<'a> Writer<'a> {
     fn new(path: &'a Path, folder: &Path) -> Result<Self> {
         let file =
             BufWriter::with_capacity(1 << 20, store::begin(folder).map_err(|error| store::cannot_write(path, &error))?);
-        let (offset, records, uses, known, blocks, zones, cooked_zones, notes_bytes) = Default::default();
-        let mut writer = Self { path, file, offset, records, uses, known, blocks, zones, cooked_zones, notes_bytes };
+        let mut writer = Self {
+            path,
+            file,
+            offset: Default::default(),
+            records: Default::default(),
+            uses: Default::default(),
+            known: Default::default(),
+            blocks: Default::default(),
+            zones: Default::default(),
+            cooked_zones: Default::default(),
+            notes_bytes: Default::default(),
+        };
         writer.put(&[0; pack::HEADER]).map(|()| writer)
     }
 

@@ -244,7 +244,9 @@ impl State {
 
     pub fn unpark(&mut self) {
         for key in std::mem::take(&mut self.parked) {
-            self.entries.get_mut(&key).into_iter().for_each(|entry| entry.is_parked = false);
+            if let Some(entry) = self.entries.get_mut(&key) {
+                entry.is_parked = false;
+            }
             self.settle(&key);
         }
     }

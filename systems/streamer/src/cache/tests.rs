@@ -86,7 +86,7 @@ fn is_in(claim: &dyn Claim, tier: Tier) -> bool {
 }
 
 #[test]
-fn r1_an_urgent_load_takes_the_next_slot_and_cancelled_ones_are_never_read() {
+fn an_urgent_load_takes_the_next_slot_and_cancelled_ones_are_never_read() {
     let rig = Rig::new(MIB);
     let mut later: Vec<_> = (0..500).map(|number| rig.ask(&rig.file(number, "raw", 0), Tier::Ram, 5.0)).collect();
     let urgent = rig.ask(&rig.file("urgent", "raw", 0), Tier::Ram, 0.0);
@@ -102,7 +102,7 @@ fn r1_an_urgent_load_takes_the_next_slot_and_cancelled_ones_are_never_read() {
 }
 
 #[test]
-fn r3_the_budget_holds_over_200_textures_and_the_held_one_stays() {
+fn the_budget_holds_over_200_textures_and_the_held_one_stays() {
     let rig = Rig::new(64 * MIB);
     let paths: Vec<_> = (0..200).map(|number| rig.file(number, "img", 4)).collect();
     let held = rig.ask(&paths[0], Tier::Ram, 0.0);
@@ -117,7 +117,7 @@ fn r3_the_budget_holds_over_200_textures_and_the_held_one_stays() {
 }
 
 #[test]
-fn r4_uploads_are_spread_over_frames_and_a_large_one_still_arrives() {
+fn uploads_are_spread_over_frames_and_a_large_one_still_arrives() {
     let (rig, sent) = Rig::new(0).with_gpu(400 * MIB, 400 * MIB);
     let sizes = (0..65).map(|at| if at == 20 { 64 } else { 4 });
     let claims: Vec<_> = sizes.zip(0..).map(|(size, at)| rig.ask(&rig.file(at, "img", size), Tier::Gpu, 1.0)).collect();
@@ -194,7 +194,7 @@ fn purge_and_clear_spare_what_is_in_use_and_what_is_young() {
 }
 
 #[test]
-fn t5_closing_abandons_a_hundred_pending_loads_and_leaves_nobody_waiting() {
+fn closing_abandons_a_hundred_pending_loads_and_leaves_nobody_waiting() {
     let rig = Rig::new(MIB);
     let claims: Vec<_> = (0..100).map(|number| rig.ask(&rig.file(number, "raw", 0), Tier::Ram, 0.0)).collect();
     rig.cache.close();

@@ -68,11 +68,15 @@ impl Planner<'_> {
             let is_seen = || !block.zones.ids().is_empty() && (seen.has_far(number) || zones().next().is_some());
             let Some(proxy) = when(distance, 2).filter(|_| is_seen()) else { return };
             wishes.add(block.proxy, proxy);
-            when(distance, 1).into_iter().for_each(|seconds| wishes.add(block.reduced, seconds));
+            if let Some(seconds) = when(distance, 1) {
+                wishes.add(block.reduced, seconds);
+            }
             for zone in
                 zones().take_while(|_| distance - margin <= ranges[0]).map(|zone| &map.pack.zones[zone as usize])
             {
-                when(zone.bounds.distance(at), 0).into_iter().for_each(|seconds| wishes.add(zone.full, seconds));
+                if let Some(seconds) = when(zone.bounds.distance(at), 0) {
+                    wishes.add(zone.full, seconds);
+                }
             }
         });
     }

@@ -38,8 +38,15 @@ pub(super) struct Population {
 
 impl Population {
     pub fn new(changes: Changes, map: &Map) -> Self {
-        let (blocks, strays, lacking) = Default::default();
-        let mut this = Self { changes, blocks, strays, lacking, is_loading: true, last_step: None, turn: 0 };
+        let mut this = Self {
+            changes,
+            blocks: Default::default(),
+            strays: Default::default(),
+            lacking: Default::default(),
+            is_loading: true,
+            last_step: None,
+            turn: 0,
+        };
         this.changes.each(|key, change| note_stray(&mut this.strays, key, change.home, change.place, map));
         this
     }
