@@ -196,6 +196,8 @@ impl RunningSystem {
             self.measures.overruns += u64::from(self.progress.landing != Some(Landing::WhenDone) && self.is_busy());
             self.await_task(&pools.frame);
             (self.progress.landing, self.observer.is_in_flight) = (None, false);
+            // Successors read its events before distribution does, and objects have come and gone since.
+            self.outbox.sent().for_each(|(_, sent)| sent.refresh(around.world.directory, &pools.frame));
             return;
         }
         self.issue(around);
