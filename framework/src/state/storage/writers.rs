@@ -27,7 +27,7 @@ pub struct Claim<'s> {
 struct Target<'s, T> {
     items: *mut T,
     marks: &'s Marks,
-    /// The slots that had an item before the sweep.
+    /// The slots that had an item before the sweep, or before the page was opened.
     earlier: u64,
     is_cleared: &'s AtomicBool,
 }
@@ -257,6 +257,7 @@ impl<'s> OpenPages<'s> {
             return Err(item);
         } else if at == self.open.len() {
             let Target { items, marks, earlier, is_cleared } = claim.target::<T>(index);
+            let earlier = earlier | marks.written[claim.page % PAGE].load(Relaxed);
             let target = Target { items: items.cast(), marks, earlier, is_cleared };
             self.open.push(OpenPage { id: tag::<T>(), target, flags: [0; PAGE] });
         }
