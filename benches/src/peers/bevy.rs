@@ -53,7 +53,7 @@ fn changes(mut app: App, changes: Changes, keeps_a_list: bool) {
             values.par_iter_mut().for_each(|mut value| value.0 = value.0.advanced());
         } else {
             due.for_each(|entity| {
-                if let Some(mut value) = values.get_mut(entity) {
+                if let Ok(mut value) = values.get_mut(entity) {
                     value.0 = value.0.advanced();
                 }
             });
