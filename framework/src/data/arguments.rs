@@ -4,14 +4,14 @@
 //! So its tree is compiled once, with a [`Kind::Argument`] in the place of each value, and each object
 //! brings only those values: each as a byte for its length, and then MessagePack.
 
-use std::fmt;
+use std::io;
 
 use arrayvec::ArrayVec;
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde::{Deserializer, Serialize};
+use rmp::Marker;
+use serde::Serialize;
 
-use super::{AnyKind, Data, Kind};
-use crate::codec::MAX_DEPTH;
+use super::{Data, Kind};
+use crate::codec;
 use crate::error::Result;
 
 /// One object's arguments. Each is short enough for its length to fit in a byte.
@@ -22,13 +22,31 @@ pub(crate) type Encoded = ArrayVec<u8, 256>;
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, to: &mut Encoded) -> bool {
     let start = to.len();
     let is_done = to.try_push(0).is_ok()
-        && value.serialize(&mut rmp_serde::Serializer::new(&mut *to).with_struct_map().with_human_readable()).is_ok();
+        && value.serialize(&mut rmp_serde::Serializer::new(Append(to)).with_struct_map().with_human_readable()).is_ok();
     if is_done {
         to[start] = (to.len() - start - 1) as u8
     } else {
         to.truncate(start)
     }
     is_done
+}
+
+/// Unlike `ArrayVec`'s own writer it has no loop, so a number is written with one store.
+struct Append<'a>(&'a mut Encoded);
+
+impl io::Write for Append<'_> {
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.try_extend_from_slice(bytes).map_err(|_| io::ErrorKind::WriteZero.into())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Each argument's MessagePack.
@@ -51,9 +69,11 @@ impl Arguments {
             if count == self.0.len() {
                 self.0.push(Data::default());
             }
-            let (argument, mut reader) = (&mut self.0[count], rmp_serde::Deserializer::from_read_ref(bytes));
-            reader.set_max_depth(MAX_DEPTH);
-            Refill(argument).deserialize(&mut reader)?;
+            let argument = &mut self.0[count];
+            if refill_floats(argument, bytes).is_none() {
+                *argument = codec::decode(bytes)?;
+                argument.drop_unset();
+            }
             if let Some(Some(table)) = inherited.get(count) {
                 let own = std::mem::replace(argument, table.clone());
                 argument.merge(own);
@@ -64,53 +84,28 @@ impl Arguments {
     }
 }
 
-/// Reads as [`Data::of`] does, into a place whose lists it keeps.
-struct Refill<'a>(&'a mut Data);
-
-impl<'de> DeserializeSeed<'de> for Refill<'_> {
-    type Value = ();
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        self.0.origin = None;
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! as_any_kind {
-    ($($method:ident($($value:ident: $type:ty)?))*) => {$(
-        #[inline]
-        fn $method<E: serde::de::Error>(self, $($value: $type)?) -> Result<(), E> {
-            AnyKind.$method($($value)?).map(|kind| self.0.kind = kind)
+/// Reads a float or a short list of them, as most arguments are, into a place whose list it keeps.
+#[inline]
+fn refill_floats(place: &mut Data, mut bytes: &[u8]) -> Option<()> {
+    #[inline(always)]
+    fn refill(place: &mut Data, bytes: &mut &[u8]) -> Option<()> {
+        let value = match Marker::from_u8(*bytes.split_off_first()?) {
+            Marker::F32 => f32::from_be_bytes(*bytes.split_off(..4)?.as_array()?).into(),
+            Marker::F64 => f64::from_be_bytes(*bytes.split_off(..8)?.as_array()?),
+            _ => return None,
+        };
+        match place {
+            Data { kind: Kind::Float(old), origin: None } => *old = value,
+            _ => *place = Kind::Float(value).into(),
         }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Refill<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        AnyKind.expecting(f)
+        Some(())
     }
-
-    as_any_kind!(visit_unit() visit_bool(value: bool) visit_i64(value: i64) visit_u64(value: u64));
-    as_any_kind!(visit_f64(value: f64) visit_str(value: &str));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut from: A) -> Result<(), A::Error> {
-        if !matches!(self.0.kind, Kind::List(_)) {
-            self.0.kind = Kind::List(Vec::new());
-        }
-        let Kind::List(items) = &mut self.0.kind else { unreachable!("it was just made a list") };
-        // MessagePack states its lengths, and the bytes are this program's own.
-        items.resize_with(from.size_hint().unwrap_or(0), Data::default);
-        items.iter_mut().try_for_each(|item| from.next_element_seed(Refill(item)).map(drop))
+    let Marker::FixArray(len) = Marker::from_u8(*bytes.first()?) else { return refill(place, &mut bytes) };
+    if !matches!(place, Data { kind: Kind::List(items), origin: None } if items.len() == usize::from(len)) {
+        *place = Kind::List(vec![Data::default(); len.into()]).into();
     }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
-        self.0.kind = AnyKind.visit_map(map)?;
-        self.0.drop_unset();
-        Ok(())
-    }
+    let (Kind::List(items), mut rest) = (&mut place.kind, &bytes[1..]) else { return None };
+    items.iter_mut().try_for_each(|item| refill(item, &mut rest))
 }
 
 impl Data {

@@ -13,6 +13,7 @@ use std::fmt;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smol_str::SmolStr;
 
 use crate::error::Origin;
 pub(crate) use arguments::{Arguments, Encoded, encode as encode_argument, split as split_arguments};
@@ -31,7 +32,7 @@ pub(crate) enum Kind {
     Bool(bool),
     Integer(i128),
     Float(f64),
-    Text(String),
+    Text(SmolStr),
     List(Vec<Data>),
     Table(Vec<Entry>),
     /// Stands for one of an object's [`Arguments`].
@@ -40,7 +41,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
-    pub key: String,
+    pub key: SmolStr,
     pub origin: Option<Origin>,
     pub value: Data,
 }
@@ -56,7 +57,7 @@ impl Data {
         Kind::Table(Vec::new()).into()
     }
 
-    pub fn text(text: impl Into<String>) -> Self {
+    pub fn text(text: impl Into<SmolStr>) -> Self {
         Kind::Text(text.into()).into()
     }
 

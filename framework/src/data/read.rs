@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
+use smol_str::SmolStr;
 
 use super::{Data, Entry, Kind};
 use crate::error::{Detail, Fault, Origin};
@@ -23,7 +24,7 @@ pub(crate) struct Found {
 pub(crate) struct Reference<T> {
     pub target: T,
     /// As the user wrote it. An object given by its id has no such text.
-    pub written: String,
+    pub written: SmolStr,
     pub origin: Option<Origin>,
 }
 
@@ -40,11 +41,13 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
+    #[inline]
     pub fn read<T: DeserializeOwned>(&self, data: &'a Data, found: &mut Found) -> Result<T, Box<Misread>> {
         T::deserialize(Reader { data: data.resolved(self.arguments), attempt: self, found: &RefCell::new(found) })
             .map_err(|error| error.0)
     }
 
+    #[inline]
     fn skips(&self, entry: &Entry) -> bool {
         self.skipped.iter().any(|&skipped| std::ptr::eq(skipped, entry))
     }
@@ -74,6 +77,7 @@ impl ReadError {
         self
     }
 
+    #[cold]
     fn at(mut self, origin: &Option<Origin>) -> Self {
         self.0.fault.origin = self.0.fault.origin.take().or_else(|| origin.clone());
         self
@@ -141,6 +145,7 @@ struct Reader<'a, 'r, 'f> {
 type Read<T> = Result<T, ReadError>;
 
 impl<'a> Reader<'a, '_, '_> {
+    #[inline]
     fn inner(self, data: &'a Data) -> Self {
         Self { data: data.resolved(self.attempt.arguments), ..self }
     }
@@ -154,10 +159,30 @@ impl<'a> Reader<'a, '_, '_> {
         }
     }
 
+    #[inline(always)]
+    fn float<'de, V: Visitor<'de>>(self, visitor: V, fits: impl Fn(f64) -> bool) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Float(value) if fits(value) => {
+                visitor.visit_f64(value).map_err(|error: ReadError| error.at(&self.data.origin))
+            }
+            _ => self.other_than_float(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn other_than_float<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.data.kind {
+            Kind::Float(value) if value.is_finite() => self.refuse(format!("{value:e} is too large")),
+            _ => de::Deserializer::deserialize_any(self, visitor),
+        }
+    }
+
+    #[cold]
     fn refuse<T>(self, message: impl fmt::Display) -> Read<T> {
         Err(<ReadError as de::Error>::custom(message).at(&self.data.origin))
     }
 
+    #[inline]
     fn check_keys(self, known: &'static [&'static str]) -> Read<()> {
         match self.data.entries().iter().find(|entry| !known.contains(&&*entry.key) && !self.attempt.skips(entry)) {
             Some(entry) => {
@@ -185,7 +210,7 @@ impl<'a> Reader<'a, '_, '_> {
     fn file<'de, V: Visitor<'de>>(self, visitor: V, is_loaded: bool) -> Read<V::Value> {
         let Kind::Text(written) = &self.data.kind else { return self.refuse("expected the path of a file") };
         let folder = self.data.origin.as_ref().and_then(|origin| origin.source.path.parent());
-        let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(written));
+        let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(&**written));
         let value = visitor.visit_newtype_struct(StrDeserializer::new(&path.to_string()));
         self.found.borrow_mut().files.extend(is_loaded.then(|| self.reference(path, written)));
         value
@@ -203,6 +228,7 @@ macro_rules! as_integer {
 impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
     type Error = ReadError;
 
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         let value = match &self.data.kind {
             Kind::Nothing | Kind::Argument(_) => visitor.visit_unit(),
@@ -227,15 +253,17 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
     as_integer!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
     as_integer!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
 
+    #[inline(always)]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
-        match self.data.kind {
-            Kind::Float(value) if value.is_finite() && !(value as f32).is_finite() => {
-                self.refuse(format!("{value:e} is too large"))
-            }
-            _ => self.deserialize_any(visitor),
-        }
+        self.float(visitor, |value| (value as f32).is_finite())
     }
 
+    #[inline(always)]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.float(visitor, f64::is_finite)
+    }
+
+    #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         if self.data.is_nothing() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -253,6 +281,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
         self.deserialize_unit(visitor)
     }
 
+    #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Read<V::Value> {
         match name {
             ObjectId::MARKER => self.object(visitor),
@@ -262,6 +291,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
         }
     }
 
+    #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -300,13 +330,14 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool f64 char str string bytes byte_buf seq tuple tuple_struct identifier ignored_any
+        bool char str string bytes byte_buf seq tuple tuple_struct identifier ignored_any
     }
 }
 
 impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_, '_, '_> {
     type Deserializer = Self;
 
+    #[inline]
     fn into_deserializer(self) -> Self {
         self
     }
@@ -320,6 +351,7 @@ struct Entries<'a, 'r, 'f> {
 impl<'de> de::MapAccess<'de> for Entries<'_, '_, '_> {
     type Error = ReadError;
 
+    #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Read<Option<K::Value>> {
         while self.entries.first().is_some_and(|entry| self.reader.attempt.skips(entry)) {
             self.entries.split_off_first();
@@ -331,13 +363,14 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_, '_> {
         self.entries.first().map(key).transpose()
     }
 
+    #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Read<V::Value> {
         let Some(entry) = self.entries.split_off_first() else { return self.reader.refuse("a value has no key") };
         if self.reader.attempt.spoiled.is_some_and(|spoiled| std::ptr::eq(spoiled, &entry.value)) {
             return seed.deserialize(de::value::BytesDeserializer::new(b"\xFF"));
         }
         seed.deserialize(self.reader.inner(&entry.value)).map_err(|mut error| {
-            error.0.key.get_or_insert_with(|| entry.key.clone());
+            error.0.key.get_or_insert_with(|| entry.key.to_string());
             error.at(&entry.value.origin).within(entry)
         })
     }

@@ -39,7 +39,7 @@ fn convert(value: Spanned<DeValue<'_>>, place: &impl Fn(Range<usize>) -> Option<
     let refuse = |message: &str| Error::new(message).at(&origin);
     let kind = match value.into_inner() {
         DeValue::Boolean(value) => Kind::Bool(value),
-        DeValue::String(text) => Kind::Text(text.into_owned()),
+        DeValue::String(text) => Kind::Text(text.into()),
         DeValue::Integer(number) => {
             let fits = |number: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(number);
             let number = i128::from_str_radix(number.as_str(), number.radix()).ok().filter(fits);
@@ -49,20 +49,25 @@ fn convert(value: Spanned<DeValue<'_>>, place: &impl Fn(Range<usize>) -> Option<
         DeValue::Datetime(_) => {
             return Err(refuse("a scene has no use for a date").help("put it in quotes to make it text"));
         }
-        DeValue::Array(items) => Kind::List(items.into_iter().map(|item| convert(item, place)).collect::<Result<_>>()?),
+        DeValue::Array(items) => Kind::List(collect(items.into_iter(), |item| convert(item, place))?),
         DeValue::Table(table) if table.len() > MAX_KEYS => {
             return Err(refuse(&format!("a table holds at most {MAX_KEYS} keys")));
         }
         DeValue::Table(table) => {
             let entry = |(key, value): (Spanned<toml::de::DeString<'_>>, _)| {
-                Ok(Entry {
-                    origin: place(key.span()),
-                    key: key.into_inner().into_owned(),
-                    value: convert(value, place)?,
-                })
+                Ok(Entry { origin: place(key.span()), key: key.into_inner().into(), value: convert(value, place)? })
             };
-            Kind::Table(table.into_iter().map(entry).collect::<Result<_>>()?)
+            Kind::Table(collect(table.into_iter(), entry)?)
         }
     };
     Ok(Data { kind, origin })
+}
+
+/// Allocates once and exactly, which collecting into a `Result` does not.
+fn collect<T, U>(items: impl ExactSizeIterator<Item = T>, convert: impl Fn(T) -> Result<U>) -> Result<Vec<U>> {
+    let mut all = Vec::with_capacity(items.len());
+    for item in items {
+        all.push(convert(item)?);
+    }
+    Ok(all)
 }

@@ -1,14 +1,15 @@
 //! Turns a scene's objects into an outbox that creates them, and checks the names that they use.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use smol_str::SmolStr;
 
 use super::Document;
 use crate::data::{Data, Found, Kind};
 use crate::error::{Error, Faults, Origin, Result};
 use crate::state::{MAX_OBJECTS, Outbox};
 use crate::system::Catalog;
-use crate::{ObjectId, random};
+use crate::{IdMap, ObjectId, random};
 
 pub(super) struct Compiled {
     pub objects: Outbox,
@@ -19,7 +20,7 @@ pub(super) struct Compiled {
 pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faults: Faults) -> Compiled {
     let mut compiler = Compiler {
         catalog,
-        names: HashMap::new(),
+        names: IdMap::with_capacity_and_hasher(document.objects.len(), Default::default()),
         unnamed: 0,
         count: 0,
         out: Compiled { objects: Outbox::new(catalog.host()), found, faults },
@@ -33,18 +34,19 @@ pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faul
     }
     let Compiler { names, mut out, .. } = compiler;
     let unknown =
-        out.found.objects.iter().filter(|subject| !subject.written.is_empty() && !names.contains_key(&subject.written));
+        out.found.objects.iter().filter(|subject| !subject.written.is_empty() && !names.contains_key(&subject.target));
     // Each suggestion looks at every name, and only the first few faults are shown anyway.
     for subject in unknown.take(100) {
-        out.faults
-            .add(Error::unknown("object", &subject.written, names.keys().map(String::as_str)).at(&subject.origin));
+        out.faults.add(
+            Error::unknown("object", &subject.written, names.values().map(|(name, _)| &**name)).at(&subject.origin),
+        );
     }
     out
 }
 
 struct Compiler<'a> {
     catalog: &'a Catalog,
-    names: HashMap<String, Option<Origin>>,
+    names: IdMap<(SmolStr, Option<Origin>)>,
     unnamed: u64,
     count: usize,
     out: Compiled,
@@ -63,7 +65,7 @@ impl Compiler<'_> {
         match (name, count) {
             (Some(name), None) => self.add_named(name, object),
             (Some(name), Some(count)) => (0..count).try_for_each(|number| {
-                let (mut copy, name) = (object.clone(), format!("{name}-{number}"));
+                let (mut copy, name) = (object.clone(), SmolStr::from(format!("{name}-{number}")));
                 copy.slot("name").kind = Kind::Text(name.clone());
                 self.add_named(name, copy)
             }),
@@ -79,16 +81,16 @@ impl Compiler<'_> {
         }
     }
 
-    fn add_named(&mut self, name: String, object: Data) -> Result<()> {
+    fn add_named(&mut self, name: SmolStr, object: Data) -> Result<()> {
         let (id, origin) = (ObjectId::named(&name), object.get("name").and_then(|name| name.origin.clone()));
-        if let Some(first) = self.names.get(&name) {
+        if let Some((_, first)) = self.names.get(&id) {
             let place =
                 first.as_ref().map(|first| format!("the other is at {}:{}", first.source.path.display(), first.line()));
             return Err(Error::new(format!("two objects are both called `{name}`"))
                 .help(place.unwrap_or("rename one of them".into()))
                 .at(&origin));
         }
-        self.names.insert(name, origin);
+        self.names.insert(id, (name, origin));
         let template = self.catalog.compile(object, &mut self.out.found)?;
         self.out.objects.create(id, Some(&Arc::new(template)), &self.catalog.types);
         Ok(())

@@ -105,7 +105,7 @@ impl Document {
         let scenes = scenes
             .entries()
             .iter()
-            .filter_map(|entry| Some((entry.key.clone(), faults.check(beside(&entry.value, "in `[scenes]`"))?)))
+            .filter_map(|entry| Some((entry.key.to_string(), faults.check(beside(&entry.value, "in `[scenes]`"))?)))
             .collect();
         Ok(Self {
             seed: overrides.seed.or(seed).unwrap_or(0),

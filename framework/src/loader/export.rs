@@ -34,7 +34,7 @@ pub(crate) fn export(document: &Document, catalog: &Catalog) -> Result<Vec<Autho
             objects.push(Authored {
                 definition: ObjectDef::of(object.clone()),
                 files: found.files.iter().map(|file| file.target.clone()).collect(),
-                subjects: found.objects.iter().map(|subject| subject.written.clone()).collect(),
+                subjects: found.objects.iter().map(|subject| subject.written.to_string()).collect(),
             });
         }
     }
@@ -45,7 +45,7 @@ fn respell(data: &mut Data, written: &str, file: &AssetPath) {
     let folder = data.origin.as_ref().and_then(|origin| origin.source.path.parent());
     match &mut data.kind {
         Kind::Text(text) if text == written && AssetPath::new(folder.unwrap_or("".as_ref()).join(written)) == *file => {
-            *text = file.to_string();
+            *text = file.to_string().into();
         }
         Kind::List(items) => items.iter_mut().for_each(|item| respell(item, written, file)),
         Kind::Table(entries) => entries.iter_mut().for_each(|entry| respell(&mut entry.value, written, file)),

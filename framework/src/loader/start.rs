@@ -137,7 +137,9 @@ impl<'a> Starter<'a> {
             .map(|entry| &entry.value)
             .chain(&document.objects)
             .chain([&document.systems]);
-        let named: BTreeSet<&str> = tables.flat_map(Data::keys).collect();
+        // Collecting would sort all the keys, which are few but for repetitions.
+        let mut named = BTreeSet::new();
+        tables.for_each(|table| named.extend(table.keys()));
         let mut queue: VecDeque<String> = named.into_iter().map(Into::into).collect();
         while let Some(name) = queue.pop_front().or_else(|| self.missing_provider()) {
             if let Some(entry) = self.loader.registry.find(&name).filter(|_| !self.has_tried(&name)) {

@@ -11,7 +11,7 @@ pub(super) fn substitute(data: &mut Data, variables: &Data, faults: &mut Faults)
             entries.retain(|entry| !entry.value.is_nothing());
         }
         Kind::List(items) => items.iter_mut().for_each(|item| substitute(item, variables, faults)),
-        Kind::Text(text) if text.starts_with("$$") => drop(text.remove(0)),
+        Kind::Text(text) if text.starts_with("$$") => *text = text[1..].into(),
         Kind::Text(text) => {
             let is_name = |name: &&str| {
                 name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))

@@ -5,6 +5,8 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
+use smol_str::SmolStr;
+
 use super::{Shapes, SystemEntry};
 use crate::AssetPath;
 use crate::data::{Data, Entry, Found, Kind as DataKind};
@@ -45,26 +47,25 @@ impl<'a> FirstValues<'a> {
 
 impl FirstValues<'_> {
     /// Gives the object a value of a type that the system posts. A frame system can give only view values.
+    #[inline]
     pub fn set<T: Value>(&mut self, value: T) -> &mut Self {
-        let name = T::NAME;
-        let refusal = match (self.access.of::<T>().filter(|used| used.writes), value.validate()) {
-            (None, _) => format!("the system does not declare that it posts `{name}`"),
+        match (self.access.of::<T>().filter(|used| used.writes), value.validate(), &mut self.target) {
+            (None, ..) => self.refuse(format_args!("the system does not declare that it posts `{}`", T::NAME)),
             _ if self.access.is_frame_system && !T::VIEW => {
-                format!("a frame system cannot give the first `{name}`, which is no view value")
+                self.refuse(format_args!("a frame system cannot give the first `{}`, which is no view value", T::NAME))
             }
-            (_, Err(why)) => format!("bad `{name}`: {why}"),
-            (Some(used), Ok(())) => {
-                match &mut self.target {
-                    Target::Template(values) => values.push((used.index, Box::new(value))),
-                    Target::Object(outbox, ordinal) => {
-                        outbox.posts_of(used.index).initial.push((*ordinal, Some(value)))
-                    }
-                }
-                return self;
+            (_, Err(why), _) => self.refuse(format_args!("bad `{}`: {why}", T::NAME)),
+            (Some(used), Ok(()), Target::Template(values)) => values.push((used.index, Box::new(value))),
+            (Some(used), Ok(()), Target::Object(outbox, ordinal)) => {
+                outbox.posts_of(used.index).initial.push_mut((*ordinal, None)).1 = Some(value)
             }
-        };
-        self.faults.add(Error::new(refusal));
+        }
         self
+    }
+
+    #[cold]
+    fn refuse(&mut self, why: std::fmt::Arguments<'_>) {
+        self.faults.add(Error::new(why.to_string()));
     }
 
     #[inline]
@@ -169,7 +170,7 @@ impl Catalog {
         let prefab = |entry: &Entry| {
             // A broken prefab stands in as an empty one, so that its users add no errors of their own.
             let data = faults.check(fold(table, &entry.key, &entry.value, &mut Vec::new())).unwrap_or_else(Data::table);
-            (entry.key.clone(), Prefab { data, template: OnceLock::new() })
+            (entry.key.to_string(), Prefab { data, template: OnceLock::new() })
         };
         table.entries().iter().map(prefab).collect()
     }
@@ -256,7 +257,7 @@ impl Catalog {
         found: &mut Found,
     ) -> Result<()> {
         match &*key {
-            "name" => template.name = Some(value.read_plain::<String>(&"for `name`")?.into()),
+            "name" => template.name = Some(value.read_plain::<SmolStr>(&"for `name`")?.as_str().into()),
             "tags" => self.add_value(template, "tags", &value, found)?,
             "values" => self.add_values(template, value, found)?,
             "count" => return Err(Error::new("only a scene's own objects can have a `count`")),
@@ -327,7 +328,7 @@ fn inherit(mut own: Data, prefab: impl FnOnce(&str) -> Result<Data>) -> Result<D
         return Err(Error::new("an object or a prefab must be a table").at(&own.origin));
     }
     let mut merged = match own.take("prefab") {
-        Some(name) => prefab(&name.read_plain::<String>(&"for `prefab`")?).map_err(|error| error.at(&name.origin))?,
+        Some(name) => prefab(&name.read_plain::<SmolStr>(&"for `prefab`")?).map_err(|error| error.at(&name.origin))?,
         None if own.get("remove").is_none() => return Ok(own),
         None => Data::table(),
     };
