@@ -41,7 +41,10 @@ impl HostSeat {
             key: random::derive(random::key_of("host"), self.calls),
             variables: around.moment.variables.clone(),
         };
-        let view = View::new((&around.world, &[]), &self.observer.inbox, &self.context, &issue, around.frame, tasks);
+        let mut room = None;
+        let mut view =
+            View::new((&around.world, &[]), &self.observer.inbox, &self.context, &issue, around.frame, tasks);
+        view.index_columns(&mut room);
         // The last call may have failed or panicked half way.
         self.outbox.clear();
         let result = host(&mut Task::primary(&view, &mut self.outbox, &mut self.scratch));

@@ -135,7 +135,9 @@ impl Runner {
                 (&private, &[][..])
             }
         };
-        let view = View::new((world, overlay), &self.inbox, &self.context, &self.issue, frame, tasks);
+        let mut room = None;
+        let mut view = View::new((world, overlay), &self.inbox, &self.context, &self.issue, frame, tasks);
+        view.index_columns(&mut room);
         let result;
         (result, self.shift) = self.system.instance.run(step, &view, outbox);
         self.pulse.beat(self.issue.clock);

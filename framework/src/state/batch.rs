@@ -123,7 +123,7 @@ impl<E: Sync> Batch<E> {
         self.version.store(directory.version(), Relaxed);
         self.has_strangers.store(false, Relaxed);
         spread(tasks, self.items.len(), self.items.chunks(CHUNK).zip(self.slots.chunks(CHUNK)), |(items, slots)| {
-            let (mut finder, mut has_strangers) = (Finder::default(), false);
+            let (mut finder, mut has_strangers) = (Finder::NEW, false);
             for ((id, _), slot) in items.iter().zip(slots.iter()).filter(|(_, slot)| is_wanted(slot)) {
                 let found = finder.find(directory, *id);
                 has_strangers |= found.is_none();

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::mem::needs_drop;
 
 use super::slots::{self, Slot, SlotSet};
-use super::storage::{ByType, Column, Upcast};
-use super::{Directory, Value, spread};
+use super::storage::{ByType, Column, DirectColumns, Upcast};
+use super::{Access, Directory, Value, spread};
 use crate::codec;
 use crate::data::Data;
 use crate::error::Result;
@@ -66,6 +66,7 @@ impl<T: Clone + Send + Sync> Column<T> {
 /// A column of values of any type.
 pub trait AnyColumn: Any + Send + Sync {
     fn slots(&self) -> &SlotSet;
+    fn enter<'a>(&'a self, table: &mut DirectColumns<'a>);
     fn drop_all(&mut self, slots: Option<&SlotSet>, tasks: &TaskManager);
     fn copy_from(&mut self, source: &dyn AnyColumn, slots: &SlotSet, tasks: &TaskManager);
     /// The sum of the hashes of a page's values, each seeded with its object's id.
@@ -94,6 +95,10 @@ pub fn cast_mut<T: 'static>(any: &mut dyn Any) -> &mut T {
 impl<T: Value> AnyColumn for Column<T> {
     fn slots(&self) -> &SlotSet {
         self.slots()
+    }
+
+    fn enter<'a>(&'a self, table: &mut DirectColumns<'a>) {
+        table.enter(const { Access::shortcut(T::NAME) }, self);
     }
 
     fn drop_all(&mut self, slots: Option<&SlotSet>, tasks: &TaskManager) {

@@ -1,10 +1,12 @@
 //! Which objects exist, where their data lies, and what they are called.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::batch::NO_SLOT;
 use super::slots::{self, PAGE, Slot, SlotSet};
 use super::spread;
 use super::storage::Column;
@@ -88,7 +90,7 @@ impl Directory {
 
     /// The object's slot, if that is `near` or the one after it.
     #[inline(always)]
-    pub fn slot_near(&self, id: ObjectId, near: Slot) -> Option<Slot> {
+    fn slot_near(&self, id: ObjectId, near: Slot) -> Option<Slot> {
         let is_at = |slot: Slot| self.ids.as_flattened().get(slot as usize) == Some(&id);
         [near, near.wrapping_add(1)].into_iter().find(|&slot| is_at(slot))
     }
@@ -323,26 +325,53 @@ impl Directory {
 }
 
 /// Looks up a series of ids. Where they follow the order of their slots, as they do in a walk over
-/// objects, it guesses each slot from the last and spares the index.
-#[derive(Clone, Copy, Default)]
+/// objects, it guesses each slot from the last and spares the index. It checks each guess, so it may be
+/// used with any directory.
+#[derive(Clone, Copy)]
 pub struct Finder {
-    pub near: Slot,
-    /// Where the index last led. `near` follows only if the next is close, since a wrong guess among
-    /// scattered slots costs a cache miss.
-    pub last: Slot,
+    /// [`NO_SLOT`] while the slots are scattered, since a wrong guess then costs a cache miss.
+    near: Slot,
+    /// Where the index last led.
+    last: Slot,
+}
+
+thread_local! {
+    /// For tasks, which look objects up through a reference that threads may share.
+    static FINDER: Cell<Finder> = const { Cell::new(Finder::NEW) };
 }
 
 impl Finder {
+    pub const NEW: Self = Self { near: NO_SLOT, last: NO_SLOT };
+
     #[inline(always)]
     pub fn find(&mut self, directory: &Directory, id: ObjectId) -> Option<Slot> {
-        if let Some(slot) = directory.slot_near(id, self.near) {
+        if self.near != NO_SLOT
+            && let Some(slot) = directory.slot_near(id, self.near)
+        {
             self.near = slot;
             return Some(slot);
         }
         let slot = directory.slot(id)?;
-        if slot.wrapping_sub(std::mem::replace(&mut self.last, slot)) <= PAGE as Slot {
-            self.near = slot;
-        }
+        let is_close = slot.wrapping_sub(self.last).wrapping_sub(1) < PAGE as Slot;
+        *self = Self { near: if is_close { slot } else { NO_SLOT }, last: slot };
         Some(slot)
+    }
+
+    /// [Finds](Self::find) with the calling thread's own finder.
+    #[inline(always)]
+    pub fn find_here(directory: &Directory, id: ObjectId) -> Option<Slot> {
+        let mut finder = FINDER.get();
+        finder.find(directory, id).inspect(|_| FINDER.set(finder))
+    }
+
+    /// Tells the calling thread's finder which slot is likely to be asked for next.
+    #[inline(always)]
+    pub fn expect(slot: Slot) {
+        FINDER.set(Self { near: slot, last: slot });
+    }
+
+    #[inline(always)]
+    pub fn expected() -> Slot {
+        FINDER.get().near
     }
 }

@@ -10,7 +10,7 @@ use super::batch::{self, Batch, Recycled};
 use super::columns::cast_mut;
 use super::slots::{self, Bits, PAGE};
 use super::storage::Upcast;
-use super::{Directory, Event};
+use super::{Directory, Event, Finder};
 use crate::error::Result;
 use crate::tasks::TaskManager;
 use crate::{ObjectId, codec};
@@ -142,9 +142,9 @@ impl<E: Event> Received<E> {
         Box::new(Self::EMPTY)
     }
 
-    /// As it yields each event, it leaves the addressee's likely slot in `hint`.
+    /// As it yields each event, it has the thread's [`Finder`] expect the addressee.
     #[inline]
-    pub fn iter<'a>(this: Option<&'a Self>, hint: Option<&'a AtomicU32>) -> Iter<'a, E> {
+    pub fn iter(this: Option<&Self>) -> Iter<'_, E> {
         let (copies, deliveries, all_picks) =
             this.map_or((&[][..], &[][..], &[][..]), |this| (&this.copies[..], &this.deliveries[..], &this.picks[..]));
         Iter {
@@ -156,14 +156,13 @@ impl<E: Event> Received<E> {
             deliveries,
             all_picks,
             left: this.map_or(0, Self::len),
-            hint,
         }
     }
 
     fn copy_out(&mut self) {
         let (mut copies, delivered) = (std::mem::take(&mut self.copies), self.delivered);
         copies.reserve(delivered);
-        copies.extend(Self::iter(Some(self), None).map(|(to, event)| (to, event.clone())));
+        copies.extend(Self::iter(Some(self)).map(|(to, event)| (to, event.clone())));
         self.clear();
         self.copies = copies;
     }
@@ -185,7 +184,6 @@ pub struct Iter<'a, E> {
     deliveries: &'a [Delivery<E>],
     all_picks: &'a [u64],
     left: usize,
-    hint: Option<&'a AtomicU32>,
 }
 
 impl<'a, E> Iterator for Iter<'a, E> {
@@ -195,8 +193,8 @@ impl<'a, E> Iterator for Iter<'a, E> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(at) = self.bits.next().map(|bit| self.first + bit) {
-                if let (Some(hint), Some(slot)) = (self.hint, self.slots.get(at)) {
-                    hint.store(slot.load(Relaxed), Relaxed);
+                if let Some(slot) = self.slots.get(at) {
+                    Finder::expect(slot.load(Relaxed));
                 }
                 self.left -= 1;
                 return self.items.get(at).map(|(to, event)| (*to, event));
@@ -247,7 +245,7 @@ impl<E: Event> AnyReceived for Received<E> {
     }
 
     fn pack(&self) -> Result<codec::Bytes> {
-        codec::encode(&Self::iter(Some(self), None).collect::<Vec<_>>())
+        codec::encode(&Self::iter(Some(self)).collect::<Vec<_>>())
     }
 
     fn unpack(&mut self, bytes: &[u8]) -> Result<()> {

@@ -192,6 +192,7 @@ impl Outbox {
 
     /// Ends a task. Whom its events and removals are for is looked up now, beside the other tasks.
     pub fn seal(&mut self, directory: &Directory, tasks: &TaskManager) {
+        self.posts.iter_mut().for_each(|(_, posts)| posts.flush(directory));
         self.events.iter_mut().for_each(|(_, sent)| sent.seal(directory, tasks));
         if let Some(orders) = self.orders.as_mut().filter(|orders| !orders.removals.open.items.is_empty()) {
             orders.removals.seal().resolve(directory, tasks);

@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::tasks::TaskManager;
 use crate::{ObjectId, codec};
 
+/// Posts by id that wait together for their slots.
+const MAX_QUEUED: usize = 128;
+
 /// Values for objects that the same task creates, in the order of their creation. An entry is taken
 /// out when it has found its slot.
 type ForNew<T> = Vec<(Ordinal, Option<T>)>;
@@ -30,6 +33,8 @@ pub struct Posts<T> {
     pub values: Column<T>,
     /// The slots whose value is cleared, unless they are in `values`.
     pub cleared: SlotSet,
+    /// The latest posts by id. A tight loop finds their slots, since that overlaps its cache misses.
+    queued: Vec<(ObjectId, Option<T>)>,
     /// Posts to the object that the task had created last.
     pub first: ForNew<T>,
     /// Other posts to objects that the task could not see: those created in the same clock, or gone.
@@ -49,6 +54,7 @@ impl<T: Value> Posts<T> {
         Box::new(Self {
             values: Column::default(),
             cleared: SlotSet::new(),
+            queued: Vec::new(),
             first: Vec::new(),
             unplaced: Vec::new(),
             initial: Vec::new(),
@@ -69,6 +75,16 @@ impl<T: Value> Posts<T> {
                 self.cleared.insert(slot);
             }
         }
+    }
+
+    /// The place of a post by id, which clears the value if it is left empty. It counts once it is
+    /// [flushed](AnyPosts::flush).
+    #[inline(always)]
+    pub fn queue(&mut self, id: ObjectId, directory: &Directory) -> &mut Option<T> {
+        if self.queued.len() >= MAX_QUEUED {
+            self.flush(directory);
+        }
+        &mut self.queued.push_mut((id, None)).1
     }
 
     /// What was posted on a slot, if anything.
@@ -113,6 +129,8 @@ pub trait AnyPosts: SweepTarget + Any + Send + Sync {
     fn work(&self) -> usize;
     fn push_initial(&mut self, ordinal: Ordinal, value: &AnyValue);
     fn put_copy(&mut self, slot: Slot, value: &AnyValue);
+    /// Gives the queued posts their slots. It comes before a loop's posts, and at the task's end.
+    fn flush(&mut self, directory: &Directory);
     /// Takes over a share's posts, after its loop. Its creations start at `first_ordinal` here.
     fn absorb(&mut self, share: &mut dyn AnyPosts, first_ordinal: Ordinal);
     /// Gives all posts their slots, and drops those whose objects do not exist. `created` are the slots
@@ -159,6 +177,22 @@ impl<T: Value> AnyPosts for Posts<T> {
         self.values.put(slot, cast::<T>(value).clone());
     }
 
+    #[inline(never)]
+    fn flush(&mut self, directory: &Directory) {
+        if self.queued.is_empty() {
+            return;
+        }
+        let (mut queued, mut finder, mut slots) = (std::mem::take(&mut self.queued), Finder::NEW, [None; MAX_QUEUED]);
+        queued.iter().zip(&mut slots).for_each(|((id, _), slot)| *slot = finder.find(directory, *id));
+        for ((id, value), slot) in queued.drain(..).zip(slots) {
+            match slot {
+                Some(slot) => self.put(slot, value),
+                None => self.unplaced.push((id, value)),
+            }
+        }
+        self.queued = queued;
+    }
+
     fn absorb(&mut self, share: &mut dyn AnyPosts, first_ordinal: Ordinal) {
         let share: &mut Self = cast_mut(share);
         for Deferred { slot, is_ahead, value } in share.deferred.drain(..) {
@@ -174,7 +208,7 @@ impl<T: Value> AnyPosts for Posts<T> {
 
     fn place(&mut self, created: &[Slot], directory: &Directory, tasks: &TaskManager) {
         place_new(&mut self.first, created, &mut self.values, tasks);
-        let (mut unplaced, mut finder) = (std::mem::take(&mut self.unplaced), Finder::default());
+        let (mut unplaced, mut finder) = (std::mem::take(&mut self.unplaced), Finder::NEW);
         for (id, value) in unplaced.drain(..) {
             if let Some(slot) = finder.find(directory, id) {
                 self.put(slot, value);
@@ -216,6 +250,7 @@ impl<T: Value> AnyPosts for Posts<T> {
             None => self.values.clear(),
         }
         self.cleared.clear();
+        self.queued.clear();
         self.deferred.clear();
         self.clear_unplaced();
     }

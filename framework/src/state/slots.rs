@@ -114,6 +114,12 @@ impl SlotSet {
         self.blocks.as_flattened().get(page).copied().unwrap_or(0)
     }
 
+    /// A word for each page, as far as any may be in use.
+    #[inline]
+    pub fn all_words(&self) -> &[u64] {
+        self.blocks.as_flattened()
+    }
+
     #[inline(always)]
     pub fn contains(&self, slot: Slot) -> bool {
         let (page, bit) = split(slot);

@@ -161,7 +161,7 @@ fn a_sweep_visits_each_planned_slot_once_and_keeps_what_it_posted_even_after_a_p
             let done = crate::sync::Mutex::new(BTreeMap::new());
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 let sweep = Sweep::new(&plan_set, &mut visits, &mut all_posts);
-                sweep.parallel(&shares, &tasks, std::iter::repeat(()), |pieces, ()| {
+                sweep.parallel(&mut shares, &tasks, |pieces| {
                     for (mut piece, claim) in pieces {
                         let slots = slots::bits(piece.word).map(|bit| (bit, slots::join(claim.page(), bit)));
                         let slots: Vec<_> = slots.collect();
@@ -224,7 +224,7 @@ fn the_directory_gives_the_lowest_free_slots_and_finds_every_id() {
 
             for directory in [&directory, &copy] {
                 directory.validate();
-                let mut finder = Finder::default();
+                let mut finder = Finder::NEW;
                 assert!(model.iter().all(|(&slot, &id)| finder.find(directory, id) == Some(slot)));
                 assert!(gone.values().all(|&id| finder.find(directory, id).is_none()));
             }

@@ -3,7 +3,7 @@
 use super::{Task, View};
 use crate::ObjectId;
 use crate::state::storage::{Claim, PageWriter};
-use crate::state::{TypeIndex, Value};
+use crate::state::{Ordinal, TypeIndex, Value};
 
 mod sealed {
     pub trait Sealed {}
@@ -22,7 +22,7 @@ pub trait Bundle: sealed::Sealed + Sized {
     type Writers<'c>;
 
     #[doc(hidden)]
-    fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>);
+    fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>);
     #[doc(hidden)]
     fn types(view: &View<'_>) -> Option<Self::Types>;
     #[doc(hidden)]
@@ -45,8 +45,8 @@ impl<T: Value> Bundle for T {
     type Writers<'c> = PageWriter<'c, T>;
 
     #[inline(always)]
-    fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
-        task.post(id, self);
+    fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>) {
+        task.post_on_newest(new, self);
     }
 
     fn types(view: &View<'_>) -> Option<TypeIndex> {
@@ -80,9 +80,9 @@ impl<T: Value> Bundle for Option<T> {
     type Writers<'c> = PageWriter<'c, T>;
 
     #[inline(always)]
-    fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
+    fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>) {
         if let Some(value) = self {
-            task.post(id, value);
+            value.post(new, task);
         }
     }
 
@@ -116,8 +116,8 @@ macro_rules! tuple {
             type Writers<'c> = ($($B::Writers<'c>,)*);
 
             #[inline(always)]
-            fn post<S>(self, id: ObjectId, task: &mut Task<'_, S>) {
-                $(self.$at.post(id, task);)*
+            fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>) {
+                $(self.$at.post(new, task);)*
             }
 
             fn types(view: &View<'_>) -> Option<Self::Types> {

@@ -150,7 +150,7 @@ impl<'a, Q: Query, Over> Loop<'_, 'a, Q, Over> {
         if !std::mem::replace(&mut self.plan.is_chosen, true) {
             chosen.clear();
         }
-        let mut finder = Finder::default();
+        let mut finder = Finder::NEW;
         chosen.extend(ids.into_iter().filter_map(|id| finder.find(directory, id)));
         self
     }
@@ -206,7 +206,7 @@ impl<'a, Q: Query, O: Send> Loop<'_, 'a, Q, OwnObjects<'_, O>> {
             source,
             self.over.0.objects,
             #[inline(always)]
-            |entry, item| entry.map(|(_, object)| update(object, item)),
+            |entry, item| Some(update(&mut entry?.1, item)),
         );
     }
 

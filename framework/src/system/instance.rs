@@ -5,7 +5,6 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +14,7 @@ use crate::data::{Arguments, Data, Found};
 use crate::error::{Result, guarded};
 use crate::state::slots::Slot;
 use crate::state::storage::Erased;
-use crate::state::{AnyValue, Notice, Outbox, SystemIndex};
+use crate::state::{AnyValue, Finder, Notice, Outbox, SystemIndex};
 use crate::tasks::{Shift, metered};
 use crate::{ObjectId, codec};
 
@@ -70,7 +69,7 @@ fn add<S: System>(
     mut object: S::Object,
     task: &mut Task<'_, S>,
 ) -> Result<()> {
-    task.near.store(slot, Relaxed);
+    Finder::expect(slot);
     system.added(id, &mut object, task).map_err(|error| error.context(task.describe(id)))?;
     task.own_mut().put(slot, (id, object));
     Ok(())

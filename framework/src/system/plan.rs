@@ -3,22 +3,23 @@
 //! What an object posts on itself is written in place, in the system's outbox. Everything else goes to
 //! the lane of its share, and the lanes are emptied in order. So the result is that of a serial loop.
 
-use std::sync::atomic::AtomicU32;
-
 use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::shape::Creator;
 use super::{Bundle, Query, SliceQuery, Subtask, View};
 use crate::state::slots::{self, BLOCK, PAGE, Slot, SlotSet};
-use crate::state::storage::{Claim, Column, Pieces, Shares, Sweep};
+use crate::state::storage::{Column, Pieces, Shares, Sweep};
 use crate::state::{ByType, Outbox, SCENE_SLOT, Value};
 use crate::sync::Mutex;
 
 /// With fewer objects than this in a page, queueing their posts costs less than opening the page.
 const WORTH_OPENING: u32 = 4;
-/// A loop over slices has at most this many pages in one, so that it stays in the nearest cache.
-const RUN_PAGES: usize = 8;
+/// A full page's results are gathered this many at a time before they are written. The compiler then knows
+/// that no write changes what the next object reads, and treats four vectors of three as three of four.
+const UNROLLED: usize = 4;
+/// The same, in bytes: larger results would not stay in registers.
+const MAX_UNROLLED: usize = 32;
 
 /// What a task, or one share of a loop, queues into.
 #[derive(Default)]
@@ -97,9 +98,12 @@ impl<'a> Plan<'_, 'a> {
     }
 
     /// Gives the outbox a column for each type that the system may post, since threads cannot add one.
+    /// What the task has posted so far goes in first.
     fn provide_for_posts(&mut self) {
         for used in self.view.access.uses().iter().filter(|used| used.writes) {
-            self.outbox.posts_at(used.index, &self.view.context.catalog.types);
+            if let Some(posts) = self.outbox.posts_at(used.index, &self.view.context.catalog.types) {
+                posts.flush(self.view.world.directory);
+            }
         }
     }
 
@@ -123,9 +127,10 @@ impl<'a> Plan<'_, 'a> {
         f: impl FnMut(Option<&mut O>, Q::Item<'a>, &mut Subtask<'_>),
     ) {
         self.provide_for_posts();
+        self.buffers.shares.cut(&self.buffers.plan, PAGE);
         let (view, key, mut lanes) = (self.view, self.key, self.take_lanes(1));
         let sweep = Sweep::new(&self.buffers.plan, objects, &mut self.outbox.posts);
-        sweep.serial(|pieces| visit::<Q, O>(view, key, source, pieces, &mut lanes[0], f));
+        sweep.serial(&self.buffers.shares, |pieces| visit::<Q, O>(view, key, source, pieces, &mut lanes[0], f));
         self.buffers.lanes = lanes;
         self.absorb_lanes(1);
     }
@@ -142,7 +147,7 @@ impl<'a> Plan<'_, 'a> {
         let count = self.buffers.shares.cut(&self.buffers.plan, 0);
         let (view, key, mut lanes) = (self.view, self.key, self.take_lanes(count));
         let sweep = Sweep::new(&self.buffers.plan, objects, &mut self.outbox.posts);
-        sweep.parallel(&self.buffers.shares, view.tasks, lanes.iter_mut(), |pieces, lane| {
+        sweep.parallel_in(&self.buffers.shares, view.tasks, lanes.iter_mut(), |pieces, lane| {
             visit::<Q, O>(view, key, source, pieces, lane, &f);
         });
         self.buffers.lanes = lanes;
@@ -163,7 +168,7 @@ impl<'a> Plan<'_, 'a> {
         self.provide_for_posts();
         self.buffers.shares.cut(&self.buffers.plan, 0);
         let sweep = Sweep::new(&self.buffers.plan, objects, &mut self.outbox.posts);
-        sweep.parallel(&self.buffers.shares, view.tasks, std::iter::repeat(()), |pieces, ()| {
+        sweep.parallel(&mut self.buffers.shares, view.tasks, |pieces| {
             for (mut piece, claim) in pieces.take_while(|_| !view.is_cancelled()) {
                 let (page, word, refusals) = (piece.page, piece.word, &refusals);
                 let (values, mut writers) = (Q::page(source, page), B::writers(types, &claim));
@@ -172,10 +177,15 @@ impl<'a> Plan<'_, 'a> {
                     (Some(full), mut objects)
                         if word == u64::MAX && claim.is_whole_page() && (objects.is_some() || !HAS_OBJECTS) =>
                     {
-                        for bit in 0..PAGE {
-                            let posts =
-                                update(objects.as_mut().map(|objects| &mut objects[bit]), Q::full_item(full, bit));
-                            B::write::<true>(posts, bit, &mut writers, refuse(bit));
+                        let mut at = |bit| update(objects.as_mut().map(|all| &mut all[bit]), Q::full_item(full, bit));
+                        let mut write = |bit, posts| B::write::<true>(posts, bit, &mut writers, refuse(bit));
+                        if size_of::<B>() > MAX_UNROLLED {
+                            (0..PAGE).for_each(|bit| write(bit, at(bit)));
+                            continue;
+                        }
+                        for first in (0..PAGE / UNROLLED).map(|group| group * UNROLLED) {
+                            let group: [_; UNROLLED] = std::array::from_fn(|next| at(first + next));
+                            group.into_iter().zip(first..).for_each(|(posts, bit)| write(bit, posts));
                         }
                     }
                     _ => {
@@ -202,46 +212,37 @@ impl<'a> Plan<'_, 'a> {
         self.provide_for_posts();
         let LoopBuffers { plan, shares, .. } = &mut *self.buffers;
         current.narrow(plan, true);
-        shares.cut(plan, RUN_PAGES);
+        shares.cut(plan, 1);
         let (plan, mut no_objects) = (&*plan, Column::<()>::default());
-        Sweep::new(plan, &mut no_objects, &mut self.outbox.posts).parallel(
-            shares,
-            view.tasks,
-            std::iter::repeat(()),
-            |pieces, ()| {
-                let mut claims: ArrayVec<Claim<'_>, PAGE> = pieces.map(|(_, claim)| claim).collect();
-                let (Some(first), Some(last)) = (claims.first(), claims.last()) else { return };
-                let (mut next, end) = (slots::join(first.page(), 0), slots::join(last.page() + 1, 0));
-                while let Some(start) = plan.first_in(next..end).filter(|_| !view.is_cancelled()) {
-                    let (page, bit) = slots::split(start);
-                    let old = current.run(start..plan.run_end(start..end.min(slots::join(page + RUN_PAGES, 0))));
-                    let old = &old[..Q::run_len(source, start..start + old.len() as Slot)];
-                    next = start + old.len().max(1) as Slot;
-                    let at = claims.partition_point(|claim| claim.page() < page);
-                    let claims = &mut claims[at..at + (bit + old.len()).div_ceil(PAGE)];
-                    let mut copy = Vec::new();
-                    let new = match Claim::copy_run(claims, index, bit, old) {
-                        Some(in_place) => in_place,
-                        // What the task has posted there before must stay, if its successor is refused.
-                        None => {
-                            copy.extend_from_slice(old);
-                            &mut copy
-                        }
-                    };
-                    update(new, Q::slices(source, start..next));
-                    let faults =
-                        new.iter().zip(0..).filter_map(|(value, at): (&T, usize)| Some((at, value.validate().err()?)));
-                    let faults: Vec<(usize, &'static str)> = faults.collect();
-                    for (value, at) in copy.into_iter().zip(bit..).filter(|(value, _)| value.validate().is_ok()) {
-                        claims[at / PAGE].writer(index).put(at % PAGE, value);
+        let sweep = Sweep::new(plan, &mut no_objects, &mut self.outbox.posts);
+        sweep.parallel(shares, view.tasks, |pieces| {
+            for (piece, claim) in pieces.take_while(|_| !view.is_cancelled()) {
+                let (page, mut writer) = (piece.page, claim.writer(index));
+                let refuse = |bit| move |name, why| refuse(refusals, (slots::join(page, bit), name, why));
+                if let (Some(old), Some(full)) = (current.page(page).full(), Q::full(&Q::page(source, page)))
+                    && piece.word == u64::MAX
+                    && claim.is_whole_page()
+                {
+                    let write = |bit, value| T::write::<true>(Some(value), bit, &mut writer, refuse(bit));
+                    match size_of::<T>() {
+                        ..=8 => update_in_runs::<Q, T, 32>(old, full, &update, write),
+                        _ => update_in_runs::<Q, T, 8>(old, full, &update, write),
                     }
-                    for (at, why) in faults {
-                        claims[(bit + at) / PAGE].retract::<T>(index, (bit + at) % PAGE);
-                        refuse(refusals, (start + at as Slot, T::NAME, why));
+                    continue;
+                }
+                let (mut next, end) = (slots::join(page, 0), slots::join(page + 1, 0));
+                while let Some(start) = plan.first_in(next..end) {
+                    let old = current.run(start..plan.run_end(start..end));
+                    let mut new = ArrayVec::<T, PAGE>::new();
+                    new.extend(old[..Q::run_len(source, start..start + old.len() as Slot)].iter().copied());
+                    next = start + new.len().max(1) as Slot;
+                    update(&mut new, Q::slices(source, start..next));
+                    for (&value, bit) in new.iter().zip(slots::split(start).1..) {
+                        T::write::<false>(Some(value), bit, &mut writer, refuse(bit));
                     }
                 }
-            },
-        );
+            }
+        });
         self.report(std::mem::take(&mut refusals.lock()));
     }
 
@@ -266,8 +267,9 @@ impl<'a> Plan<'_, 'a> {
         shares.cut(plan, 0);
         list.resize_with(plan.len(), T::default);
         let mut rest = &mut list[..];
+        let shares = &*shares;
         let runs = shares.lens(plan).map_while(|len| rest.split_off_mut(..len));
-        Sweep::new(plan, objects, &mut ByType::new()).parallel(shares, self.view.tasks, runs, |pieces, run| {
+        Sweep::new(plan, objects, &mut ByType::new()).parallel_in(shares, self.view.tasks, runs, |pieces, run| {
             let mut results = run.iter_mut();
             for (mut piece, _) in pieces {
                 let values = Q::page(source, piece.page);
@@ -279,13 +281,27 @@ impl<'a> Plan<'_, 'a> {
     }
 }
 
+/// Updates a full page in runs that are short enough for their copies to stay in registers.
+#[inline(always)]
+fn update_in_runs<'a, Q: SliceQuery, T: Copy, const RUN: usize>(
+    old: &[T; PAGE],
+    full: Q::Full<'a>,
+    update: &impl Fn(&mut [T], Q::Slices<'a>),
+    mut write: impl FnMut(usize, T),
+) {
+    for (run, mut values) in old.as_chunks::<RUN>().0.iter().copied().enumerate() {
+        update(&mut values, Q::full_slices(full, run * RUN..(run + 1) * RUN));
+        (0..RUN).for_each(|at| write(run * RUN + at, values[at]));
+    }
+}
+
 #[cold]
 #[inline(never)]
 fn refuse(refusals: &Mutex<Vec<Refusal>>, refusal: Refusal) {
     refusals.lock().push(refusal);
 }
 
-/// Walks one share. `f` is called from one place only, so that it is always inlined.
+/// Walks some shares. `f` is called from one place only, so that it is always inlined.
 #[inline]
 fn visit<'a, Q: Query, O>(
     view: &'a View<'a>,
@@ -295,13 +311,17 @@ fn visit<'a, Q: Query, O>(
     lane: &mut Lane,
     mut f: impl FnMut(Option<&mut O>, Q::Item<'a>, &mut Subtask<'_>),
 ) {
-    let near = AtomicU32::new(SCENE_SLOT);
-    let mut task = Subtask::in_loop(view, lane, &near, key);
+    let mut task = Subtask::in_loop(view, lane, key);
     for (mut piece, claim) in pieces.take_while(|_| !view.is_cancelled()) {
         task.turn_to(piece.page, (piece.word.count_ones() >= WORTH_OPENING).then_some(claim));
         let values = Q::page(source, piece.page);
+        let full = Q::full(&values);
         for bit in slots::bits(piece.word) {
-            if let Some(item) = Q::item(&values, bit) {
+            let item = match full {
+                Some(full) => Some(Q::full_item(full, bit)),
+                None => Q::item(&values, bit),
+            };
+            if let Some(item) = item {
                 task.bit = bit;
                 f(piece.object(bit), item, &mut task);
             }

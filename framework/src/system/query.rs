@@ -59,6 +59,8 @@ pub trait SliceQuery: Query {
     fn run_len(source: Self::Source<'_>, slots: Range<Slot>) -> usize;
     #[doc(hidden)]
     fn slices<'a>(source: Self::Source<'a>, slots: Range<Slot>) -> Self::Slices<'a>;
+    #[doc(hidden)]
+    fn full_slices<'a>(full: Self::Full<'a>, bits: Range<usize>) -> Self::Slices<'a>;
 }
 
 impl<T: Value> sealed::Sealed for &T {}
@@ -114,6 +116,11 @@ impl<T: Value> SliceQuery for &T {
     #[inline]
     fn slices<'a>(source: Self::Source<'a>, slots: Range<Slot>) -> &'a [T] {
         source.run(slots)
+    }
+
+    #[inline(always)]
+    fn full_slices<'a>(full: Self::Full<'a>, bits: Range<usize>) -> &'a [T] {
+        &full[bits]
     }
 }
 
@@ -214,6 +221,11 @@ macro_rules! tuple {
             #[inline]
             fn slices<'a>(source: Self::Source<'a>, slots: Range<Slot>) -> Self::Slices<'a> {
                 ($($Q::slices(source.$at, slots.clone()),)*)
+            }
+
+            #[inline(always)]
+            fn full_slices<'a>(full: Self::Full<'a>, bits: Range<usize>) -> Self::Slices<'a> {
+                ($($Q::full_slices(full.$at, bits.clone()),)*)
             }
         }
     };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::view::shortcut;
 use super::{ObjectDef, Query, Task};
 use crate::data::Data;
 use crate::error::{Error, Result};
@@ -23,7 +24,11 @@ impl<'a, S> Task<'a, S> {
     #[doc(alias = "GetComponent", alias = "Res")]
     #[inline(always)]
     pub fn get<T: Value>(&self, id: ObjectId) -> Option<&'a T> {
-        self.view.layers::<T>()?.get(self.slot(id)?)
+        let slot = self.slot(id);
+        match self.direct.of::<T>(shortcut!(T)) {
+            Some(column) => column.get(slot?),
+            None => self.view.get(slot),
+        }
     }
 
     /// A value as this frame should show it, between the last two clocks. It is the latest for an
@@ -144,7 +149,7 @@ impl<'a, S> Task<'a, S> {
     #[inline]
     pub fn events<E: Event>(&self) -> impl Iterator<Item = (ObjectId, &'a E)> + use<'a, E, S> {
         let index = self.view.declared::<E>(E::NAME, "receives", |used| used.hears.is_some());
-        Received::iter(index.and_then(|index| self.view.inbox.events.typed(index)), Some(self.near))
+        Received::iter(index.and_then(|index| self.view.inbox.events.typed(index)))
     }
 
     /// The snapshot of a service as of this task's issue, or `None` before its provider has

@@ -2,7 +2,6 @@
 //! `read`, posting in `write`, and loops in `each`.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::plan::{Lane, LoopBuffers};
 use super::shape::Creator;
@@ -10,8 +9,8 @@ use super::{Frame, System, View};
 use crate::error::{Error, Result};
 use crate::examples::{end, example};
 use crate::state::slots::{self, PAGE, Slot};
-use crate::state::storage::{Claim, Column, Erased, OpenPages};
-use crate::state::{AnyValue, Finder, Ordinal, Outbox, SCENE_SLOT};
+use crate::state::storage::{Claim, Column, DirectColumns, Erased, OpenPages};
+use crate::state::{AnyValue, Directory, Finder, Ordinal, Outbox, SCENE_SLOT};
 use crate::tasks::TaskManager;
 use crate::time::Time;
 use crate::{ObjectId, Rng, random};
@@ -37,6 +36,9 @@ pub(crate) struct Scratch {
 #[doc(alias = "Commands", alias = "SystemParam")]
 pub struct Task<'a, S> {
     pub(super) view: &'a View<'a>,
+    /// Both are the view's, and one load nearer here.
+    pub(super) direct: &'a DirectColumns<'a>,
+    directory: &'a Directory,
     /// The system's or, in a loop, that of the share.
     pub(super) outbox: &'a mut Outbox,
     pub(super) creator: &'a mut Option<Box<Creator>>,
@@ -50,9 +52,6 @@ pub struct Task<'a, S> {
     pub(super) bit: usize,
     /// Where the current object's posts on itself go.
     pub(super) pages: OpenPages<'a>,
-    /// The state of a [`Finder`]. An iterator over events, which outlives its borrow of the task, sets `near` too.
-    pub(super) near: &'a AtomicU32,
-    last_found: Slot,
     /// The object that it created last, as long as posts to that can be listed by ordinal.
     pub(super) newest: Option<(ObjectId, Ordinal)>,
     /// From this and the current object, ids and random numbers are derived.
@@ -83,15 +82,11 @@ pub enum Host {}
 
 impl<'a, S> Task<'a, S> {
     #[inline(always)]
-    fn new(
-        view: &'a View<'a>,
-        outbox: &'a mut Outbox,
-        creator: &'a mut Option<Box<Creator>>,
-        near: &'a AtomicU32,
-        key: u64,
-    ) -> Self {
+    fn new(view: &'a View<'a>, outbox: &'a mut Outbox, creator: &'a mut Option<Box<Creator>>, key: u64) -> Self {
         Self {
             view,
+            direct: view.direct,
+            directory: view.world.directory,
             outbox,
             creator,
             objects: None,
@@ -100,8 +95,6 @@ impl<'a, S> Task<'a, S> {
             page: 0,
             bit: 0,
             pages: OpenPages::default(),
-            near,
-            last_found: SCENE_SLOT,
             newest: None,
             key,
             draws: Draws { slot: SCENE_SLOT, count: 0, rng: None },
@@ -112,14 +105,14 @@ impl<'a, S> Task<'a, S> {
 
     #[inline(always)]
     pub(crate) fn primary(view: &'a View<'a>, outbox: &'a mut Outbox, scratch: &'a mut Scratch) -> Self {
-        let mut task = Self::new(view, outbox, &mut scratch.creator, &view.near, view.issue.key);
+        let mut task = Self::new(view, outbox, &mut scratch.creator, view.issue.key);
         task.loops = Some(&mut scratch.loops);
         task
     }
 
     #[inline(always)]
-    pub(super) fn in_loop(view: &'a View<'a>, lane: &'a mut Lane, near: &'a AtomicU32, key: u64) -> Self {
-        Self::new(view, &mut lane.outbox, &mut lane.creator, near, key)
+    pub(super) fn in_loop(view: &'a View<'a>, lane: &'a mut Lane, key: u64) -> Self {
+        Self::new(view, &mut lane.outbox, &mut lane.creator, key)
     }
 
     /// Moves a loop on to a page. With a claim, its objects post on themselves in place.
@@ -141,22 +134,12 @@ impl<'a, S> Task<'a, S> {
 
     #[inline(always)]
     pub(super) fn slot(&self, id: ObjectId) -> Option<Slot> {
-        let directory = self.view.world.directory;
-        let guess = match self.loops {
-            Some(_) => directory.slot_near(id, self.near.load(Relaxed)),
-            None => (id == self.current()).then(|| self.current_slot()),
-        };
-        if guess.is_some() { guess } else { directory.slot(id) }
-    }
-
-    /// As [`slot`](Self::slot), and makes the next look-up fast if objects come in their order.
-    #[inline(always)]
-    pub(super) fn seek(&mut self, id: ObjectId) -> Option<Slot> {
-        let mut finder = Finder { near: self.near.load(Relaxed), last: self.last_found };
-        let slot = finder.find(self.view.world.directory, id);
-        self.near.store(finder.near, Relaxed);
-        self.last_found = finder.last;
-        slot
+        let directory = self.directory;
+        match self.loops {
+            Some(_) => Finder::find_here(directory, id),
+            None if id == self.current() => Some(self.current_slot()),
+            None => directory.slot(id),
+        }
     }
 
     #[inline]
@@ -263,21 +246,13 @@ impl<S: System> Task<'_, S> {
         self.objects.as_mut().and_then(|objects| objects.downcast_mut()).expect("a system's task has its objects")
     }
 
-    /// The slot of one of its objects, if that is the one in hand. The object's own id confirms it, so
-    /// the directory is not touched.
-    #[inline(always)]
-    fn own_near(&self, id: ObjectId) -> Option<Slot> {
-        let near = self.near.load(Relaxed);
-        (!self.settling && self.own().get(near).is_some_and(|(owner, _)| *owner == id)).then_some(near)
-    }
-
     /// This system's data for an object that it extends.
     #[inline]
     pub fn object(&self, id: ObjectId) -> Option<&S::Object> {
-        self.own()
-            .get(self.own_near(id).or_else(|| self.slot(id))?)
-            .filter(|(owner, _)| *owner == id)
-            .map(|(_, object)| object)
+        // The expected object's own id confirms it, so the directory is not touched.
+        let at = |slot| self.own().get(slot).filter(|(owner, _)| *owner == id);
+        let expected = if self.settling { None } else { at(Finder::expected()) };
+        expected.or_else(|| at(self.slot(id)?)).map(|(_, object)| object)
     }
 
     /// As [`object`](Self::object), to change.
@@ -290,11 +265,12 @@ impl<S: System> Task<'_, S> {
     #[doc(alias = "get_mut")]
     #[inline(always)]
     pub fn object_mut(&mut self, id: ObjectId) -> Option<&mut S::Object> {
-        let slot = match self.own_near(id) {
-            Some(slot) => slot,
-            None => self.seek(id)?,
+        let (view, settling) = (self.view, self.settling);
+        let entry = match self.own_mut().get_mut_if(Finder::expected(), |(owner, _)| *owner == id && !settling) {
+            Ok(entry) => entry,
+            Err(all) => all.get_mut_if(Finder::find_here(view.world.directory, id)?, |(owner, _)| *owner == id).ok()?,
         };
-        self.own_mut().get_mut(slot).filter(|(owner, _)| *owner == id).map(|(_, object)| object)
+        Some(&mut entry.1)
     }
 
     /// This system's objects, in an order that is the same in every run.

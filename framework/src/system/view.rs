@@ -2,7 +2,7 @@
 //! tell which, so a system behaves the same in both modes.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::{Catalog, Frame};
@@ -11,8 +11,8 @@ use crate::error::{Error, ErrorKind};
 use crate::services::ServiceManager;
 use crate::state::posts::Posts;
 use crate::state::slots::{self, Slot, SlotSet};
-use crate::state::storage::{Column, Page};
-use crate::state::{Access, AnyValue, Columns, Directory, Inbox, Outbox, SCENE_SLOT, TypeIndex, Use, Value};
+use crate::state::storage::{Column, DirectColumns, Page};
+use crate::state::{Access, AnyValue, Columns, Directory, Inbox, Outbox, TypeIndex, Use, Value};
 use crate::tasks::TaskManager;
 use crate::time::Time;
 
@@ -88,8 +88,8 @@ pub struct View<'a> {
     pub(crate) issue: &'a Issue,
     pub(crate) frame: Option<&'a Frame>,
     pub(crate) tasks: &'a TaskManager,
-    /// Where the primary task looks first for an object.
-    pub(super) near: AtomicU32,
+    /// The columns that it reads with no overlay, as far as their shortcuts do not collide.
+    pub(super) direct: &'a DirectColumns<'a>,
     /// The task's first misuse of the framework. It fails the task when the task returns, which
     /// spares each read and post a `Result`.
     pub(crate) fault: OnceLock<Error>,
@@ -125,9 +125,26 @@ impl<'a> View<'a> {
             issue,
             frame,
             tasks,
-            near: AtomicU32::new(SCENE_SLOT),
+            direct: const { &DirectColumns::new() },
             fault: OnceLock::new(),
         }
+    }
+
+    /// Makes [`Task::get`](super::Task::get) fast, with a table that it puts in `room`.
+    #[inline(always)]
+    pub(crate) fn index_columns(&mut self, room: &'a mut Option<DirectColumns<'a>>) {
+        for used in self.access.uses().iter().filter(|used| used.reads && self.overlaid >> (used.index % 64) & 1 == 0) {
+            if let Some(column) = self.world.values.get(used.index).or(self.world.view_values.get(used.index)) {
+                column.enter(room.get_or_insert_with(DirectColumns::new));
+            }
+        }
+        self.direct = room.as_ref().unwrap_or(self.direct);
+    }
+
+    /// A value of a type that is not in `direct`. The type must be declared even if there is no such object.
+    #[inline(never)]
+    pub(super) fn get<T: Value>(&'a self, slot: Option<Slot>) -> Option<&'a T> {
+        self.layers::<T>()?.get(slot?)
     }
 
     #[inline(always)]
@@ -186,7 +203,7 @@ impl<'a> View<'a> {
             Some(base) => (index, base),
             None => search::<T>(self)?,
         };
-        Some(Layers { base, overlay: if self.overlaid >> (index % 64) & 1 == 1 { self.overlay } else { &[] }, index })
+        Some(Layers { base, overlay: (self.overlaid >> (index % 64) & 1 == 1).then_some(self), index })
     }
 
     pub(crate) fn changed<T: Value>(&self) -> &'a SlotSet {
@@ -196,10 +213,13 @@ impl<'a> View<'a> {
 }
 
 /// One value type as a task sees it: its predecessors' posts over the state at the clock's start.
+///
+/// This and [`PageOf`] must stay in registers, so functions that are not inlined take and return only
+/// their fields. A copy of one through memory would wait for all earlier stores, cache misses included.
 pub struct Layers<'a, T> {
     base: &'a Column<T>,
-    /// Empty if none of them has posts of this type.
-    overlay: &'a [&'a Outbox],
+    /// The view with the overlay, if that has posts of this type.
+    overlay: Option<&'a View<'a>>,
     index: TypeIndex,
 }
 
@@ -211,68 +231,76 @@ impl<T> Clone for Layers<'_, T> {
 
 impl<T> Copy for Layers<'_, T> {}
 
-impl<'a, T: Value> Layers<'a, T> {
-    /// The strongest first.
+impl<'a> View<'a> {
+    /// The predecessors' posts of one type, the strongest first.
     #[inline]
-    fn posts(self) -> impl DoubleEndedIterator<Item = &'a Posts<T>> {
-        self.overlay.iter().filter_map(move |outbox| outbox.posts.typed(self.index))
-    }
-
-    #[inline(always)]
-    pub(super) fn get(self, slot: Slot) -> Option<&'a T> {
-        if self.overlay.is_empty() { self.base.get(slot) } else { self.get_overlaid(slot) }
+    fn posted<T: Value>(&self, index: TypeIndex) -> impl DoubleEndedIterator<Item = &'a Posts<T>> + use<'a, T> {
+        self.overlay.iter().filter_map(move |outbox| outbox.posts.typed(index))
     }
 
     #[inline(never)]
-    fn get_overlaid(self, slot: Slot) -> Option<&'a T> {
-        self.posts().find_map(|posts| posts.get(slot)).unwrap_or_else(|| self.base.get(slot))
+    fn get_over<T: Value>(&self, base: &'a Column<T>, index: TypeIndex, slot: Slot) -> Option<&'a T> {
+        self.posted(index).find_map(|posts| posts.get(slot)).unwrap_or_else(|| base.get(slot))
     }
 
-    /// The slots of a page that have a value.
-    #[inline]
-    pub(super) fn word(self, page: usize) -> u64 {
-        let over = |word, posts: &Posts<T>| word & !posts.cleared.word(page) | posts.values.slots().word(page);
-        self.posts().rev().fold(self.base.slots().word(page), over)
+    /// The slots of a page that the overlay has set or cleared, and those of them that it has set.
+    #[inline(never)]
+    fn posted_words<T: Value>(&self, index: TypeIndex, page: usize) -> (u64, u64) {
+        self.posted::<T>(index).rev().fold((0, 0), |(hidden, word), posts| {
+            let (set, cleared) = (posts.values.slots().word(page), posts.cleared.word(page));
+            (hidden | set | cleared, word & !cleared | set)
+        })
+    }
+
+    /// The values of the strongest layer that has set or cleared any of a page.
+    #[inline(never)]
+    fn top_page<T: Value>(&self, index: TypeIndex, page: usize) -> Page<'a, T> {
+        let top = self.posted(index).find(|posts| posts.values.slots().word(page) | posts.cleared.word(page) != 0);
+        top.map_or(Page::EMPTY, |posts| posts.values.page(page))
+    }
+}
+
+impl<'a, T: Value> Layers<'a, T> {
+    #[inline(always)]
+    pub(super) fn get(self, slot: Slot) -> Option<&'a T> {
+        match self.overlay {
+            None => self.base.get(slot),
+            Some(view) => view.get_over(self.base, self.index, slot),
+        }
     }
 
     /// Keeps the slots that have a value, or those that have none.
     pub(super) fn narrow(self, plan: &mut SlotSet, has_value: bool) {
-        match (self.overlay.is_empty(), has_value) {
-            (true, true) => plan.keep_only(self.base.slots()),
-            (true, false) => plan.remove_all(self.base.slots()),
-            (false, _) => plan.keep_masked(|page| if has_value { self.word(page) } else { !self.word(page) }),
+        let base = self.base.slots();
+        match self.overlay {
+            None if has_value => plan.keep_only(base),
+            None => plan.remove_all(base),
+            Some(view) => plan.keep_masked(|page| {
+                let (hidden, set) = view.posted_words::<T>(self.index, page);
+                let word = base.word(page) & !hidden | set;
+                if has_value { word } else { !word }
+            }),
         }
     }
 
     #[inline(always)]
     pub(super) fn page(self, page: usize) -> PageOf<'a, T> {
-        if self.overlay.is_empty() {
-            let word = self.base.slots().word(page);
-            PageOf { top: self.base.page(page), word, base: Page::EMPTY, layers: self, page }
-        } else {
-            self.overlaid_page(page)
-        }
-    }
-
-    #[inline(never)]
-    fn overlaid_page(self, page: usize) -> PageOf<'a, T> {
-        let posted = |posts: &Posts<T>| posts.values.slots().word(page) | posts.cleared.word(page);
-        let (top, hidden) =
-            (self.posts().find(|posts| posted(posts) != 0), self.posts().fold(0, |word, posts| word | posted(posts)));
-        let base = self.base.page(page).without(hidden);
-        PageOf {
-            top: top.map_or(base, |posts| posts.values.page(page)),
-            word: self.word(page),
-            base,
-            layers: self,
-            page,
+        let base = self.base.page(page);
+        let plain = PageOf { top: base, word: base.word(), base: Page::EMPTY, layers: self, page };
+        let Some(view) = self.overlay else { return plain };
+        match view.posted_words::<T>(self.index, page) {
+            (0, _) => plain,
+            (hidden, set) => {
+                let base = base.without(hidden);
+                PageOf { top: view.top_page(self.index, page), word: base.word() | set, base, ..plain }
+            }
         }
     }
 
     /// The values from the start of `slots` on, as far as they lie side by side.
     #[inline]
     pub(super) fn run(self, mut slots: Range<Slot>) -> &'a [T] {
-        for posts in self.posts() {
+        for posts in self.overlay.iter().flat_map(|view| view.posted::<T>(self.index)) {
             if posts.values.slots().contains(slots.start) {
                 return posts.values.run(slots);
             }
@@ -313,7 +341,10 @@ impl<'a, T: Value> PageOf<'a, T> {
             return None;
         }
         std::hint::cold_path();
-        self.base.get(bit).or_else(|| self.layers.get_overlaid(slots::join(self.page, bit)))
+        match self.base.get(bit) {
+            None => self.layers.overlay?.get_over(self.layers.base, self.layers.index, slots::join(self.page, bit)),
+            found => found,
+        }
     }
 
     #[inline(always)]

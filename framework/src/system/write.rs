@@ -14,7 +14,7 @@ use crate::examples::{end, example};
 use crate::request::{Edit, Request};
 use crate::state::events::Sent;
 use crate::state::posts::{Deferred, Posts};
-use crate::state::{Command, Event, Orders, Ordinal, Outbox, Service, SystemIndex, Template, TypeIndex, Value};
+use crate::state::{Command, Event, Finder, Orders, Ordinal, Service, SystemIndex, Template, Value};
 
 impl View<'_> {
     #[cold]
@@ -25,40 +25,6 @@ impl View<'_> {
             self.world.directory.describe(id)
         )
     }
-}
-
-/// The outbox's posts of a type, if the system has declared that it posts it.
-#[inline(always)]
-fn posts<'o, T: Value>(view: &View<'_>, outbox: &'o mut Outbox) -> Option<&'o mut Posts<T>> {
-    #[cold]
-    #[inline(never)]
-    fn prepare<T: Value>(view: &View<'_>, outbox: &mut Outbox) -> Option<TypeIndex> {
-        view.postable::<T>().inspect(|&index| _ = outbox.posts_of::<T>(index))
-    }
-    let mut index = view.access.writable(shortcut!(T));
-    if outbox.posts.typed::<Posts<T>>(index).is_none() {
-        index = prepare::<T>(view, outbox)?;
-    }
-    outbox.touched = true;
-    outbox.posts.typed_mut(index)
-}
-
-/// As [`posts`], for events.
-#[inline(always)]
-fn sent<'o, E: Event>(view: &View<'_>, outbox: &'o mut Outbox) -> Option<&'o mut Sent<E>> {
-    #[cold]
-    #[inline(never)]
-    fn prepare<E: Event>(view: &View<'_>, outbox: &mut Outbox) -> Option<TypeIndex> {
-        let index = view.declared::<E>(E::NAME, "sends", |used| used.writes)?;
-        outbox.events.get_or(index, Sent::<E>::boxed);
-        Some(index)
-    }
-    let mut index = view.access.writable(shortcut!(E));
-    if outbox.events.typed::<Sent<E>>(index).is_none() {
-        index = prepare::<E>(view, outbox)?;
-    }
-    outbox.touched = true;
-    outbox.events.typed_mut(index)
 }
 
 impl<S> Task<'_, S> {
@@ -79,7 +45,7 @@ impl<S> Task<'_, S> {
     #[inline(always)]
     pub fn post<T: Value>(&mut self, id: ObjectId, value: T) {
         match value.validate() {
-            Ok(()) => self.put(id, Some(value)),
+            Ok(()) => self.put(id, value),
             Err(why) => self.refuse(id, T::NAME, why),
         }
     }
@@ -99,42 +65,75 @@ impl<S> Task<'_, S> {
     #[doc(alias = "remove_component")]
     #[inline(always)]
     pub fn clear<T: Value>(&mut self, id: ObjectId) {
-        self.put::<T>(id, None);
+        if id != self.current() {
+            self.put_by_id::<T>(id, None);
+        } else if !self.pages.clear::<T>(self.bit) {
+            self.open_and_put::<T>(None);
+        }
     }
 
     /// In `item.post(item.id(), …)` the compiler sees that the ids are equal, and keeps only the first branch.
+    /// The usual ways are inlined, since a value that is passed to a function goes through memory.
     #[inline(always)]
-    fn put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
-        if id != self.current() {
-            self.put_by_id(id, value);
-        } else if let Err(value) = self.pages.put(self.bit, value) {
-            self.open_and_put(id, value);
+    fn put<T: Value>(&mut self, id: ObjectId, value: T) {
+        if id == self.current() {
+            if let Err(value) = self.pages.put(self.bit, value) {
+                self.open_and_put(Some(value));
+            }
+            return;
+        }
+        self.outbox.touched = true;
+        match (self.outbox.posts.typed_mut::<Posts<T>>(self.view.access.writable(shortcut!(T))), self.newest) {
+            (Some(posts), Some((newest, ordinal))) if newest == id => {
+                posts.first.push_mut((ordinal, None)).1 = Some(value)
+            }
+            (Some(posts), _) if self.loops.is_some() => *posts.queue(id, self.view.world.directory) = Some(value),
+            _ => self.put_by_id(id, Some(value)),
         }
     }
 
+    /// As [`post`](Self::post), on the object that it has just created.
+    #[inline(always)]
+    pub(super) fn post_on_newest<T: Value>(&mut self, (id, ordinal): (ObjectId, Ordinal), value: T) {
+        match (value.validate(), self.outbox.posts.typed_mut::<Posts<T>>(self.view.access.writable(shortcut!(T)))) {
+            (Ok(()), Some(posts)) => posts.first.push_mut((ordinal, None)).1 = Some(value),
+            (Ok(()), None) => {
+                self.newest = Some((id, ordinal));
+                self.put_by_id(id, Some(value));
+            }
+            (Err(why), _) => self.refuse(id, T::NAME, why),
+        }
+    }
+
+    /// The first post of a type on a page.
     #[cold]
     #[inline(never)]
-    fn open_and_put<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
+    fn open_and_put<T: Value>(&mut self, value: Option<T>) {
         if let Some(index) = self.view.postable::<T>()
             && let Err(value) = self.pages.open_and_put(index, self.bit, value)
         {
-            self.put_by_id(id, value);
+            self.put_by_id(self.current(), value);
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn put_by_id<T: Value>(&mut self, id: ObjectId, value: Option<T>) {
+        let (view, directory, current) = (self.view, self.view.world.directory, self.current_slot());
+        let known = Some(view.access.writable(shortcut!(T)));
+        let known = known.filter(|&index| self.outbox.posts.typed::<Posts<T>>(index).is_some());
+        let Some(index) = known.or_else(|| view.postable::<T>()) else { return };
+        let posts = self.outbox.posts_of::<T>(index);
         if let Some((_, ordinal)) = self.newest.filter(|(newest, _)| *newest == id) {
             if value.is_some() {
-                let Some(posts) = posts::<T>(self.view, self.outbox) else { return };
                 return posts.first.push((ordinal, value));
             }
+            // A clearing is not listed by ordinal, so neither can be the posts that follow it.
             self.newest = None;
         }
-        let (slot, current) = (self.seek(id), self.current_slot());
-        let Some(posts) = posts::<T>(self.view, self.outbox) else { return };
-        match slot {
-            Some(slot) if self.loops.is_some() => posts.put(slot, value),
+        if self.loops.is_some() {
+            return *posts.queue(id, directory) = value;
+        }
+        match Finder::find_here(directory, id) {
             Some(slot) => posts.deferred.push(Deferred { slot, is_ahead: slot > current, value }),
             None => posts.unplaced.push((id, value)),
         }
@@ -149,8 +148,19 @@ impl<S> Task<'_, S> {
     #[doc(alias = "MessageWriter", alias = "EventWriter", alias = "trigger")]
     #[inline(always)]
     pub fn send<E: Event>(&mut self, to: ObjectId, event: E) {
-        if let Some(sent) = sent::<E>(self.view, self.outbox) {
-            sent.0.open.items.push((to, event));
+        self.outbox.touched = true;
+        match self.outbox.events.typed_mut::<Sent<E>>(self.view.access.writable(shortcut!(E))) {
+            Some(sent) => sent.0.open.items.push((to, event)),
+            None => self.send_first((to, event)),
+        }
+    }
+
+    /// The first event of a type, or one whose shortcut leads to another.
+    #[cold]
+    #[inline(never)]
+    fn send_first<E: Event>(&mut self, item: (ObjectId, E)) {
+        if let Some(index) = self.view.declared::<E>(E::NAME, "sends", |used| used.writes) {
+            self.outbox.events.typed_or::<Sent<E>>(index, Sent::<E>::boxed).0.open.items.push(item);
         }
     }
 
@@ -183,7 +193,9 @@ impl<S> Task<'_, S> {
             // This fails, and says why.
             None => self.add(id, ObjectDef::from_prefab(prefab)).map(|ordinal| (id, ordinal)),
         };
-        overrides.post(id, self);
+        if let Some(new) = self.newest {
+            overrides.post(new, self);
+        }
         id
     }
 
@@ -197,10 +209,19 @@ impl<S> Task<'_, S> {
     pub fn create_many<B: Bundle>(&mut self, definition: ObjectDef, first_values: impl IntoIterator<Item = B>) {
         let (template, key) = (self.compile(definition, "cannot create objects"), self.next_key());
         let types = &*self.view.context.catalog.types;
-        for (values, id) in first_values.into_iter().zip((0..).map(|number| ObjectId::derived(key, number))) {
-            self.newest = Some((id, self.outbox.create(id, template.as_ref(), types)));
-            values.post(id, self);
+        let first = self.outbox.orders().creations.open.ids.len() as Ordinal;
+        let mut end = first;
+        for values in first_values {
+            let id = ObjectId::derived(key, (end - first).into());
+            self.outbox.orders().creations.open.ids.push(id);
+            if let Some(template) = &template {
+                self.outbox.furnish(end, template, types);
+            }
+            values.post((id, end), self);
+            end += 1;
         }
+        self.newest = None;
+        self.outbox.orders().continue_run(template.as_ref(), first..end);
     }
 
     /// Creates an object whose id is [`ObjectId::named`] of `key`, as that of a scene's own object is

@@ -60,6 +60,7 @@ fn swap(strand: Option<Strand>) -> Option<Strand> {
 pub(crate) fn metered<R>(owner: &'static str, task: impl FnOnce() -> R) -> (R, Shift) {
     struct Restore(Option<Strand>);
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
             swap(self.0);
         }

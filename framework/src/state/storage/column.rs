@@ -100,10 +100,11 @@ impl<T> Column<T> {
         self.present(slot).map(|item| unsafe { &*item })
     }
 
+    /// A slot's item if it passes `test`, and otherwise the column again.
     #[inline(always)]
-    pub fn get_mut(&mut self, slot: Slot) -> Option<&mut T> {
+    pub fn get_mut_if(&mut self, slot: Slot, test: impl FnOnce(&T) -> bool) -> Result<&mut T, &mut Self> {
         // SAFETY: as above, exclusively.
-        self.present(slot).map(|item| unsafe { &mut *item })
+        self.present(slot).map(|item| unsafe { &mut *item }).filter(|item| test(item)).ok_or(self)
     }
 
     #[inline(always)]
@@ -214,7 +215,13 @@ impl<'a, T> Page<'a, T> {
         (self.word >> (bit % PAGE) & 1 == 1).then(|| unsafe { &*self.items.add(bit % PAGE) })
     }
 
-    #[inline]
+    /// The slots that have an item.
+    #[inline(always)]
+    pub fn word(&self) -> u64 {
+        self.word
+    }
+
+    #[inline(always)]
     pub fn without(self, word: u64) -> Self {
         Self { word: self.word & !word, ..self }
     }

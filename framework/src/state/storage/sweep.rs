@@ -83,48 +83,46 @@ impl<'s, O: Send> Sweep<'s, O> {
         Self { plan, objects, posts }
     }
 
-    fn pieces(&self, blocks: std::ops::Range<usize>, pages: u64, mask: u64) -> Pieces<'_, O> {
+    #[inline(always)]
+    fn pieces<'p>(&'p self, shares: &'p [Share]) -> Pieces<'p, O> {
         let (plan, objects, posts) = (self.plan, &*self.objects, &*self.posts);
-        Pieces {
-            plan,
-            objects,
-            posts,
-            block: blocks.start,
-            end: blocks.end,
-            pages: slots::bits(pages),
-            mask,
-            borrow: PhantomData,
-        }
+        let (block, pages, mask) = (0, slots::bits(0), 0);
+        Pieces { plan, objects, posts, shares: shares.iter(), block, pages, mask, borrow: PhantomData }
     }
 
-    /// Walks the whole plan on this thread.
+    /// Walks all the shares on this thread.
     #[inline]
-    pub fn serial(self, visit: impl FnOnce(Pieces<'_, O>)) {
-        visit(self.pieces(0..self.plan.block_limit(), self.plan.block(0).0, u64::MAX));
+    pub fn serial(self, shares: &Shares, visit: impl FnOnce(Pieces<'_, O>)) {
+        visit(self.pieces(&shares.0));
+    }
+
+    /// Walks the shares in parallel, as many at a time as suits their cost.
+    #[inline]
+    #[track_caller]
+    pub fn parallel(self, shares: &mut Shares, tasks: &TaskManager, visit: impl Fn(Pieces<'_, O>) + Sync) {
+        let shared = &Shared(&self);
+        tasks.for_chunks(&mut shares.0, move |_, shares| visit({ shared }.0.pieces(shares)));
     }
 
     /// Walks the shares in parallel, each with the next of `lanes`.
     #[inline]
     #[track_caller]
-    pub fn parallel<L: Send>(
+    pub fn parallel_in<L: Send>(
         self,
         shares: &Shares,
         tasks: &TaskManager,
         lanes: impl Iterator<Item = L>,
         visit: impl Fn(Pieces<'_, O>, &mut L) + Sync,
     ) {
-        struct Shared<'a, 's, O>(&'a Sweep<'s, O>);
-        // SAFETY: each object is reached by one share, so by one thread, which is a move of a `&mut O`.
-        unsafe impl<O: Send> Sync for Shared<'_, '_, O> {}
-        let shared = Shared(&self);
-        tasks.for_each_of(shares.0.iter().zip(lanes), |(share, lane)| {
-            let shared = &shared;
-            // Marks outside the plan would never be taken up.
-            let pages = share.pages & shared.0.plan.block(share.block).0;
-            visit(shared.0.pieces(share.block..share.block + 1, pages, share.mask), lane);
-        });
+        let shared = &Shared(&self);
+        tasks.for_each_of(shares.0.chunks(1).zip(lanes), move |(share, lane)| visit({ shared }.0.pieces(share), lane));
     }
 }
+
+struct Shared<'a, 's, O>(&'a Sweep<'s, O>);
+
+// SAFETY: each object is reached by one share, so by one thread, which is a move of a `&mut O`.
+unsafe impl<O: Send> Sync for Shared<'_, '_, O> {}
 
 impl<O> Drop for Sweep<'_, O> {
     fn drop(&mut self) {
@@ -132,14 +130,14 @@ impl<O> Drop for Sweep<'_, O> {
     }
 }
 
-/// The pieces of a share, rising.
+/// The pieces of some shares, rising.
 pub struct Pieces<'s, O> {
     plan: &'s SlotSet,
     objects: &'s Column<O>,
     posts: &'s ByType<dyn AnyPosts>,
+    shares: std::slice::Iter<'s, Share>,
+    /// What is left of the current share.
     block: usize,
-    end: usize,
-    /// What is left of `block`.
     pages: Bits,
     mask: u64,
     borrow: PhantomData<&'s mut O>,
@@ -151,12 +149,12 @@ impl<'s, O> Iterator for Pieces<'s, O> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let page = loop {
-            match self.pages.next() {
-                Some(page) => break self.block * PAGE + page,
-                None if self.block + 1 >= self.end => return None,
-                None => self.block += 1,
+            if let Some(page) = self.pages.next() {
+                break self.block * PAGE + page;
             }
-            self.pages = slots::bits(self.plan.block(self.block).0);
+            let &Share { block, pages, mask } = self.shares.next()?;
+            // Marks outside the plan would never be taken up.
+            (self.block, self.pages, self.mask) = (block, slots::bits(pages & self.plan.block(block).0), mask);
         };
         let word = self.plan.word(page) & self.mask;
         let present = word & self.objects.slots.word(page);

@@ -2,7 +2,6 @@
 
 use std::any::TypeId;
 use std::mem::needs_drop;
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
@@ -81,44 +80,6 @@ impl<'s> Claim<'s> {
     #[inline(always)]
     pub fn writer<T: Value>(&self, index: TypeIndex) -> PageWriter<'_, T> {
         PageWriter { claim: self, target: self.target(index), written: 0, pushed: 0, skipped: 0 }
-    }
-
-    /// Posts copies of `source` on a run of slots, and returns them to be changed. The run starts at
-    /// `first` in the first of `claims`, and goes on through the others. `None` if a slot has a post
-    /// already, or if the claims do not cover such a run within one block.
-    pub fn copy_run<'c, T: Value + Copy>(
-        claims: &'c mut [Self],
-        index: TypeIndex,
-        first: usize,
-        source: &[T],
-    ) -> Option<&'c mut [T]> {
-        let (head, bits) = (claims.first()?, first..first.checked_add(source.len())?);
-        let (target, posts) = (head.target::<T>(index), head.posts.typed::<Posts<T>>(index)?);
-        let word = |at: usize| {
-            let Range { start, end } = bits;
-            slots::low_bits(end.saturating_sub(at * PAGE)) & !slots::low_bits(start.saturating_sub(at * PAGE))
-        };
-        let fits = |(at, claim): (usize, &Self)| {
-            std::ptr::eq(claim.posts, head.posts)
-                && claim.page == head.page + at
-                && claim.page / PAGE == head.page / PAGE
-                && word(at) & (!claim.mask | posts.values.slots.word(claim.page)) == 0
-        };
-        if bits.end > claims.len() * PAGE || !claims.iter().enumerate().all(fits) {
-            return None;
-        }
-        // SAFETY: the run is within one block, and the claims cover it. They stay borrowed with the slice.
-        let run = unsafe {
-            target.items.add(first).copy_from_nonoverlapping(source.as_ptr(), source.len());
-            std::slice::from_raw_parts_mut(target.items.add(first), source.len())
-        };
-        claims.iter().enumerate().for_each(|(at, claim)| claim.mark(&target.marks.written, word(at)));
-        Some(run)
-    }
-
-    /// Takes back what [`copy_run`](Self::copy_run) has posted on one slot.
-    pub fn retract<T: Value + Copy>(&mut self, index: TypeIndex, bit: usize) {
-        self.target::<T>(index).marks.written[self.page % PAGE].fetch_and(!(1 << bit & self.mask), Relaxed);
     }
 }
 
@@ -237,17 +198,30 @@ impl<'s> OpenPages<'s> {
         self.open.clear();
     }
 
-    /// Posts an item or, with `None`, clears it. It is given back if the type's page is not open.
     #[inline(always)]
-    pub fn put<T: Value>(&mut self, bit: usize, item: Option<T>) -> Result<(), Option<T>> {
-        match self.open.iter_mut().find(|page| std::ptr::eq(page.id, tag::<T>())) {
-            // SAFETY: the page's id is that of `T`.
-            Some(page) => Ok(unsafe { page.put(bit, item) }),
-            None => Err(item),
-        }
+    fn page_of<T: Value>(&mut self) -> Option<&mut OpenPage<'s>> {
+        let is_ours = |page: &&mut OpenPage<'_>| std::ptr::eq(page.id, tag::<T>());
+        // Most loops post one type, whose page then has a fixed address.
+        let (first, rest) = self.open.split_first_mut()?;
+        if is_ours(&first) { Some(first) } else { rest.iter_mut().find(is_ours) }
     }
 
-    /// As [`put`](Self::put), after opening the type's page if that is possible.
+    /// Posts an item. It is given back if the type's page is not open.
+    #[inline(always)]
+    pub fn put<T: Value>(&mut self, bit: usize, item: T) -> Result<(), T> {
+        let Some(page) = self.page_of::<T>() else { return Err(item) };
+        // SAFETY: the page's id is that of `T`.
+        unsafe { page.put(bit, item) };
+        Ok(())
+    }
+
+    /// Returns `false` if the type's page is not open.
+    #[inline(always)]
+    pub fn clear<T: Value>(&mut self, bit: usize) -> bool {
+        self.page_of::<T>().map(|page| page.flags[bit % PAGE] |= CLEARED).is_some()
+    }
+
+    /// Posts an item or, with `None`, clears it. It is given back if the type's page cannot be opened.
     #[inline]
     pub fn open_and_put<T: Value>(&mut self, index: TypeIndex, bit: usize, item: Option<T>) -> Result<(), Option<T>> {
         let Some(claim) = &self.claim else { return Err(item) };
@@ -261,8 +235,11 @@ impl<'s> OpenPages<'s> {
             let target = Target { items: items.cast(), marks, earlier, is_cleared };
             self.open.push(OpenPage { id: tag::<T>(), target, flags: [0; PAGE] });
         }
-        // SAFETY: the page's id is that of `T`.
-        unsafe { self.open[at].put(bit, item) };
+        match item {
+            // SAFETY: the page's id is that of `T`.
+            Some(item) => unsafe { self.open[at].put(bit, item) },
+            None => self.open[at].flags[bit % PAGE] |= CLEARED,
+        }
         Ok(())
     }
 }
@@ -271,9 +248,8 @@ impl OpenPage<'_> {
     /// # Safety
     /// The page was opened for `T`.
     #[inline(always)]
-    unsafe fn put<T>(&mut self, bit: usize, item: Option<T>) {
+    unsafe fn put<T>(&mut self, bit: usize, item: T) {
         let (bit, flag) = (bit % PAGE, &mut self.flags[bit % PAGE]);
-        let Some(item) = item else { return *flag |= CLEARED };
         let has_item = needs_drop::<T>() && (*flag & WRITTEN != 0 || self.target.earlier >> bit & 1 == 1);
         *flag = WRITTEN;
         // SAFETY: the whole page is claimed, and a slot has an item if it had one before or was written.
