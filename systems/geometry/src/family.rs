@@ -200,7 +200,7 @@ impl Family {
     pub fn propagate(&mut self, tasks: &TaskManager) -> usize {
         // Each subtree is walked once, from the highest node in it that has changed.
         let (mut moved, mut stale) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.stale));
-        moved.retain(|&key| !self.ancestors(key).any(|node| self.has_moved(node)));
+        moved.retain(|&key| !self.ancestors(key).any(|node| node.moved_in.load(Relaxed) == self.round));
         let mut tops = 0;
         for at in 0..stale.len() {
             if !self.ancestors(stale[at]).any(|node| node.is_stale) {
@@ -226,7 +226,7 @@ impl Family {
     }
 
     fn walk(&self, node: &Node, space: Option<Space>, is_carried: bool, tasks: &TaskManager) {
-        let has_moved = is_carried || self.has_moved(node);
+        let has_moved = is_carried || node.moved_in.load(Relaxed) == self.round;
         node.space.set(space);
         if has_moved {
             node.moved_in.store(self.round, Relaxed);
@@ -241,15 +241,15 @@ impl Family {
         }
     }
 
+    /// Whether a parent has moved in this round.
     #[inline]
-    fn has_moved(&self, node: &Node) -> bool {
-        node.moved_in.load(Relaxed) == self.round
+    pub fn has_moved(&self, key: NodeKey) -> bool {
+        self.nodes.get(key).is_some_and(|node| node.moved_in.load(Relaxed) == self.round)
     }
 
-    /// A parent's space, if it has moved in this round or `in_any_case`.
-    #[inline]
-    pub fn space(&self, key: NodeKey, in_any_case: bool) -> Option<Space> {
-        self.nodes.get(key).filter(|node| in_any_case || self.has_moved(node))?.space.get()
+    #[inline(always)]
+    pub fn space(&self, key: NodeKey) -> Option<Space> {
+        self.nodes.get(key)?.space.get()
     }
 
     /// Calls `f` with each object under a parent.

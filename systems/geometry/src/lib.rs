@@ -278,21 +278,18 @@ impl Geometry {
                 children = children.among(moved.iter().copied());
             }
             children.par_update(|Placement { kin, .. }, local| {
-                let above = family.space(kin.parent, std::mem::take(&mut kin.has_moved));
-                let pose = above.map(|above| match family.space(kin.own, true) {
-                    Some(own) => own.pose,
-                    None => above.place(Pose::of_local(local)),
-                });
-                (
-                    pose.map(|pose| Position(pose.position)),
-                    pose.map(|pose| Orientation(pose.orientation)),
-                    pose.map(|pose| Scale(pose.scale)),
-                )
+                let is_due = std::mem::take(&mut kin.has_moved) || family.has_moved(kin.parent);
+                let pose = match is_due.then(|| family.space(kin.own)) {
+                    Some(Some(own)) => own.pose,
+                    Some(None) if let Some(above) = family.space(kin.parent) => above.place(Pose::of_local(local)),
+                    _ => return (None, None, None),
+                };
+                (Some(Position(pose.position)), Some(Orientation(pose.orientation)), Some(Scale(pose.scale)))
             });
         }
         // The loop read local poses, and a task does not read its own posts.
         for (id, local) in jumps.drain(..) {
-            if let Some(above) = family.parent(id).and_then(|parent| family.space(family.key(parent), true)) {
+            if let Some(above) = family.parent(id).and_then(|parent| family.space(family.key(parent))) {
                 let pose = above.place(local);
                 task.post(id, Position(pose.position));
                 task.post(id, Orientation(pose.orientation));

@@ -27,7 +27,7 @@ impl Pose {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_local((position, orientation, scale): Local<'_>) -> Self {
         Self {
             position: position.map_or(DVec3::ZERO, |value| value.0),
@@ -55,13 +55,13 @@ pub(crate) struct Space {
 }
 
 impl Space {
-    #[inline]
+    #[inline(always)]
     pub fn of(pose: Pose) -> Self {
         Self { pose, turn: pose.orientation.as_dquat().normalize() }
     }
 
     /// Where a child is. Scales multiply axis by axis, so a child is never sheared.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, child: Pose) -> Pose {
         Pose {
             position: self.pose.position + self.turn * (self.pose.scale.as_dvec3() * child.position),
@@ -70,9 +70,9 @@ impl Space {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_child(&self, child: Option<Pose>) -> Option<Self> {
-        child.map(|child| Self::of(self.place(child)))
+        Some(Self::of(self.place(child?)))
     }
 }
 
@@ -86,7 +86,7 @@ pub(crate) struct SharedSpace {
 }
 
 impl SharedSpace {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self) -> Option<Space> {
         let double = |at: usize| f64::from_bits(self.doubles[at].load(Relaxed));
         let float = |at: usize| f32::from_bits(self.floats[at].load(Relaxed));
@@ -100,7 +100,7 @@ impl SharedSpace {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&self, space: Option<Space>) {
         self.is_some.store(space.is_some(), Relaxed);
         if let Some(Space { pose: Pose { position, orientation, scale }, turn }) = space {
