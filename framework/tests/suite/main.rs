@@ -2,6 +2,7 @@
 //! signals, never for time to pass.
 
 mod changes;
+mod fast_paths;
 mod faults;
 mod free_step;
 mod lending;
