@@ -1,6 +1,7 @@
 //! Purlin's benchmarks. `docs/performance.md` describes the workloads and the method.
 
 mod bodies;
+mod by_hand;
 mod gameplay;
 mod kernels;
 mod loading;
@@ -53,6 +54,7 @@ fn serve(order: &Order) -> Result<()> {
         "purlin" if is_for_pools => pools::run(&TaskManager::new(order.threads)?, &order.workload),
         "purlin" => ours::run_engine(order)?,
         "serial" if is_for_pools => pools::run(&pools::Serial, &order.workload),
+        "serial" if by_hand::WORKLOADS.contains(&&*order.workload) => by_hand::run(&order.workload),
         "serial" => worlds::by_hand(&order.workload),
         #[cfg(feature = "peers")]
         _ => peers::run(order)?,

@@ -10,6 +10,7 @@ use serde::Serialize;
 pub const POOL_WORKLOADS: [&str; 7] = ["join", "spawn", "for_100k", "for_1k", "skewed", "graph", "burst"];
 /// Shown beside Bevy's default. They count as the peer to beat only in the gameplay workloads.
 pub const VARIANTS: [&str; 4] = ["bevy_one_thread", "bevy_mixed", "bevy_dirty_list", "bevy_par_iter"];
+const WAYS_OF_BEVY: [&str; 3] = ["bevy", "bevy_one_thread", "bevy_mixed"];
 
 pub fn workloads() -> Vec<String> {
     let changes = ["100k", "1m"]
@@ -35,7 +36,8 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         "systems_64" | "churn" | "game" => (&[], &["bevy", "bevy_one_thread"]),
         "contended" => (&["serial"], &["bevy", "bevy_par_iter"]),
         "load" => (&["toml"], &[]),
-        _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &["bevy", "bevy_one_thread", "bevy_mixed"]),
+        _ if crate::by_hand::WORKLOADS.contains(&workload) => (&["serial"], &WAYS_OF_BEVY),
+        _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &WAYS_OF_BEVY),
         "frame_cap" => (&["spin_sleep"], &[]),
         _ if workload.starts_with("changes") => (&["serial"], &["bevy", "bevy_one_thread", "bevy_dirty_list"]),
         _ if crate::bodies::WORKLOADS.contains(&workload) => (&[], &["rapier"]),
