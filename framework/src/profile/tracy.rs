@@ -32,10 +32,10 @@ pub(super) fn start() -> super::Client {
 fn client() -> Option<Client> {
     thread_local!(static IS_NAMED: Cell<bool> = const { Cell::new(false) });
     let client = Client::running()?;
-    if !IS_NAMED.replace(true) {
-        if let Some(name) = std::thread::current().name() {
-            client.set_thread_name(name);
-        }
+    if !IS_NAMED.replace(true)
+        && let Some(name) = std::thread::current().name()
+    {
+        client.set_thread_name(name);
     }
     Some(client)
 }

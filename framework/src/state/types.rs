@@ -15,6 +15,9 @@ use crate::sync::this_copy;
 
 pub type AnyValue = dyn Any + Send + Sync;
 
+/// Where a value of a task's new object goes.
+type NewValue<'a> = (&'a mut Outbox, TypeIndex, Ordinal);
+
 #[derive(Clone, Copy)]
 pub struct ValueKind {
     pub view: bool,
@@ -22,7 +25,7 @@ pub struct ValueKind {
     pub new_posts: fn() -> Box<dyn AnyPosts>,
     pub read: fn(&Data, &mut Found) -> Result<Box<AnyValue>>,
     /// Reads it with these arguments, as a value of a task's new object.
-    pub read_initial: fn(&Data, &[Data], (&mut Outbox, TypeIndex, Ordinal)) -> Result<()>,
+    pub read_initial: fn(&Data, &[Data], NewValue<'_>) -> Result<()>,
 }
 
 #[derive(Clone, Copy)]
