@@ -1,4 +1,5 @@
-//! The environment manager: a scene's variables, its requests to the engine, and the engine's status.
+//! The environment manager: a scene's variables and its requests to the engine, and the form in which
+//! the engine tells its status.
 
 use std::sync::Arc;
 

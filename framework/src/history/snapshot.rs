@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Faults, Result};
 use crate::presentation::Presentation;
 use crate::scheduler::{Progress, SavedRunningSystem};
 use crate::simulation::{Input, Simulation};
-use crate::state::{SavedState, Whole};
+use crate::state::{SavedState, SharedState};
 use crate::system::Frame;
 use crate::tasks::TaskManager;
 
@@ -24,11 +24,11 @@ pub(crate) struct Snapshot {
     host_calls: u64,
 }
 
-fn whole<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> Whole<'a> {
+fn whole<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> SharedState<'a> {
     let mut observers: Vec<_> = simulation.scheduler.observers().chain(presentation.systems.observers()).collect();
     observers.sort_by_key(|observer| observer.system);
     let managers = [&mut simulation.state, &mut presentation.view.values];
-    Whole { scene: &mut simulation.scene, managers, observers, schema: &*simulation.catalog }
+    SharedState { scene: &mut simulation.scene, managers, observers, schema: &*simulation.catalog }
 }
 
 impl Snapshot {

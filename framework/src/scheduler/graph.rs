@@ -72,6 +72,7 @@ impl Graph {
                 longest = longest.max(system.measures.cost - HANDOVER);
             }
         }
+        // Other threads could take all but the longest task.
         self.is_worth_sharing = total - longest > WORTH_SHARING;
         if !is_same || self.rounds_left == 0 {
             self.compile(systems);
@@ -174,6 +175,7 @@ impl Graph {
             last = last.max(Some((self.finish[place], place)));
         }
         self.with_results.sort_unstable();
+        // The critical path is followed back from the system that finished last.
         let chain =
             std::iter::successors(last.map(|(_, place)| place), |&system| latest(&self.finish, &self.sources[system]));
         account.chain.extend(chain.map(|system| (systems[system].entry.name, systems[system].measures.effort.span)));

@@ -206,6 +206,7 @@ impl RunningSystem {
             return;
         }
         if let Some(runner) = &mut self.runner {
+            // It runs on the shared state now, so nobody need keep a private copy up to date.
             if self.observer.stale.is_some() {
                 (runner.replica, self.observer.stale) = (None, None);
             }

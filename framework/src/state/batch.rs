@@ -1,5 +1,6 @@
 //! Lists that one task writes and many observers read, each at its own pace, without a copy.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -14,6 +15,9 @@ pub const NO_SLOT: Slot = Slot::MAX;
 /// Items that one thread looks up at a time.
 const CHUNK: usize = 512;
 
+/// How many of its lent lists a task looks at as it lands. Slow readers may hold any number.
+const MAX_RECLAIMED: usize = 16;
+
 /// A list that can be emptied and keep its memory.
 pub trait Reusable: Default {
     fn clear(&mut self);
@@ -27,7 +31,7 @@ pub trait Reusable: Default {
 pub struct Recycled<T> {
     pub open: T,
     pub sealed: Option<Arc<T>>,
-    lent: Vec<Arc<T>>,
+    lent: VecDeque<Arc<T>>,
     /// Those from `emptied` on still have their items.
     free: Vec<Arc<T>>,
     emptied: usize,
@@ -55,7 +59,12 @@ impl<T: Reusable> Recycled<T> {
     pub fn release(&mut self) -> bool {
         self.open.clear();
         self.lent.extend(self.sealed.take());
-        self.free.extend(self.lent.extract_if(.., |list| Arc::strong_count(list) == 1));
+        for _ in 0..self.lent.len().min(MAX_RECLAIMED) {
+            match self.lent.pop_front() {
+                Some(list) if Arc::strong_count(&list) == 1 => self.free.push(list),
+                in_use => self.lent.extend(in_use),
+            }
+        }
         !self.lent.is_empty() || self.emptied < self.free.len()
     }
 }
@@ -69,12 +78,12 @@ pub struct Batch<E> {
     /// The directory's version when they were looked up.
     version: AtomicU64,
     /// Whether an object was not found.
-    has_strangers: AtomicBool,
+    has_unresolved: AtomicBool,
 }
 
 impl<E> Default for Batch<E> {
     fn default() -> Self {
-        Self { items: Vec::new(), slots: Vec::new(), version: AtomicU64::new(0), has_strangers: false.into() }
+        Self { items: Vec::new(), slots: Vec::new(), version: AtomicU64::new(0), has_unresolved: false.into() }
     }
 }
 
@@ -91,8 +100,8 @@ impl<E> Batch<E> {
     }
 
     /// Whether some item is addressed to an object that did not exist when it was last looked up.
-    pub fn has_strangers(&self) -> bool {
-        self.has_strangers.load(Relaxed)
+    pub fn has_unresolved(&self) -> bool {
+        self.has_unresolved.load(Relaxed)
     }
 
     /// Each item's object and its slot, or [`NO_SLOT`].
@@ -113,7 +122,7 @@ impl<E: Sync> Batch<E> {
     pub fn refresh(&self, directory: &Directory, tasks: &TaskManager) {
         if self.version.load(Relaxed) != directory.version() {
             self.look_up(directory, tasks, |_| true);
-        } else if self.has_strangers() {
+        } else if self.has_unresolved() {
             self.look_up(directory, tasks, |slot| slot.load(Relaxed) == NO_SLOT);
         }
     }
@@ -121,16 +130,16 @@ impl<E: Sync> Batch<E> {
     #[inline]
     fn look_up(&self, directory: &Directory, tasks: &TaskManager, is_wanted: impl Fn(&AtomicU32) -> bool + Sync) {
         self.version.store(directory.version(), Relaxed);
-        self.has_strangers.store(false, Relaxed);
+        self.has_unresolved.store(false, Relaxed);
         spread(tasks, self.items.len(), self.items.chunks(CHUNK).zip(self.slots.chunks(CHUNK)), |(items, slots)| {
-            let (mut finder, mut has_strangers) = (Finder::NEW, false);
+            let (mut finder, mut has_unresolved) = (Finder::NEW, false);
             for ((id, _), slot) in items.iter().zip(slots.iter()).filter(|(_, slot)| is_wanted(slot)) {
                 let found = finder.find(directory, *id);
-                has_strangers |= found.is_none();
+                has_unresolved |= found.is_none();
                 slot.store(found.unwrap_or(NO_SLOT), Relaxed);
             }
-            if has_strangers {
-                self.has_strangers.store(true, Relaxed);
+            if has_unresolved {
+                self.has_unresolved.store(true, Relaxed);
             }
         });
     }

@@ -41,6 +41,8 @@ pub struct ChangeController {
     /// What extensions give to objects that exist.
     given: ValueChange,
     is_given: bool,
+    /// What they give to objects that a later command creates. It loses even to their definitions.
+    given_early: Erased<dyn AnyPosts>,
     /// Whether anyone reads the values that a commit replaces.
     pub keeps_replaced: bool,
     /// Each pair of systems that has tied, and how many of those have been reported.
@@ -77,12 +79,13 @@ impl ChangeController {
     }
 
     /// Queues a value that an extension gives. It loses to any post.
-    pub(super) fn give(&mut self, slot: Slot, value: &AnyValue, kind: &ValueKind) {
+    pub(super) fn give(&mut self, slot: Slot, value: &AnyValue, kind: &ValueKind, is_early: bool) {
         if self.given.posts.get().is_none() {
             self.given =
                 ValueChange { posts: Erased::new((kind.new_posts)()), priority: i32::MAX, ..ValueChange::default() };
+            self.given_early = Erased::new((kind.new_posts)());
         }
-        if let Some(posts) = self.given.posts.get_mut() {
+        if let Some(posts) = if is_early { &mut self.given_early } else { &mut self.given.posts }.get_mut() {
             posts.put_copy(slot, value);
         }
         self.given.slots.insert(slot);
@@ -101,6 +104,7 @@ impl ChangeController {
                 posts.slots().into_iter().for_each(|slots| change.slots.add_all(slots));
             }
         }
+        // Each pair of sources: the loser gives up the slots that they share, and remembers them.
         for split in 1..queue.len() {
             let (earlier, [later, ..]) = queue.split_at_mut(split) else { continue };
             for earlier in earlier {
@@ -132,6 +136,9 @@ impl ChangeController {
 
     /// Writes what was settled to the column: definitions' values, extensions' values, and then posts.
     pub(super) fn commit(&mut self, column: &mut dyn AnyColumn, landing: &[Outbox], tasks: &TaskManager) {
+        if let Some(early) = self.given_early.get_mut().filter(|_| self.is_given) {
+            early.commit(column, false, tasks);
+        }
         for change in &mut self.queue[..self.queued] {
             if let Some(posts) = change.posts.get_mut() {
                 posts.commit_initial(landing[change.outbox].created(), column, tasks);
@@ -154,6 +161,9 @@ impl ChangeController {
 
     /// Drops what is left of the distribution, once its record has been read.
     pub(super) fn clear(&mut self, tasks: &TaskManager) {
+        if let Some(early) = self.given_early.get_mut() {
+            early.clear(Some(tasks));
+        }
         for change in self.queue[..self.queued].iter_mut().chain(self.is_given.then_some(&mut self.given)) {
             change.slots.clear();
             change.lost.clear();

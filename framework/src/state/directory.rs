@@ -136,6 +136,7 @@ impl Directory {
         tasks: &TaskManager,
     ) -> Result<(), ObjectId> {
         given.clear();
+        // Free slots are taken a word at a time.
         let mut wanted = ids.len();
         while wanted > 0 {
             let free = !self.live.word(self.first_gap);
@@ -150,6 +151,7 @@ impl Directory {
         self.live.add_all(given);
         self.cover(self.first_gap + 1);
 
+        // Each block then takes its stretch of the ids.
         slots.resize(ids.len(), 0);
         let (mut new_ids, mut new_slots) = (ids, &mut slots[..]);
         let blocks = self.ids.chunks_mut(PAGE).enumerate().filter(|(block, _)| given.block(*block).0 != 0);

@@ -42,7 +42,7 @@ pub trait AnySent: Any + Send + Sync {
     fn seal(&mut self, directory: &Directory, tasks: &TaskManager);
     /// See [`Batch::refresh`].
     fn refresh(&self, directory: &Directory, tasks: &TaskManager);
-    fn has_strangers(&self) -> bool;
+    fn has_unresolved(&self) -> bool;
     /// See [`Recycled::release`].
     fn release(&mut self) -> bool;
     fn new_received(&self) -> Box<dyn AnyReceived>;
@@ -79,8 +79,8 @@ impl<E: Event> AnySent for Sent<E> {
         }
     }
 
-    fn has_strangers(&self) -> bool {
-        self.0.sealed.as_ref().is_some_and(|batch| batch.has_strangers())
+    fn has_unresolved(&self) -> bool {
+        self.0.sealed.as_ref().is_some_and(|batch| batch.has_unresolved())
     }
 
     fn release(&mut self) -> bool {

@@ -10,7 +10,8 @@ use super::hash::Hashes;
 use super::slots::SlotSet;
 use super::universal_scene::ObjectChanges;
 use super::{
-    Access, ChangeRecord, Columns, Command, Directory, Kind, Outbox, Phase, TypeIndex, Types, UniversalScene, spread,
+    Access, ChangeRecord, Columns, Command, Directory, Kind, Outbox, Phase, SCENE_SLOT, TypeIndex, Types,
+    UniversalScene, spread,
 };
 use crate::error::Result;
 use crate::random;
@@ -91,7 +92,9 @@ impl StateManager {
         let (directory, ObjectChanges { created, removed, .. }) = (&scene.directory, &scene.changes);
         // A task looked its addressees up before the creations, and a late one some clocks ago.
         landing.iter().flat_map(Outbox::sent).for_each(|(_, sent)| sent.refresh(directory, tasks));
-        let work = self.enqueue(landing, directory);
+
+        // Each type settles its conflicts and commits, on its own.
+        let work = self.enqueue(landing, directory, created);
         if work > 0 {
             let (landing, columns) = (&*landing, self.columns.entries(self.controllers.len()));
             let busy = self.controllers.iter_mut().zip(columns).filter(|(controller, _)| controller.is_busy());
@@ -107,6 +110,7 @@ impl StateManager {
             orders.refusals.drain(..).for_each(|refusal| self.warnings.warn(refusal));
         }
 
+        // Readers see the new values, while the removed objects are still there.
         let mut record = ChangeRecord {
             phase,
             scene,
@@ -121,6 +125,7 @@ impl StateManager {
         }
         read(&mut record);
 
+        // The record has been read: the posts' memory goes back, and the removed objects' values go.
         if work > 0 {
             for (index, controller) in
                 self.controllers.iter_mut().enumerate().filter(|(_, controller)| controller.is_busy())
@@ -142,8 +147,9 @@ impl StateManager {
     }
 
     /// Hands all posts to their controllers. Returns a measure of how many there are.
-    fn enqueue(&mut self, landing: &mut [Outbox], directory: &Directory) -> usize {
-        let mut total = 0;
+    fn enqueue(&mut self, landing: &mut [Outbox], directory: &Directory, created: &SlotSet) -> usize {
+        // New slots rise in the order of the commands, so this tells which objects are yet to be created.
+        let (mut total, mut newest) = (0, SCENE_SLOT);
         for (at, outbox) in landing.iter_mut().enumerate() {
             let (source, priority) = (outbox.source, self.accesses[outbox.source].priority);
             for (posts, controller) in outbox.posts.entries(0).iter_mut().zip(&mut self.controllers) {
@@ -153,10 +159,13 @@ impl StateManager {
                 }
             }
             for command in outbox.commands() {
+                if let Command::Create(_, run) = command {
+                    newest = outbox.created()[run.end as usize - 1];
+                }
                 let Command::Extend(id, template) = command else { continue };
                 for ((index, value), slot) in template.values.iter().zip(directory.slot(*id).into_iter().cycle()) {
                     if let Kind::Value(kind) = &self.types[*index].kind {
-                        self.controllers[*index].give(slot, &**value, kind);
+                        self.controllers[*index].give(slot, &**value, kind, slot > newest && created.contains(slot));
                         total += 1;
                     }
                 }

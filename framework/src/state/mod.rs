@@ -45,7 +45,7 @@ pub(crate) use outbox::{Orders, Outbox};
 pub(crate) use packed::{Packed, Schema};
 pub(crate) use record::{ChangeRecord, Phase};
 pub(crate) use storage::ByType;
-pub(crate) use stored::{SavedState, Whole};
+pub(crate) use stored::{SavedState, SharedState};
 pub(crate) use types::{AnyValue, Kind, Types, ValueKind};
 pub(crate) use universal_scene::UniversalScene;
 

@@ -141,7 +141,7 @@ impl Observer {
             self.receive(
                 index,
                 &events.created,
-                Audience { reach, own, poster: None, takes_strangers: true, only: None },
+                Audience { reach, own, poster: None, takes_unresolved: true, only: None },
                 tasks,
             );
         }
@@ -155,11 +155,11 @@ impl Observer {
             // Through an edge it has had every event but those for objects that it did not know.
             let has_seen = record.phase != Phase::Intake && self.saw.contains(&outbox.source);
             let only = has_seen.then(|| if reach == Reach::All { record.created() } else { &own.fresh });
-            if only.is_none_or(|only| !only.is_empty()) || reach == Reach::All && sent.has_strangers() {
+            if only.is_none_or(|only| !only.is_empty()) || reach == Reach::All && sent.has_unresolved() {
                 self.receive(
                     index,
                     sent,
-                    Audience { reach, own, poster: Some(outbox.source), takes_strangers: true, only },
+                    Audience { reach, own, poster: Some(outbox.source), takes_unresolved: true, only },
                     tasks,
                 );
             }
@@ -168,7 +168,7 @@ impl Observer {
             self.receive(
                 index,
                 &events.removed,
-                Audience { reach, own, poster: None, takes_strangers: true, only: None },
+                Audience { reach, own, poster: None, takes_unresolved: true, only: None },
                 tasks,
             );
         }
@@ -178,7 +178,7 @@ impl Observer {
         if sent.len() > 0 {
             let takes_all = audience.reach == Reach::All
                 && audience.only.is_none()
-                && (audience.takes_strangers || !sent.has_strangers());
+                && (audience.takes_unresolved || !sent.has_unresolved());
             let pick = |slots: &[AtomicU32], picks: &mut [u64]| audience.pick(slots, picks, tasks);
             self.inbox.touched = true;
             sent.deliver(self.inbox.events.get_or(index, || sent.new_received()), (!takes_all).then_some(&pick));
@@ -196,7 +196,7 @@ impl Observer {
                 self.receive(
                     used.index,
                     sent,
-                    Audience { reach, own, poster, takes_strangers: false, only: None },
+                    Audience { reach, own, poster, takes_unresolved: false, only: None },
                     tasks,
                 );
             }
@@ -236,7 +236,7 @@ struct Audience<'a> {
     own: &'a Extensions,
     poster: Option<SystemIndex>,
     /// Whether one that listens to all objects gets events for those that do not exist.
-    takes_strangers: bool,
+    takes_unresolved: bool,
     /// Of the objects that exist, only these.
     only: Option<&'a SlotSet>,
 }
@@ -265,7 +265,7 @@ impl Audience<'_> {
     fn takes(&self, slot: Slot) -> bool {
         let (page, bit) = slots::split(slot);
         match self.reach {
-            Reach::All if slot == NO_SLOT => self.takes_strangers,
+            Reach::All if slot == NO_SLOT => self.takes_unresolved,
             _ if self.only.is_some_and(|only| !only.contains(slot)) => false,
             Reach::All => true,
             Reach::Own => self.own.interest(page, self.poster) >> bit & 1 == 1,

@@ -43,8 +43,10 @@ pub struct Posts<T> {
     pub initial: ForNew<T>,
     /// Only in the outbox of a loop's share.
     pub deferred: Vec<Deferred<T>>,
-    /// The slots that the last sweep posted in place, and whether the one under way has written or cleared any.
+    /// The slots that the last sweep posted in place, and those of them that it cleared.
     pub(super) swept: SlotSet,
+    pub(super) swept_away: SlotSet,
+    /// Whether the sweep under way has written any, and cleared any.
     pub(super) is_written: AtomicBool,
     pub(super) is_cleared: AtomicBool,
 }
@@ -60,6 +62,7 @@ impl<T: Value> Posts<T> {
             initial: Vec::new(),
             deferred: Vec::new(),
             swept: SlotSet::new(),
+            swept_away: SlotSet::new(),
             is_written: AtomicBool::new(false),
             is_cleared: AtomicBool::new(false),
         })
@@ -196,6 +199,7 @@ impl<T: Value> AnyPosts for Posts<T> {
     fn absorb(&mut self, share: &mut dyn AnyPosts, first_ordinal: Ordinal) {
         let share: &mut Self = cast_mut(share);
         for Deferred { slot, is_ahead, value } in share.deferred.drain(..) {
+            // What an object has since posted on itself is the later post.
             if !(is_ahead && self.swept.contains(slot)) {
                 self.put(slot, value);
             }
@@ -207,6 +211,7 @@ impl<T: Value> AnyPosts for Posts<T> {
     }
 
     fn place(&mut self, created: &[Slot], directory: &Directory, tasks: &TaskManager) {
+        // Posts by ordinal were made before any by id to the same object, so they go in first.
         place_new(&mut self.first, created, &mut self.values, tasks);
         let (mut unplaced, mut finder) = (std::mem::take(&mut self.unplaced), Finder::NEW);
         for (id, value) in unplaced.drain(..) {

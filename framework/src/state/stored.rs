@@ -36,7 +36,7 @@ enum SavedNotice {
 }
 
 /// The whole shared state of a scene.
-pub struct Whole<'a> {
+pub struct SharedState<'a> {
     pub scene: &'a mut UniversalScene,
     /// That of the simulated values, and that of the view values.
     pub managers: [&'a mut StateManager; 2],
@@ -44,7 +44,7 @@ pub struct Whole<'a> {
     pub schema: &'a dyn Schema,
 }
 
-impl Whole<'_> {
+impl SharedState<'_> {
     pub fn save(&self) -> Result<SavedState> {
         let directory = &self.scene.directory;
         let objects = directory.live().iter().filter(|&slot| slot != SCENE_SLOT);
@@ -165,6 +165,8 @@ impl SavedObserver {
                 SavedNotice::LinkLost(owner, subject) => Notice::LinkLost { owner, subject },
             });
         }
+        // A batch of removals is saved whole, and most of it may be other systems' objects.
+        inbox.noticed -= self.notices.iter().filter(|notice| matches!(notice, SavedNotice::Removed(..))).count();
         for (name, slots) in &self.changed {
             if let Some((index, _)) = schema.types().named(name) {
                 inbox.changed_mut(index).add_masked(slots, live);

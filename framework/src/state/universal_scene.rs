@@ -86,6 +86,7 @@ impl UniversalScene {
                     .map_err(|error| error.context(format!("`{name}` cannot create an object")))?;
             }
             self.find_removed(landing, tasks);
+            // The directory now stays as it is, so all systems can follow it at once.
             let (directory, ObjectChanges { created, removed, .. }) = (&self.directory, &self.changes);
             let commands: usize = landing.iter().map(|outbox| outbox.commands().len()).sum();
             let work = 4 * commands + created.page_count() + removed.page_count();

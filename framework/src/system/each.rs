@@ -108,6 +108,10 @@ impl<'a, S: System> Task<'a, S> {
 
     /// Posts what `update` returns on each of this system's objects that has a `T`, in parallel. It is
     /// short for `each::<&T>().par_update(update)`.
+    ///
+    #[doc = example!()]
+    /// task.par_update(|armour, health: &Health| Health(health.0.max(armour.left)));
+    #[doc = end!()]
     #[track_caller]
     pub fn par_update<T: Value, B: Bundle>(&mut self, update: impl Fn(&mut S::Object, &T) -> B + Sync) {
         self.each::<&T>().par_update(update);
@@ -145,6 +149,10 @@ impl<'a, Q: Query, Over> Loop<'_, 'a, Q, Over> {
 
     /// Only objects that are among `ids`, or among those of an earlier call of this. The loop then costs
     /// what is listed, not what exists. It keeps its own order, and visits none twice.
+    ///
+    #[doc = example!()]
+    /// task.each::<()>().among([hero, target]).for_each(|armour, (), _| armour.left = 0);
+    #[doc = end!()]
     pub fn among(mut self, ids: impl IntoIterator<Item = ObjectId>) -> Self {
         let (chosen, directory) = (&mut self.plan.buffers.chosen, self.plan.view.world.directory);
         if !std::mem::replace(&mut self.plan.is_chosen, true) {
@@ -223,6 +231,11 @@ impl<'a, Q: Query, O: Send> Loop<'_, 'a, Q, OwnObjects<'_, O>> {
 
     /// Replaces the contents of `list` with what `map` returns for each object, in the loop's order. It
     /// runs in parallel, and allocates only if the list must grow.
+    ///
+    #[doc = example!()]
+    /// let mut strengths = Vec::new();
+    /// task.each::<&Health>().par_collect(&mut strengths, |armour, health| armour.left + health.0);
+    #[doc = end!()]
     #[track_caller]
     pub fn par_collect<T: Default + Send>(mut self, list: &mut Vec<T>, map: impl Fn(&mut O, Q::Item<'a>) -> T + Sync) {
         let Some(source) = self.settle() else { return list.clear() };

@@ -34,6 +34,10 @@ impl<'a, S> Task<'a, S> {
     /// A value as this frame should show it, between the last two clocks. It is the latest for an
     /// object that was just created or that [snapped](Self::snap). Needs
     /// [`Setup::interpolates`](super::Setup::interpolates).
+    ///
+    #[doc = example!()]
+    /// let shown = task.blended::<Health>(hero).map_or(0, |health| health.0);
+    #[doc = end!()]
     pub fn blended<T: Value>(&self, id: ObjectId) -> Option<T> {
         let view = self.view;
         let (index, slot) = (view.declared::<T>(T::NAME, "interpolates", |used| used.blends)?, self.slot(id)?);

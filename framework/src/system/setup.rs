@@ -60,6 +60,10 @@ impl Settings<'_> {
 ///
 /// Using a type that was not declared is an error that names the system and the type. Cadence,
 /// edges and priority are defaults, which the scene file may override or add to.
+///
+#[doc = example!()]
+/// setup.reads::<Burning>().posts::<Health>().receives::<Damage>().after("physics").every(2);
+#[doc = end!()]
 #[doc(alias = "App")]
 pub struct Setup<'a> {
     pub(crate) declared: &'a mut Declared,
@@ -98,6 +102,10 @@ impl Setup<'_> {
     }
 
     /// It reads values of type `T`.
+    ///
+    #[doc = example!()]
+    /// setup.reads::<Health>().reads::<Burning>();
+    #[doc = end!()]
     pub fn reads<T: Value>(&mut self) -> &mut Self {
         self.value::<T>(true, |_| ())
     }
@@ -144,6 +152,10 @@ impl Setup<'_> {
     }
 
     /// It sends events of type `E`.
+    ///
+    #[doc = example!()]
+    /// setup.sends::<Damage>();
+    #[doc = end!()]
     #[doc(alias = "add_message", alias = "add_event")]
     pub fn sends<E: Event>(&mut self) -> &mut Self {
         self.declare(Types::event::<E>, |used| used.writes = true)
@@ -166,6 +178,10 @@ impl Setup<'_> {
     }
 
     /// It [publishes](super::Task::publish) snapshots of the service `X`.
+    ///
+    #[doc = example!()]
+    /// setup.offers::<Weather>();
+    #[doc = end!()]
     pub fn offers<X: Service + ?Sized>(&mut self) -> &mut Self {
         self.declare(Types::service::<X>, |used| used.writes = true)
     }
@@ -187,6 +203,10 @@ impl Setup<'_> {
 
     /// It runs before `system`, which then sees its posts in the same clock. The edge vanishes if
     /// that system is not in the scene.
+    ///
+    #[doc = example!()]
+    /// setup.posts::<Health>().before("score");
+    #[doc = end!()]
     pub fn before(&mut self, system: &str) -> &mut Self {
         self.declared.before.push(system.into());
         self

@@ -33,6 +33,14 @@ pub(crate) struct Scratch {
 /// own posts. References that it returns outlive the borrow of the task, so a loop over them can post.
 ///
 /// Using a type that the system did not declare does nothing, and fails the task when it returns.
+///
+#[doc = example!()]
+/// for (id, damage) in task.events::<Damage>() {
+///     if let Some(health) = task.get::<Health>(id) {
+///         task.post(id, Health(health.0 - damage.0));
+///     }
+/// }
+#[doc = end!()]
 #[doc(alias = "Commands", alias = "SystemParam")]
 pub struct Task<'a, S> {
     pub(super) view: &'a View<'a>,
@@ -216,6 +224,11 @@ impl<'a, S> Task<'a, S> {
     }
 
     /// The threads for this task's own parallel work. In the background, they are not the frame's.
+    ///
+    #[doc = example!()]
+    /// let mut heights = vec![0.0_f32; 4096];
+    /// task.tasks().for_each(&mut heights, |at, height| *height = (at as f32).sqrt());
+    #[doc = end!()]
     #[inline]
     pub fn tasks(&self) -> &'a TaskManager {
         self.view.tasks
@@ -247,6 +260,10 @@ impl<S: System> Task<'_, S> {
     }
 
     /// This system's data for an object that it extends.
+    ///
+    #[doc = example!()]
+    /// let is_protected = task.object(hero).is_some_and(|armour| armour.left > 0);
+    #[doc = end!()]
     #[inline]
     pub fn object(&self, id: ObjectId) -> Option<&S::Object> {
         // The expected object's own id confirms it, so the directory is not touched.
@@ -274,6 +291,10 @@ impl<S: System> Task<'_, S> {
     }
 
     /// This system's objects, in an order that is the same in every run.
+    ///
+    #[doc = example!()]
+    /// let strongest = task.objects().max_by_key(|(_, armour)| armour.left).map(|(id, _)| id);
+    #[doc = end!()]
     pub fn objects(&self) -> impl Iterator<Item = (ObjectId, &S::Object)> {
         self.own().iter().map(|(_, (id, object))| (*id, object))
     }

@@ -227,6 +227,12 @@ impl<S> Task<'_, S> {
     /// Creates an object whose id is [`ObjectId::named`] of `key`, as that of a scene's own object is
     /// of its name. One that is removed and comes back by this keeps its id. It is an error if the
     /// object exists when this lands, even if the same task removes it.
+    ///
+    #[doc = example!()]
+    /// if !task.exists(ObjectId::named("boss")) {
+    ///     task.create_as("boss", ObjectDef::from_prefab("dragon"));
+    /// }
+    #[doc = end!()]
     pub fn create_as(&mut self, key: &str, definition: ObjectDef) -> ObjectId {
         // The task may have posted to this id before, so later posts must be listed after those.
         let id = ObjectId::named(key);
@@ -250,6 +256,12 @@ impl<S> Task<'_, S> {
     }
 
     /// Removes an object. Removal wins over every other change to it in the same clock.
+    ///
+    #[doc = example!()]
+    /// if task.get::<Health>(target).is_some_and(|health| health.0 <= 0) {
+    ///     task.remove(target);
+    /// }
+    #[doc = end!()]
     #[doc(alias = "despawn", alias = "Destroy")]
     #[inline]
     pub fn remove(&mut self, id: ObjectId) {

@@ -84,7 +84,9 @@ fn lend_to_rayon(tasks: &TaskManager, site: Site, body: &(dyn Fn() + Sync)) {
         // Waking threads is a cost of using them. Waiting for busy ones says nothing about the call.
         let took = (now() - start) + (start - asked).min(WAKE);
         let effort = with_scaling(tasks, site, |scaling| scaling.record(wanted, threads, took));
-        meter.iter().for_each(|meter| meter.add(effort));
+        if let Some(meter) = &meter {
+            meter.add(effort);
+        }
     }
 }
 

@@ -97,7 +97,8 @@ impl<'env> Scope<'_, 'env> {
         }
         let closure = ptr::from_mut(self.spawner.arena.alloc(task)).cast();
         let lead = self.spawner.running.get().map_or(0, |(lead, start)| lead + span_since(start));
-        self.spawner.push(Spawned { closure, run: run::<F>, lead });
+        // SAFETY: the closure is an `F`, lies in the scope's arena, and is pushed this once.
+        unsafe { self.spawner.push(Spawned { closure, run: run::<F>, lead }) };
     }
 }
 
@@ -123,8 +124,10 @@ impl<'a> Spawner<'a> {
         self.flush();
     }
 
+    /// # Safety
+    /// The task's function may be called with its closure, once, at any time until the scope ends.
     #[inline]
-    fn push(&self, task: Spawned) {
+    unsafe fn push(&self, task: Spawned) {
         let len = self.len.get();
         if len == 0 {
             self.open();

@@ -453,3 +453,22 @@ fn an_object_that_comes_back_under_its_key_has_its_id_and_the_values_that_were_k
     run(&mut engine, 1);
     assert_eq!(number(&engine, id), Some(3.0));
 }
+
+#[test]
+fn of_a_creation_and_an_extension_in_one_clock_the_later_gives_the_value() {
+    fn act<S>(task: &mut Task<S>, number: f64, creates: bool) {
+        let definition = ObjectDef::new().value(Number(number));
+        if creates {
+            task.create_as("boss", definition);
+        } else {
+            task.extend(ObjectId::named("boss"), definition.value(Label(3)));
+        }
+    }
+    for a_creates in [false, true] {
+        let rig = Rig::new().script::<0>(|setup| setup, move |task, _| act(task, 1.0, a_creates));
+        let mut engine = rig.script::<1>(|setup| setup, move |task, _| act(task, 2.0, !a_creates)).build();
+        run(&mut engine, 1);
+        let boss = ObjectId::named("boss");
+        assert_eq!((number(&engine, boss), engine.get(boss)), (Some(2.0), Some(&Label(3))), "{a_creates}");
+    }
+}

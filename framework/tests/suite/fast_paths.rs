@@ -283,3 +283,36 @@ fn types_whose_shortcuts_collide_keep_their_own_values() {
     }
     check!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33);
 }
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Fuse(bool);
+
+impl Value for Fuse {
+    const NAME: &str = "fuse";
+}
+
+impl Drop for Fuse {
+    fn drop(&mut self) {
+        if self.0 {
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+}
+
+#[test]
+fn a_value_whose_drop_panics_at_the_end_of_a_loop_leaves_nothing_to_the_next() {
+    let rig = Rig::on(Scene::new().object(ObjectDef::new().value(Label(0)).count(300)));
+    let mut engine = Rig { registry: rig.registry.value::<Fuse>().value::<Gear>(), ..rig }.build();
+    let fail = |host: &mut Task<Host>| {
+        let mut is_first = true;
+        host.all::<&Label>().for_each(|_, item| {
+            item.post(item.id(), Fuse(std::mem::take(&mut is_first)));
+            item.clear::<Fuse>(item.id());
+            item.post(item.id(), Gear::default());
+        });
+    };
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| engine.host(fail))).is_err());
+    engine.host(|host| host.all::<&Label>().par_update(|_| None::<Gear>)).unwrap();
+    run(&mut engine, 1);
+    assert_eq!(engine.host(|host| host.iter::<&Gear>().count()).unwrap(), 0);
+}

@@ -133,3 +133,21 @@ fn a_misspelt_edge_in_code_is_warned_of() {
         ["system `a` has an edge with `optinal`, which is no system; did you mean `optional`?"]
     );
 }
+
+#[test]
+fn an_error_says_what_kind_it_is() {
+    use purlin::ErrorKind;
+    let of_step = |rig: Rig| rig.build().step().unwrap_err().kind();
+    let undeclared = Rig::new().script::<0>(|setup| setup, |task, _| task.post(SCENE, Number(1.0)));
+    assert_eq!(of_step(undeclared), ErrorKind::Undeclared);
+    assert_eq!(of_step(Rig::new().script::<0>(|setup| setup, |_, _| panic!("on purpose"))), ErrorKind::Panic);
+    let misspelt = Rig::new().script::<0>(|setup| setup, |task, _| _ = task.create(ObjectDef::from_prefab("ork")));
+    assert_eq!(of_step(misspelt), ErrorKind::Scene);
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("game.save");
+    let of_load = || Rig::new().builder().load(&path).build().unwrap_err().kind();
+    assert_eq!(of_load(), ErrorKind::Io);
+    std::fs::write(&path, "no save").unwrap();
+    assert_eq!(of_load(), ErrorKind::Format);
+}

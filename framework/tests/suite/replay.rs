@@ -115,9 +115,9 @@ fn a_divergence_names_the_clock_the_type_and_the_system() {
             },
         );
     rig.builder().record(&path).clocks(20).headless().run().unwrap();
-    let error = rig.builder().threads(1).replay(&path).headless().run().unwrap_err().to_string();
+    let error = rig.builder().threads(1).replay(&path).headless().run().unwrap_err();
     assert_says(&error, &["diverges at clock 7", "`ping` differs; it was posted by `b`"]);
-    assert!(!error.contains("`number`"));
+    assert!(error.kind() == purlin::ErrorKind::Diverged && !error.to_string().contains("`number`"));
 }
 
 #[test]

@@ -111,8 +111,11 @@ impl System for Animation {
         task.each::<&Playback>()
             .changed::<Playback>()
             .for_each(|animated, wish, item| self.play(animated, wish, 0.0, now, item));
-        task.each::<()>()
-            .par_for_each(|animated, (), item| animated.player.iter_mut().for_each(|player| player.show(now, item)));
+        task.each::<()>().par_for_each(|animated, (), item| {
+            if let Some(player) = &mut animated.player {
+                player.show(now, item);
+            }
+        });
         Ok(())
     }
 }

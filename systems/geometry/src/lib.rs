@@ -63,6 +63,9 @@ pub struct Geometry {
     /// Children to place anew in this update, and objects that jumped in it.
     moved: Vec<ObjectId>,
     jumps: Vec<(ObjectId, Pose)>,
+    /// Parents whose poses are to be read again, since it may not hear of a change to them: they may not have
+    /// existed yet, or its own posts may have been in flight.
+    unconfirmed: Vec<ObjectId>,
 }
 
 impl System for Geometry {
@@ -142,6 +145,9 @@ impl System for Geometry {
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        for id in self.unconfirmed.drain(..) {
+            self.family.set_pose(self.family.key(id), Pose::read(id, self.family.parent(id).is_some(), task));
+        }
         let adoptions = task
             .changed::<Parent>()
             .map(|(id, parent)| (id, Some(parent.0)))
@@ -176,7 +182,7 @@ impl System for Geometry {
         for &id in self.family.parents().keys() {
             self.refresh_kin(id, task);
         }
-        self.moved = moved;
+        (self.moved, self.unconfirmed) = (moved, self.family.keys().keys().copied().collect());
         Ok(())
     }
 }
@@ -203,6 +209,7 @@ impl Geometry {
                 task.link(id, parent);
                 self.refresh_kin(parent, task);
                 self.moved.push(id);
+                self.unconfirmed.push(parent);
             }
         }
         Ok(())
@@ -263,7 +270,7 @@ impl Geometry {
     /// Places each child that has moved, or is under something that has. A pose is always worked out from
     /// the root down, so it does not depend on which of its ancestors changed.
     fn place_children(&mut self, task: &mut Task<Self>) {
-        let Self { family, moved, jumps } = self;
+        let Self { family, moved, jumps, .. } = self;
         for &id in &*moved {
             if let Some(Placement { kin, .. }) = task.object_mut(id).filter(|it| it.kin.parent != NodeKey::default()) {
                 kin.has_moved = true;

@@ -25,6 +25,8 @@ pub(crate) struct Quad {
     pub kind: f32,
 }
 
+const _: () = assert!(size_of::<Quad>() == 52);
+
 pub(crate) fn picture_group(maker: &Maker, view: &wgpu::TextureView) -> wgpu::BindGroup {
     let sampler = maker.sampler([Wrap::Clamp; 2], false);
     bind(

@@ -115,7 +115,9 @@ impl Module for Gpu {
     fn start(platform: &mut Platform) -> Result<Self> {
         let resources = platform.service::<dyn Resources>()?;
         let renderer = (!platform.is_checking()).then(|| Renderer::open(platform.window())).transpose()?;
-        renderer.iter().for_each(|renderer| resources.attach(renderer.maker.clone()));
+        if let Some(renderer) = &renderer {
+            resources.attach(renderer.maker.clone());
+        }
         Ok(Self { renderer: renderer.map(|renderer| Arc::new(Mutex::new(renderer))) })
     }
 

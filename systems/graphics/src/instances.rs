@@ -42,6 +42,8 @@ pub(crate) struct Change {
     finish: Vec4,
 }
 
+const _: () = assert!(size_of::<Change>() == 7 * 16);
+
 pub(crate) struct Instance {
     /// The default in a free slot, and for what is drawn from a list of its own.
     pub kind: KindId,

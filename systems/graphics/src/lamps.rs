@@ -21,6 +21,8 @@ pub(crate) struct Lamp {
     axis: Vec4,
 }
 
+const _: () = assert!(size_of::<Lamp>() == 3 * 16);
+
 /// Of those whose light reaches into view, the brightest at the eye count.
 pub(crate) fn choose(instances: &Instances, library: &Library, sight: &mut Sight, found: &mut Vec<(f32, Lamp)>) {
     found.clear();

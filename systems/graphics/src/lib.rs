@@ -86,7 +86,9 @@ impl System for Graphics {
     }
 
     fn first_values(look: &Look, values: &mut FirstValues) -> Result<()> {
-        look.model.iter().for_each(|path| _ = values.set(Depicts(path.clone())));
+        if let Some(path) = &look.model {
+            values.set(Depicts(path.clone()));
+        }
         look.check()
     }
 

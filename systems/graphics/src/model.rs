@@ -33,6 +33,8 @@ struct Uniform {
     padding: [Vec4; 14],
 }
 
+const _: () = assert!(size_of::<Uniform>() == 32 * 16);
+
 pub(crate) struct GpuPart {
     pub mesh: Arc<GpuMesh>,
     pub count: u32,

@@ -35,6 +35,8 @@ impl<T: Value> Collected<T> {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Dot(Vec4, Vec4);
 
+const _: () = assert!(size_of::<Dot>() == 2 * 16);
+
 #[derive(Default)]
 pub(crate) struct Posted {
     pub lines: Collected<Lines>,

@@ -33,6 +33,9 @@ pub(crate) struct Globals {
     pub lamps: [Lamp; MAX_LAMPS],
 }
 
+// `Pod` rules out padding, so the size fixes the layout that the shaders read, whatever glam's alignment.
+const _: () = assert!(size_of::<Globals>() == (3 * 4 + CASCADES + 9 + 3 * MAX_LAMPS) * 16);
+
 /// What one picture is of.
 pub(crate) struct Outlook {
     pub viewpoint: Viewpoint,

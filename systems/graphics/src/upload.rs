@@ -24,6 +24,8 @@ pub(crate) struct GpuVertex {
     color: [u16; 4],
 }
 
+const _: () = assert!(size_of::<GpuVertex>() == 40);
+
 impl From<Vertex> for GpuVertex {
     fn from(Vertex { position, normal, uv, color }: Vertex) -> Self {
         Self { position, normal, uv, color: color.map(|channel| (channel * 65_535.0 + 0.5) as u16) }
@@ -288,7 +290,9 @@ impl Sender {
             }
             (Sending::Mesh(mesh, to), _) => {
                 let extras: Vec<[[u32; 4]; 3]> = items.map(|at| extra(mesh, at)).collect();
-                to.extras.iter().for_each(|buffer| self.queue.write_buffer(buffer, offset as u64, cast_slice(&extras)));
+                if let Some(buffer) = &to.extras {
+                    self.queue.write_buffer(buffer, offset as u64, cast_slice(&extras));
+                }
             }
             (Sending::Image(image, skipped, texture), level) => {
                 let Some(([width, _], bytes)) = image.levels().nth(skipped + level) else { return };

@@ -142,8 +142,10 @@ impl Module for Devices {
     /// A scene must ask for the pointer in every frame, so one that is covered or gone lets go of it.
     fn end_frame(&mut self) -> Result<()> {
         let wants = std::mem::take(&mut self.hub.lock().wants_pointer);
-        if std::mem::replace(&mut self.has_pointer, wants) != wants {
-            self.window.iter().for_each(|window| window.capture_pointer(wants));
+        if std::mem::replace(&mut self.has_pointer, wants) != wants
+            && let Some(window) = &self.window
+        {
+            window.capture_pointer(wants);
         }
         Ok(())
     }

@@ -173,7 +173,9 @@ impl System for Streamer {
         stats.count("loads_waiting", self.cache.backlog()[0] as u64);
         stats.measure("startup_seconds", self.startup.as_secs_f64());
         stats.count("missed_frames", self.missed_frames);
-        self.world.iter().for_each(|world| world.stats(stats));
+        if let Some(world) = &self.world {
+            world.stats(stats);
+        }
     }
 
     fn stop(&mut self) -> Result<()> {

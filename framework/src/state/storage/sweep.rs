@@ -127,6 +127,8 @@ unsafe impl<O: Send> Sync for Shared<'_, '_, O> {}
 impl<O> Drop for Sweep<'_, O> {
     fn drop(&mut self) {
         self.posts.iter_mut().for_each(|(_, posts)| posts.end_sweep(self.plan));
+        // A user's `drop` may panic, so it comes when no mark of any type is left.
+        self.posts.iter_mut().for_each(|(_, posts)| posts.drop_swept_away());
     }
 }
 
@@ -197,12 +199,15 @@ pub trait SweepTarget {
     fn begin_sweep(&mut self, limit: usize);
     /// Moves the marks into the sets.
     fn end_sweep(&mut self, plan: &SlotSet);
+    /// Drops the posts that the sweep has cleared.
+    fn drop_swept_away(&mut self);
 }
 
 impl<T> SweepTarget for Posts<T> {
     fn begin_sweep(&mut self, limit: usize) {
         self.values.cover(limit);
         self.swept.clear();
+        self.swept_away.clear();
     }
 
     fn end_sweep(&mut self, plan: &SlotSet) {
@@ -225,13 +230,18 @@ impl<T> SweepTarget for Posts<T> {
             }
         }
         self.values.slots.add_all(&self.swept);
-        // A stale mark of clearing could only take a value away, so the drops in this pass may panic.
         for (page, _) in plan.words().take_while(|_| any_cleared) {
             let Some(block) = self.values.blocks[page / PAGE].0.get() else { continue };
             let word = block.marks.cleared[page % PAGE].swap(0, Relaxed);
             self.swept.add_word(page, word);
             self.cleared.add_word(page, word);
-            self.values.block_mut(page / PAGE).remove_word(page, word);
+            self.swept_away.add_word(page, word);
+        }
+    }
+
+    fn drop_swept_away(&mut self) {
+        if !self.swept_away.is_empty() {
+            self.values.remove_all(&self.swept_away);
         }
     }
 }

@@ -58,7 +58,9 @@ impl System for Carpenter {
             self.bridge(task)?;
         }
         (0..self.beams - planks).for_each(|number| tower_beam(number, task));
-        self.model.iter().for_each(|path| drop_model(path, task));
+        if let Some(path) = &self.model {
+            drop_model(path, task);
+        }
         Ok(())
     }
 

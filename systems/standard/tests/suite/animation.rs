@@ -21,7 +21,9 @@ const ONE: fn() -> ObjectId = || ObjectId::named("it-0");
 
 /// Where the node is after so many more frames, to a tenth of a metre.
 fn after(engine: &mut Engine, frames: u64, wish: Option<Playback>) -> [f32; 2] {
-    engine.host(|host| wish.into_iter().for_each(|wish| host.post(ONE(), wish))).unwrap();
+    if let Some(wish) = wish {
+        engine.host(|host| host.post(ONE(), wish)).unwrap();
+    }
     run(engine, frames);
     let place = engine.get::<Pose>(ONE()).unwrap().0.transforms[0].translation;
     [place.x, place.y].map(|metres| (metres * 10.0).round() / 10.0)

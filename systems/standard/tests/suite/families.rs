@@ -92,3 +92,52 @@ fn every_child_is_where_its_ancestors_put_it_on_any_threads_and_across_saves() {
         assert_eq!(grow_and_shake(objects, 1, false), grow_and_shake(objects, 4, true), "{objects} objects");
     }
 }
+
+/// Gives `child` a new parent that has no place of its own.
+struct Adopter;
+
+impl System for Adopter {
+    const NAME: &str = "adopter";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Parent>();
+        Ok(Self)
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        if task.clock() == 1 {
+            let parent = task.create(ObjectDef::new());
+            task.post(ObjectId::named("child"), Parent(parent));
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_parent_that_is_made_in_the_same_clock_and_has_no_place_stands_at_the_origin() {
+    let scene = "systems.adopter = {}\nobjects = [{ name = 'child', geometry = {} }]";
+    let mut engine = engine_for(purlin_standard::registry().system::<Adopter>(), scene).build().unwrap();
+    run(&mut engine, 4);
+    engine.host(|host| host.post(ObjectId::named("child"), LocalPosition(DVec3::X))).unwrap();
+    run(&mut engine, 1);
+    assert_eq!(position(&engine, "child"), DVec3::X);
+}
+
+#[test]
+fn a_parents_teleport_counts_after_a_save_at_any_clock_of_its_flight() {
+    let objects = "objects = [{ name = 'cart', geometry = {} }, { name = 'load', geometry.parent = 'cart' }]";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("cart.save");
+    for (every, cut) in (1..4).flat_map(|every| (0..6).map(move |cut| (every, cut))) {
+        let mut engine = engine(&format!("systems.geometry.every = {every}\n{objects}")).build().unwrap();
+        engine.host(|host| host.send(ObjectId::named("cart"), Teleport::to(DVec3::Y))).unwrap();
+        run(&mut engine, cut);
+        engine.request(Request::Save(file.clone())).unwrap();
+        engine.request(Request::Load(file.clone())).unwrap();
+        run(&mut engine, 8);
+        engine.host(|host| host.post(ObjectId::named("load"), LocalPosition(DVec3::X))).unwrap();
+        run(&mut engine, 8);
+        assert_eq!(position(&engine, "load"), DVec3::X + DVec3::Y, "every {every}, cut at {cut}");
+    }
+}

@@ -96,9 +96,9 @@ fn faulty_placements_and_bodies_are_refused_by_name() {
 
 /// Notes where each of its objects would be drawn, in every frame.
 #[derive(Default)]
-struct Witness(Vec<f64>);
+struct Watcher(Vec<f64>);
 
-impl System for Witness {
+impl System for Watcher {
     const NAME: &str = "witness";
     const TIMING: Timing = Timing::AlongsideClocks;
     type Object = ();
@@ -118,7 +118,7 @@ impl System for Witness {
 fn what_is_created_and_then_teleported_is_never_drawn_in_between() {
     for body in [ObjectDef::new(), ObjectDef::new().with("physics")] {
         let mut engine =
-            engine_for(purlin_standard::registry().system::<Witness>(), "[systems.witness]\n[systems.physics]")
+            engine_for(purlin_standard::registry().system::<Watcher>(), "[systems.witness]\n[systems.physics]")
                 .build()
                 .unwrap();
         let frames = |engine: &mut Engine| (0..30).for_each(|_| engine.frame(Time::from_millis(3)).unwrap());
@@ -131,7 +131,7 @@ fn what_is_created_and_then_teleported_is_never_drawn_in_between() {
         frames(&mut engine);
         engine.host(|host| host.send(parent, Teleport::to(DVec3::X * -500.0))).unwrap();
         frames(&mut engine);
-        let mut drawn = engine.system::<Witness>().unwrap().0.clone();
+        let mut drawn = engine.system::<Watcher>().unwrap().0.clone();
         assert!(drawn.len() > 90);
         drawn.dedup();
         assert_eq!(drawn, [500.0, -500.0]);
