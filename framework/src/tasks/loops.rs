@@ -4,7 +4,9 @@
 //! stripe first, so that repeated loops find their data in the same core's cache, and then from the
 //! others. Chunks shrink as a stripe runs out, within bounds set by what an item cost last time.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use smallvec::SmallVec;
@@ -19,6 +21,8 @@ use crate::sync::{AtomicUsize, Ordering, now};
 
 /// A loop cheaper than this is over before another core could fetch its share.
 const INLINE_NANOS: f32 = 1_200.0;
+/// Up to this, it depends on the machine. See [`Trial`](super::cost::Trial).
+const TRIAL_NANOS: f32 = 8_000.0;
 /// A loop cheaper than this is over before a sleeping thread could wake.
 const WAKE_NANOS: f32 = 30_000.0;
 const MIN_CHUNK_NANOS: f32 = 600.0;
@@ -123,13 +127,20 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     // A loop that was never measured counts as worth sharing.
     let per_item = known.unwrap_or(MAX_CHUNK_NANOS).max(0.01);
     let total = per_item * len as f32;
-    if total < INLINE_NANOS {
+    let trial = (INLINE_NANOS..TRIAL_NANOS).contains(&total).then(|| local.costs.trial(site));
+    let per_item_of = |took: Duration| took.as_nanos() as u64 as f32 / len as f32;
+    if total < INLINE_NANOS || trial.is_some_and(|trial| !trial.get().shares()) {
         let start = now();
         body(0..len);
-        local.costs.record(site, len, now() - start);
+        let took = now() - start;
+        local.costs.record(site, len, took);
+        if let Some(trial) = trial {
+            trial.update(|trial| trial.after(Some(per_item_of(took))));
+        }
         return;
     }
 
+    let (began, was_helped) = (trial.filter(|trial| trial.get().is_under_way()).map(|_| now()), Cell::new(false));
     let pool = &*local.pool;
     let min_chunk = ((MIN_CHUNK_NANOS / per_item) as usize).max(1);
     let threads = pool.threads.min(len.div_ceil(min_chunk)).min((total / INLINE_NANOS) as usize + 1);
@@ -157,6 +168,7 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
         let start = now();
         let ran = shared.claim_and_run(region, local);
         let end = now();
+        was_helped.set(ran < len);
         if ran > 0 {
             local.costs.record(site, ran, end - start);
         }
@@ -167,6 +179,9 @@ fn run(local: &Local, site: Site, len: usize, body: &Body<'_>) {
     };
     // SAFETY: `start` hands all the credits on, and returns none.
     unsafe { local.fork(threads - 1, &work, start) };
+    if let Some(trial) = trial {
+        trial.update(|trial| trial.after(began.filter(|_| was_helped.get()).map(|began| per_item_of(now() - began))));
+    }
 }
 
 impl TaskManager {

@@ -62,7 +62,8 @@ struct Spawned {
     lead: Nanos,
 }
 
-/// One thread's open batch.
+/// One thread's open batch. Each spawn writes it, so it shares no cache line with what helpers read.
+#[repr(align(128))]
 struct Spawner<'a> {
     local: &'a Local,
     region: &'a Region,
