@@ -73,6 +73,20 @@ impl Data {
         }
     }
 
+    pub fn into_entries(self) -> Vec<Entry> {
+        match self.kind {
+            Kind::Table(entries) => entries,
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.entries().iter().map(|entry| &*entry.key)
     }

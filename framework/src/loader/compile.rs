@@ -1,5 +1,6 @@
 //! Turns a scene's objects into an outbox that creates them, and checks the names that they use.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -29,7 +30,7 @@ pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faul
         catalog.check_prefab(&prefab.data, &mut compiler.out.found, &mut compiler.out.faults);
     }
     for object in &document.objects {
-        let added = compiler.add(object.clone()).map_err(|error| error.at(&object.origin));
+        let added = compiler.add(object).map_err(|error| error.at(&object.origin));
         compiler.out.faults.check(added);
     }
     let Compiler { names, mut out, .. } = compiler;
@@ -53,24 +54,24 @@ struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    fn add(&mut self, mut object: Data) -> Result<()> {
-        let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
+    fn add(&mut self, object: &Data) -> Result<()> {
+        let mut object = Cow::Borrowed(object);
+        let count = object.get("count").is_some().then(|| object.to_mut().take("count")).flatten();
+        let count = count.map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
         if count.unwrap_or(1) > MAX_OBJECTS - self.count {
             return Err(Error::new(format!("a scene holds at most {MAX_OBJECTS} objects")));
         }
         self.count += count.unwrap_or(1);
-        let name = object
-            .get("name")
-            .and_then(|name| if let Kind::Text(text) = &name.kind { Some(text.clone()) } else { None });
+        let name = object.get("name").and_then(Data::as_text).map(SmolStr::from);
         match (name, count) {
-            (Some(name), None) => self.add_named(name, object),
+            (Some(name), None) => self.add_named(name, &object),
             (Some(name), Some(count)) => (0..count).try_for_each(|number| {
-                let (mut copy, name) = (object.clone(), SmolStr::from(format!("{name}-{number}")));
-                copy.slot("name").kind = Kind::Text(name.clone());
-                self.add_named(name, copy)
+                let name = SmolStr::from(format!("{name}-{number}"));
+                object.to_mut().slot("name").kind = Kind::Text(name.clone());
+                self.add_named(name, &object)
             }),
             (None, count) => {
-                let template = Arc::new(self.catalog.compile(object, &mut self.out.found)?);
+                let template = Arc::new(self.catalog.compile(&object, &mut self.out.found)?);
                 let key = random::key_of("unnamed");
                 for _ in 0..count.unwrap_or(1) {
                     self.unnamed += 1;
@@ -81,7 +82,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn add_named(&mut self, name: SmolStr, object: Data) -> Result<()> {
+    fn add_named(&mut self, name: SmolStr, object: &Data) -> Result<()> {
         let (id, origin) = (ObjectId::named(&name), object.get("name").and_then(|name| name.origin.clone()));
         if let Some((_, first)) = self.names.get(&id) {
             let place =

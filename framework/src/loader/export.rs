@@ -24,7 +24,7 @@ pub(crate) fn export(document: &Document, catalog: &Catalog) -> Result<Vec<Autho
         let (mut object, mut found) = (object.clone(), Found::default());
         let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
         let mut object = catalog.fold(object)?;
-        catalog.compile(object.clone(), &mut found)?;
+        catalog.compile(&object, &mut found)?;
         found.files.iter().for_each(|file| respell(&mut object, &file.written, &file.target));
         let name = object.get("name").map(|name| name.read_plain::<String>(&"for `name`")).transpose()?;
         for number in 0..count.unwrap_or(1) {

@@ -2,9 +2,12 @@
 //! definitions into templates, for the loader and for tasks alike.
 
 use std::any::TypeId;
+use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{Shapes, SystemEntry};
@@ -179,7 +182,7 @@ impl Catalog {
     pub fn check_prefab(&self, prefab: &Data, found: &mut Found, faults: &mut Faults) {
         for entry in prefab.entries() {
             let checked = match &*entry.key {
-                "values" | "tags" | "children" => self.add_entry(&mut Template::default(), entry.clone(), found),
+                "values" | "tags" | "children" => self.add_entry(&mut Template::default(), Cow::Borrowed(entry), found),
                 system => self.resolve(system).and_then(|_| self.check_settings(system, &entry.value, found)),
             };
             faults.check(checked.or_else(|error| error.at(&entry.origin).but_for_missing_settings()));
@@ -203,7 +206,7 @@ impl Catalog {
     }
 
     fn compile_to_keep(&self, definition: Data) -> Result<Arc<Template>> {
-        let template = self.compile(definition.clone(), &mut Found::default())?;
+        let template = self.compile(&definition, &mut Found::default())?;
         Ok(Arc::new(Template { definition, ..template }))
     }
 
@@ -229,15 +232,27 @@ impl Catalog {
         })
     }
 
-    /// Values given by name come last, so that they override what systems make of their settings.
-    pub(super) fn in_order(definition: Data) -> Vec<Entry> {
-        let DataKind::Table(mut entries) = definition.kind else { return Vec::new() };
-        entries.sort_by(|a, b| (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key)));
-        entries
+    /// The order in which an object's keys are read. Values given by name come last, so that they override what
+    /// systems make of their settings.
+    pub(super) fn by_key(a: &Entry, b: &Entry) -> Ordering {
+        (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key))
     }
 
-    pub fn compile(&self, definition: Data, found: &mut Found) -> Result<Template> {
-        let entries = Self::in_order(self.fold(definition)?);
+    pub fn compile(&self, definition: &Data, found: &mut Found) -> Result<Template> {
+        // The name and the values are read where they lie, unless they have to be merged with the prefab's.
+        let prefab = definition.get("prefab").and_then(Data::as_text).and_then(|name| self.prefabs.get(name));
+        let is_apart = |entry: &&Entry| {
+            matches!(&*entry.key, "name" | "values") && prefab.is_none_or(|it| it.data.get(&entry.key).is_none())
+        };
+        let rest = match &definition.kind {
+            DataKind::Table(all) => DataKind::Table(all.iter().filter(|entry| !is_apart(entry)).cloned().collect()),
+            other => other.clone(),
+        };
+        let folded = self.fold(Data { kind: rest, origin: definition.origin.clone() })?.into_entries();
+        let apart = definition.entries().iter().filter(is_apart).map(Cow::Borrowed);
+        let mut entries: SmallVec<[_; 8]> = folded.into_iter().map(Cow::Owned).chain(apart).collect();
+        entries.sort_unstable_by(|a, b| Self::by_key(a, b));
+
         let (mut template, mut faults) = (Template::default(), Faults::default());
         for entry in entries {
             let origin = entry.origin.clone();
@@ -250,15 +265,11 @@ impl Catalog {
         }
     }
 
-    pub(super) fn add_entry(
-        &self,
-        template: &mut Template,
-        Entry { key, value, .. }: Entry,
-        found: &mut Found,
-    ) -> Result<()> {
-        match &*key {
+    pub(super) fn add_entry(&self, template: &mut Template, entry: Cow<'_, Entry>, found: &mut Found) -> Result<()> {
+        let value = &entry.value;
+        match &*entry.key {
             "name" => template.name = Some(value.read_plain::<SmolStr>(&"for `name`")?.as_str().into()),
-            "tags" => self.add_value(template, "tags", &value, found)?,
+            "tags" => self.add_value(template, "tags", value, found)?,
             "values" => self.add_values(template, value, found)?,
             "count" => return Err(Error::new("only a scene's own objects can have a `count`")),
             "children" => {
@@ -266,36 +277,42 @@ impl Catalog {
                     .help("give each child `geometry = { parent = \"…\" }`"));
             }
             system => {
-                let Some(index) = self.resolve(system)? else { return self.check_settings(system, &value, found) };
-                let (entry, access) = &self.systems[index];
+                let Some(index) = self.resolve(system)? else { return self.check_settings(system, value, found) };
+                let (system, access) = &self.systems[index];
                 let known = found.objects.len();
                 let mut values =
                     FirstValues { access, target: Target::Template(&mut template.values), faults: Faults::default() };
-                (entry.check)(&value, &[], found, Some(&mut values))?;
+                (system.check)(value, &[], found, Some(&mut values))?;
+                template.links.reserve_exact(found.objects.len() - known);
                 template.links.extend(found.objects[known..].iter().map(|subject| (index, subject.target)));
-                template.parts.push((index, value));
+                template.parts.reserve_exact(1);
+                template.parts.push((index, entry.into_owned().value));
             }
         }
         Ok(())
     }
 
-    fn add_values(&self, template: &mut Template, mut values: Data, found: &mut Found) -> Result<()> {
-        let DataKind::Table(entries) = &mut values.kind else { return Err(Error::new("`values` must be a table")) };
+    fn add_values(&self, template: &mut Template, values: &Data, found: &mut Found) -> Result<()> {
+        let DataKind::Table(entries) = &values.kind else { return Err(Error::new("`values` must be a table")) };
         let typed = || self.types.values().map(|(_, name, _)| name).filter(|name| *name != PlainValues::NAME);
-        for entry in entries.extract_if(.., |entry| typed().any(|name| name == entry.key)) {
-            self.add_value(template, &entry.key, &entry.value, found)?;
-        }
-        for entry in &*entries {
+        let mut plain = Vec::new();
+        for entry in entries {
+            if typed().any(|name| name == entry.key) {
+                self.add_value(template, &entry.key, &entry.value, found)?;
+                continue;
+            }
             if let Some(near) = nearest(&entry.key, typed()) {
                 self.warnings.warn(format!(
                     "no value type is called `{}`, so it is kept as plain data; did you mean `{near}`?",
                     entry.key
                 ));
             }
+            plain.push(entry.clone());
         }
-        if let Some(index) = self.types.index_of(TypeId::of::<PlainValues>()).filter(|_| !entries.is_empty()) {
+        if let Some(index) = self.types.index_of(TypeId::of::<PlainValues>()).filter(|_| !plain.is_empty()) {
             // Reading it afresh refuses numbers that are not finite, and lets go of the file's text.
-            template.values.push((index, Box::new(values.read_plain::<PlainValues>(&"in `values`")?)));
+            let plain = Data { kind: DataKind::Table(plain), origin: values.origin.clone() };
+            template.values.push((index, Box::new(plain.read_plain::<PlainValues>(&"in `values`")?)));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! unusual about a definition, and every fault in one, goes the plain way through
 //! [`Catalog::instantiate`], so both ways give the same object and the same errors.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -161,7 +162,9 @@ fn compile(script: &Script, catalog: &Catalog) -> Option<(Arc<Template>, Vec<Ste
     };
     let mut template = Template { inherited: paths.iter().map(inherited).collect(), ..Template::default() };
     let mut steps = Vec::new();
-    for entry in Catalog::in_order(catalog.fold(definition.clone()).ok()?) {
+    let mut entries = catalog.fold(definition.clone()).ok()?.into_entries();
+    entries.sort_by(Catalog::by_key);
+    for entry in entries {
         add_steps(entry, catalog, &mut template, &mut steps)?;
     }
     Some((Arc::new(Template { definition, ..template }), steps))
@@ -190,7 +193,7 @@ fn add_steps(mut entry: Entry, catalog: &Catalog, template: &mut Template, steps
             None => return None,
         },
         _ => {
-            catalog.add_entry(template, entry, &mut Found::default()).ok()?;
+            catalog.add_entry(template, Cow::Owned(entry), &mut Found::default()).ok()?;
             steps.extend(template.values.drain(..).map(|(index, value)| Step::Copy(index, value)));
         }
     }
