@@ -5,6 +5,7 @@ mod by_hand;
 mod gameplay;
 mod kernels;
 mod loading;
+mod motes;
 mod ours;
 mod pacing;
 #[cfg(feature = "peers")]
