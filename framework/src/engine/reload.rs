@@ -43,7 +43,7 @@ impl Engine {
                 watch.has_failed = reloaded.is_err();
             }
             match reloaded {
-                Err(error) => self.loader.platform.warnings.warn_again(error.to_string()),
+                Err(error) => self.loader.platform.warnings.answer(error.to_string()),
                 Ok(()) if had_failed => tracing::info!("the files have no faults now"),
                 Ok(()) => {}
             }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::scene::RunningScene;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scheduler::{Cadence, NewSystem, Runner, RunningSystem, resolve_edges};
+use crate::simulation::Simulation;
 use crate::state::{Command, Outbox, SystemIndex, Types};
 use crate::system::{Catalog, Context, Declared, Frame, SavedSystem, Step, SystemEntry, Timing};
 use crate::tasks::TaskManager;
@@ -27,7 +28,8 @@ struct Spare {
 impl RunningScene {
     /// `types` starts with the scene's types. Tasks in flight are awaited, and land when they would have.
     pub fn swap(&mut self, new: Vec<NewSystem>, types: Types, frame: &Frame, tasks: &TaskManager) -> Result<()> {
-        self.systems_mut().for_each(|system| system.await_task(tasks));
+        let Simulation { scheduler, scene, .. } = &mut self.simulation;
+        scheduler.systems.iter_mut().for_each(|system| system.await_task(&scene.directory, tasks));
         let mut spares = new.into_iter().map(|new| self.spare(new)).collect::<Result<Vec<_>>>()?;
         let (types, services) =
             (Arc::new(types), (self.simulation.services.clone(), self.presentation.view.services.clone()));

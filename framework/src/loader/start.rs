@@ -204,12 +204,15 @@ impl<'a> Starter<'a> {
             }
             (Err(faults), _) => self.faults.add(faults.suggesting(&SCHEDULING_KEYS)),
             (_, Err(error)) if error.kind() == ErrorKind::Unavailable => {
-                self.loader.platform.warn(format!("system `{name}` is switched off: {error}"));
+                self.loader.platform.warnings.warn_of(name, format!("system `{name}` is switched off: {error}"));
                 self.absent.push((name, SystemStatus::Off));
                 return Vec::new();
             }
             (_, Err(error)) if !entry.essential && !self.loader.platform.is_checking() => {
-                self.loader.platform.warn(format!("system `{name}` cannot start and is switched off: {error}"));
+                self.loader
+                    .platform
+                    .warnings
+                    .warn_of(name, format!("system `{name}` cannot start and is switched off: {error}"));
             }
             (_, Err(error)) => {
                 self.faults.add(error.context(format!("system `{name}` cannot start")).at(&settings.origin))

@@ -89,7 +89,8 @@ impl Platform {
         self.replaying
     }
 
-    /// Gives a warning, unless the same one was given before.
+    /// Gives a warning, unless the same one was given before, or many from this line of code.
+    #[track_caller]
     pub fn warn(&self, message: impl Into<String>) {
         self.warnings.warn(message.into());
     }

@@ -2,7 +2,6 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::scheduler::Surroundings;
-use crate::state::events::Received;
 use crate::state::{Event, Observer, Outbox};
 use crate::system::{Context, Host, Issue, Scratch, Task, View};
 use crate::tasks::TaskManager;
@@ -61,6 +60,6 @@ impl HostSeat {
             let error = Error::new(format!("the host does not receive `{}`", E::NAME)).of_kind(ErrorKind::Undeclared);
             return Err(error.help("name the type to `EngineBuilder::receives`"));
         };
-        Ok(self.observer.inbox.events.typed_mut(index).map(Received::take).unwrap_or_default())
+        Ok(self.observer.inbox.take_events(index))
     }
 }

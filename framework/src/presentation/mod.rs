@@ -122,6 +122,8 @@ impl Presentation {
     }
 
     pub fn run_before_clocks(&mut self, simulation: &Simulation, frame: &Frame, pools: &Pools) -> Result<()> {
+        // Frame systems run in every frame, so only the host can fall behind.
+        self.systems.host.observer.check_backlog(&self.catalog.types)?;
         let scheduler = &mut self.systems.before;
         if scheduler.systems.is_empty() {
             return Ok(());
@@ -145,7 +147,7 @@ impl Presentation {
         if self.systems.alongside.systems.is_empty() {
             return Ok(());
         }
-        self.systems.alongside.reattach(detached);
+        self.systems.alongside.reattach(detached, &simulation.scene.directory);
         self.systems.alongside.collect(&mut self.landing, drop)?;
         self.land(simulation, tasks)
     }
@@ -225,13 +227,7 @@ impl Listener for Presentation {
         if phase == Phase::Clock {
             self.view.end_blending(tasks);
         }
-        if landing.is_empty() {
-            return Ok(());
-        }
-        if phase != Phase::Intake {
-            self.probes.keep_posts(landing, &self.catalog, directory)?;
-        }
-        self.systems.observers().try_for_each(|observer| observer.check_backlog(&self.catalog.types))
+        if phase == Phase::Intake { Ok(()) } else { self.probes.keep_posts(landing, &self.catalog, directory) }
     }
 
     fn read(&mut self, record: &mut ChangeRecord<'_>) {

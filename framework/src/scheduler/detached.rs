@@ -2,7 +2,7 @@
 
 use super::graph::WORTH_SHARING;
 use super::{Runner, Scheduler, Surroundings};
-use crate::state::Outbox;
+use crate::state::{Directory, Outbox};
 use crate::system::Frame;
 use crate::tasks::{Nanos, TaskManager};
 
@@ -74,12 +74,12 @@ impl Scheduler {
     }
 
     /// Takes them back after they have run, ready to be [collected](Self::collect).
-    pub fn reattach(&mut self, detached: &mut Detached) {
+    pub fn reattach(&mut self, detached: &mut Detached, directory: &Directory) {
         for DetachedTask { place, runner, outbox, .. } in detached.tasks.drain(..) {
             let (system, took) = (&mut self.systems[place], runner.took);
             (system.runner, system.outbox) = (Some(runner), outbox);
             system.note(took);
-            system.observer.drop_overtaken(&mut system.outbox);
+            system.observer.drop_overtaken(&mut system.outbox, directory);
             system.observer.is_in_flight = false;
         }
         self.graph.finish_round(&mut self.systems, &mut self.account);

@@ -160,10 +160,9 @@ impl Runner {
         }
         for edit in edits.chunks(1) {
             if let Err(error) = self.try_edits(edit) {
-                self.context
-                    .catalog
-                    .warnings
-                    .warn(format!("system `{}` refuses an edit of `{}`: {error}", self.system.name, edit[0].name));
+                let (system, setting) = (self.system.name, &edit[0].name);
+                let message = format!("system `{system}` refuses an edit of `{setting}`: {error}");
+                self.context.catalog.warnings.warn_of(system, message);
             }
         }
     }

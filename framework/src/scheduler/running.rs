@@ -14,7 +14,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::random;
 use crate::request::{Edit, Mode};
-use crate::state::{Observer, Outbox, SystemIndex};
+use crate::state::{Directory, Observer, Outbox, SystemIndex};
 use crate::system::{Context, Declared, Stats, Step, SystemEntry, Timing};
 use crate::tasks::{Effort, Nanos, Priority, TaskManager};
 use crate::time::Time;
@@ -194,7 +194,7 @@ impl RunningSystem {
     pub(super) fn act(&mut self, overlay: &[&Outbox], around: &Surroundings<'_>, pools: &Pools) {
         if self.action == Action::Land {
             self.measures.overruns += u64::from(self.progress.landing != Some(Landing::WhenDone) && self.is_busy());
-            self.await_task(&pools.frame);
+            self.await_task(around.world.directory, &pools.frame);
             (self.progress.landing, self.observer.is_in_flight) = (None, false);
             // Successors read its events before distribution does, and objects have come and gone since.
             self.outbox.sent().for_each(|(_, sent)| sent.refresh(around.world.directory, &pools.frame));
@@ -276,7 +276,7 @@ impl RunningSystem {
     }
 
     /// Waits for its task in flight, and drops the posts that have been overtaken so far.
-    pub fn await_task(&mut self, tasks: &TaskManager) {
+    pub fn await_task(&mut self, directory: &Directory, tasks: &TaskManager) {
         if let (None, Some(thread)) = (&self.runner, &self.thread) {
             let _zone = crate::profile::zone("wait for landing");
             let (mut runner, outbox) = tasks.await_background(|| thread.wait());
@@ -284,7 +284,7 @@ impl RunningSystem {
             self.measures.timing.record(runner.took);
             (self.runner, self.outbox) = (Some(runner), outbox);
         }
-        self.observer.drop_overtaken(&mut self.outbox);
+        self.observer.drop_overtaken(&mut self.outbox, directory);
     }
 
     /// Notes what this round's action has cost the thread that carried it out.
@@ -333,9 +333,10 @@ impl RunningSystem {
         self.observer.switch_off();
     }
 
+    #[track_caller]
     fn warn(&self, message: String) {
         if let Some(runner) = &self.runner {
-            runner.context.catalog.warnings.warn(message);
+            runner.context.catalog.warnings.warn_of(self.entry.name, message);
         }
     }
 

@@ -52,7 +52,7 @@ impl RunningSystem {
         directory: &Directory,
         tasks: &TaskManager,
     ) -> Result<SavedRunningSystem> {
-        self.await_task(tasks);
+        self.await_task(directory, tasks);
         let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
         Ok(SavedRunningSystem {
             name: self.entry.name.into(),

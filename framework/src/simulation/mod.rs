@@ -86,6 +86,7 @@ impl Simulation {
     /// Runs one clock: takes in the entry, issues tasks, awaits those that land, and distributes.
     pub fn step(&mut self, entry: Entry<'_>, mode: Mode, pools: &Pools, listener: &mut dyn Listener) -> Result<()> {
         let _zone = profile::zone("clock");
+        self.scheduler.observers().try_for_each(|observer| observer.check_backlog(&self.catalog.types))?;
         for input in entry.inputs {
             self.take_in(input, &pools.frame, listener)?;
         }
@@ -160,7 +161,6 @@ impl Simulation {
             return Ok(());
         }
         let _zone = profile::zone(DISTRIBUTION);
-        self.scheduler.observers().try_for_each(|observer| observer.check_backlog(&self.catalog.types))?;
         self.state.distribute(&mut self.scene, landing, phase, tasks, |record| {
             record.tell(self.scheduler.observers(), None);
             listener.read(record);

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::batch::Batch;
 use super::creations::Creations;
-use super::events::AnyReceived;
+use super::events::{AnyReceived, Received};
 use super::slots::{Slot, SlotSet};
-use super::{ByType, Ordinal, SlotSets, Template, TypeIndex, Types};
+use super::{ByType, Event, Ordinal, SlotSets, Template, TypeIndex, Types};
 use crate::ObjectId;
 use crate::error::{Error, Result};
 
-/// The most events of one type, or news of objects, that may pile up for an observer over several clocks.
+/// The most events of one type, or news of objects, that may pile up for an observer, its busiest clock aside.
 const BACKLOG_CAP: usize = 1 << 20;
 
 /// News of a system's own objects, delivered in order before its update.
@@ -35,9 +35,12 @@ pub struct Inbox {
     pub touched: bool,
     pub notices: Vec<Notice>,
     /// How many objects the notices are about.
-    pub noticed: usize,
+    noticed: usize,
     pub changed: SlotSets,
     pub events: ByType<dyn AnyReceived>,
+    /// Its backlog at the last check, and the most that was added between two checks.
+    checked: usize,
+    busiest: usize,
 }
 
 impl Inbox {
@@ -63,15 +66,28 @@ impl Inbox {
         (other.noticed, other.touched) = (std::mem::take(&mut self.noticed), true);
     }
 
+    /// Empties the events of one type, which its observer takes by itself.
+    pub fn take_events<E: Event>(&mut self, index: TypeIndex) -> Vec<(ObjectId, E)> {
+        let events = self.events.typed_mut(index).map(Received::take).unwrap_or_default();
+        self.checked = self.checked.saturating_sub(events.len());
+        events
+    }
+
     /// Its events and news of objects.
     pub fn backlog(&self) -> usize {
         self.events.iter().fold(self.noticed, |sum, (_, events)| sum + events.len())
     }
 
-    /// Called before a distribution adds to the inbox, so that one busy clock is never an error.
+    /// Called between clocks. The cap is for an observer that has stalled, so one clock may bring any amount.
     #[inline]
-    pub fn check_backlog(&self, system: &str, types: &Types) -> Result<()> {
+    pub fn check_backlog(&mut self, system: &str, types: &Types) -> Result<()> {
         if !self.touched {
+            return Ok(());
+        }
+        let backlog = self.backlog();
+        self.busiest = self.busiest.max(backlog.saturating_sub(self.checked)).min(backlog);
+        self.checked = backlog;
+        if backlog - self.busiest <= BACKLOG_CAP {
             return Ok(());
         }
         let events = self.events.iter().map(|(index, events)| (types[index].name, events.len()));
@@ -86,7 +102,7 @@ impl Inbox {
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.touched) {
             self.notices.clear();
-            self.noticed = 0;
+            (self.noticed, self.checked, self.busiest) = (0, 0, 0);
             self.changed.clear();
             self.events.iter_mut().for_each(|(_, events)| events.clear());
         }

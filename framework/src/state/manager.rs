@@ -106,8 +106,10 @@ impl StateManager {
             });
             (0..self.controllers.len()).for_each(|index| self.warn_of_ties(index, directory));
         }
-        for orders in landing.iter_mut().filter_map(|outbox| outbox.orders.as_mut()) {
-            orders.refusals.drain(..).for_each(|refusal| self.warnings.warn(refusal));
+        for Outbox { source, orders, .. } in &mut *landing {
+            for (value, refusal) in orders.iter_mut().flat_map(|orders| orders.refusals.drain(..)) {
+                self.warnings.warn_of(&format!("{}.{value}", self.names[*source]), refusal);
+            }
         }
 
         // Readers see the new values, while the removed objects are still there.

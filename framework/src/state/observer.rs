@@ -10,9 +10,10 @@ use super::events::AnySent;
 use super::extensions::Extensions;
 use super::slots::{self, PAGE, Slot, SlotSet};
 use super::{
-    Access, ChangeRecord, Columns, Inbox, Outbox, Phase, Reach, SlotSets, SystemIndex, TypeIndex, Types,
+    Access, ChangeRecord, Columns, Directory, Inbox, Outbox, Phase, Reach, SlotSets, SystemIndex, TypeIndex, Types,
     UniversalScene, Use, spread,
 };
+use crate::IdMap;
 use crate::error::Result;
 use crate::tasks::TaskManager;
 
@@ -39,6 +40,10 @@ pub struct Observer {
     /// What has happened during the flight that voids some of the task's posts.
     removed: SlotSet,
     overwritten: SlotSets,
+    /// The objects that were created during the flight, and the ids of those that went again. The task
+    /// knew no slot for them.
+    created: SlotSet,
+    came_and_went: IdMap<()>,
     /// For a frame system: the objects that were between two values in its last frame.
     blending: SlotSets,
 }
@@ -55,6 +60,8 @@ impl Observer {
             is_in_flight: false,
             removed: SlotSet::new(),
             overwritten: SlotSets::default(),
+            created: SlotSet::new(),
+            came_and_went: IdMap::default(),
             blending: SlotSets::default(),
         }
     }
@@ -64,7 +71,7 @@ impl Observer {
     }
 
     #[inline]
-    pub fn check_backlog(&self, types: &Types) -> Result<()> {
+    pub fn check_backlog(&mut self, types: &Types) -> Result<()> {
         self.inbox.check_backlog(self.access.name, types)
     }
 
@@ -91,10 +98,26 @@ impl Observer {
         }
         if !record.removed().is_empty() {
             self.inbox.changed.remove_all(record.removed());
-            if self.is_in_flight {
-                self.removed.add_all(record.removed());
-            }
         }
+        if self.is_in_flight {
+            self.follow_objects(record);
+        }
+    }
+
+    fn follow_objects(&mut self, record: &ChangeRecord<'_>) {
+        let removed = record.removed();
+        self.created.add_all(record.created());
+        if removed.is_empty() {
+            return;
+        }
+        if !self.created.is_empty() {
+            let new = removed.iter().filter(|&slot| self.created.contains(slot));
+            self.came_and_went.extend(new.map(|slot| (record.scene.directory.id(slot), ())));
+            self.created.remove_all(removed);
+        }
+        self.removed.add_all(removed);
+        // The slots may go to new objects, on which nothing has been posted.
+        self.overwritten.remove_all(removed);
     }
 
     fn read_values(&mut self, used: &Use, change: &ValueChange, phase: Phase, own: &Extensions) {
@@ -218,14 +241,18 @@ impl Observer {
         }
     }
 
-    /// Drops the posts that were overtaken while their task was in flight.
-    pub fn drop_overtaken(&mut self, outbox: &mut Outbox) {
+    /// Drops the posts that were overtaken while their task was in flight, also those on objects that
+    /// were created meanwhile. Doing so early, for a save, changes nothing.
+    pub fn drop_overtaken(&mut self, outbox: &mut Outbox, directory: &Directory) {
         for (index, posts) in outbox.posts.iter_mut() {
             posts.drop_all(&self.removed);
+            posts.place_late(directory, &self.came_and_went);
             posts.drop_all(self.overwritten.get(index));
         }
         self.removed.clear();
         self.overwritten.clear();
+        self.created.clear();
+        self.came_and_went.clear();
     }
 }
 

@@ -23,8 +23,8 @@ pub struct Orders {
     pub edits: Vec<Edit>,
     pub requests: Vec<Request>,
     pub services: Vec<(TypeIndex, Arc<AnyValue>)>,
-    /// Messages about posts that were refused.
-    pub refusals: Vec<String>,
+    /// Posts that were refused: the name of each one's type, and a message.
+    pub refusals: Vec<(&'static str, String)>,
 }
 
 impl Orders {

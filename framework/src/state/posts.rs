@@ -9,7 +9,7 @@ use super::storage::{Column, SweepTarget, Upcast};
 use super::{AnyValue, Directory, Finder, Ordinal, Value, spread};
 use crate::error::Result;
 use crate::tasks::TaskManager;
-use crate::{ObjectId, codec};
+use crate::{IdMap, ObjectId, codec};
 
 /// Posts by id that wait together for their slots.
 const MAX_QUEUED: usize = 128;
@@ -139,6 +139,8 @@ pub trait AnyPosts: SweepTarget + Any + Send + Sync {
     /// Gives all posts their slots, and drops those whose objects do not exist. `created` are the slots
     /// of the task's creations.
     fn place(&mut self, created: &[Slot], directory: &Directory, tasks: &TaskManager);
+    /// Gives their slots to the posts whose objects have been created since, and drops those for `gone`.
+    fn place_late(&mut self, directory: &Directory, gone: &IdMap<()>);
     fn drop_all(&mut self, slots: &SlotSet);
     fn commit_initial(&mut self, created: &[Slot], column: &mut dyn AnyColumn, tasks: &TaskManager);
     fn commit(&mut self, column: &mut dyn AnyColumn, keeps_replaced: bool, tasks: &TaskManager);
@@ -221,6 +223,19 @@ impl<T: Value> AnyPosts for Posts<T> {
         }
         self.unplaced = unplaced;
         self.cleared.remove_all(self.values.slots());
+    }
+
+    fn place_late(&mut self, directory: &Directory, gone: &IdMap<()>) {
+        let mut unplaced = std::mem::take(&mut self.unplaced);
+        unplaced.retain_mut(|(id, value)| match directory.slot(*id) {
+            _ if gone.contains_key(id) => false,
+            Some(slot) => {
+                self.put(slot, value.take());
+                false
+            }
+            None => true,
+        });
+        self.unplaced = unplaced;
     }
 
     fn drop_all(&mut self, slots: &SlotSet) {

@@ -165,8 +165,6 @@ impl SavedObserver {
                 SavedNotice::LinkLost(owner, subject) => Notice::LinkLost { owner, subject },
             });
         }
-        // A batch of removals is saved whole, and most of it may be other systems' objects.
-        inbox.noticed -= self.notices.iter().filter(|notice| matches!(notice, SavedNotice::Removed(..))).count();
         for (name, slots) in &self.changed {
             if let Some((index, _)) = schema.types().named(name) {
                 inbox.changed_mut(index).add_masked(slots, live);

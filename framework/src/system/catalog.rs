@@ -121,7 +121,8 @@ impl Catalog {
     }
 
     pub fn warn_of_edit(&self, source: SystemIndex, edit: &Edit, error: &Error) {
-        self.warnings.warn(format!("`{}` cannot set `{}`: {error}", self.names[source], edit.name));
+        let source = self.names[source];
+        self.warnings.warn_of(source, format!("`{source}` cannot set `{}`: {error}", edit.name));
     }
 
     pub fn warn_of_unsaved(&self, system: &str) {

@@ -241,10 +241,13 @@ impl<'a, S> Task<'a, S> {
         self.view.is_cancelled()
     }
 
-    /// Gives a warning that names the system, unless the same one was given before.
+    /// Gives a warning that names the system, unless the same one was given before, or many from
+    /// this line of code.
+    #[track_caller]
     pub fn warn(&self, message: impl std::fmt::Display) {
         let context = self.view.context;
-        context.catalog.warnings.warn(format!("system `{}`: {message}", context.access.name));
+        let name = context.access.name;
+        context.catalog.warnings.warn_of(name, format!("system `{name}`: {message}"));
     }
 }
 

@@ -18,12 +18,9 @@ use crate::state::{Command, Event, Finder, Orders, Ordinal, Service, SystemIndex
 
 impl View<'_> {
     #[cold]
-    pub(super) fn refusal(&self, id: ObjectId, value: &str, why: &str) -> String {
-        format!(
-            "system `{}` posted a bad `{value}` on {}, which was refused: {why}",
-            self.context.access.name,
-            self.world.directory.describe(id)
-        )
+    pub(super) fn refusal(&self, id: ObjectId, value: &'static str, why: &str) -> (&'static str, String) {
+        let (system, object) = (self.context.access.name, self.world.directory.describe(id));
+        (value, format!("system `{system}` posted a bad `{value}` on {object}, which was refused: {why}"))
     }
 }
 
@@ -52,7 +49,7 @@ impl<S> Task<'_, S> {
 
     #[cold]
     #[inline(never)]
-    fn refuse(&mut self, id: ObjectId, value: &str, why: &str) {
+    fn refuse(&mut self, id: ObjectId, value: &'static str, why: &str) {
         let refusal = self.view.refusal(id, value, why);
         self.orders().refusals.push(refusal);
     }

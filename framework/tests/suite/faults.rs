@@ -151,3 +151,23 @@ fn an_error_says_what_kind_it_is() {
     std::fs::write(&path, "no save").unwrap();
     assert_eq!(of_load(), ErrorKind::Format);
 }
+
+#[test]
+fn a_flood_of_one_warning_hides_no_other() {
+    let rig = Rig::on(Scene::new().object(ObjectDef::new().value(Number(0.0)).count(500)))
+        .script::<0>(
+            |setup| setup.posts::<Number>(),
+            |task, _| {
+                task.par_update(|_, _: &Number| Number(f64::NAN));
+                task.each::<&Number>().for_each(|_, _, item| item.warn(item.id()));
+                task.iter::<&Number>().for_each(|(id, _)| task.post(id, Number(f64::NAN)));
+                task.request(Request::Save(format!("no/such/folder/{}.save", task.clock()).into()));
+            },
+        )
+        .script::<OPTIONAL>(|setup| setup, |task, _| assert!(task.clock() < 3, "it gives up"));
+    let mut engine = rig.build();
+    run(&mut engine, 300);
+    let warnings = engine.warnings();
+    assert_says(warnings.join("\n"), &["bad `number`", "of this kind are left out", "switched off", "299.save"]);
+    assert!(warnings.len() < 100, "{}", warnings.len());
+}

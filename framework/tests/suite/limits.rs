@@ -92,3 +92,21 @@ fn an_unknown_key_is_refused_beside_a_flattened_struct_too() {
     check("height = 3").unwrap();
     assert_says(check("hieght = 3").unwrap_err(), &["unknown setting `hieght` for system `panel`", "scene.toml:2:"]);
 }
+
+#[test]
+fn one_clock_may_bring_any_amount_to_an_observer() {
+    let many = (1 << 20) + 1;
+    let rig = Rig::on(Scene::new().object(ObjectDef::new().with("b").with("screen").count(many)))
+        .script::<0>(
+            |setup| setup.sends::<Ping>(),
+            move |task, _| (0..if task.clock() == 1 { many } else { 1 }).for_each(|_| task.send(SCENE, Ping(0))),
+        )
+        .script::<1>(
+            |setup| setup.receives::<Ping>().every(4),
+            |task, memory| memory.sum += task.events::<Ping>().count() as u64,
+        )
+        .script::<SCREEN>(|setup| setup.receives::<Ping>(), |_, _| ());
+    let mut engine = rig.build();
+    run(&mut engine, 6);
+    assert_eq!(engine.system::<Script<1>>().unwrap().memory.sum, u64::from(many) + 3);
+}
