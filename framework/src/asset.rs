@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 /// the file is there and has it loaded before clock 0; [`Task::asset`](crate::Task::asset) returns it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename = "$purlin::AssetPath")]
-pub struct AssetPath(Arc<Path>);
+pub struct AssetPath(#[serde(with = "crate::root")] Arc<Path>);
 
 impl AssetPath {
     /// The name by which the settings reader knows this type.
@@ -84,7 +84,7 @@ impl AssetPath {
 /// As a field of settings, it is relative to the scene file that holds it. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename = "$purlin::Location")]
-pub struct Location(PathBuf);
+pub struct Location(#[serde(with = "crate::root")] PathBuf);
 
 impl Location {
     /// The name by which the settings reader knows this type.

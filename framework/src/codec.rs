@@ -16,12 +16,25 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Bytes> {
 }
 
 /// Far past any real value, and shallow enough for any thread's stack.
-pub(crate) const MAX_DEPTH: usize = 256;
+pub(crate) const MAX_DEPTH: usize = 512;
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
     reader.set_max_depth(MAX_DEPTH);
-    Ok(T::deserialize(&mut reader)?)
+    T::deserialize(&mut reader).map_err(|error| match error {
+        rmp_serde::decode::Error::DepthLimitExceeded => {
+            Error::new(format!("its lists and structs nest more than {MAX_DEPTH} deep"))
+        }
+        error => error.into(),
+    })
+}
+
+/// Encodes what is to be stored, and refuses it unless it reads back as an `R`. Where the reader's type
+/// is not known, `IgnoredAny` still checks the depth.
+pub(crate) fn encode_for<R: DeserializeOwned>(value: &(impl Serialize + ?Sized)) -> Result<Bytes> {
+    let bytes = encode(value)?;
+    let error = |error: Error| error.context("it could not be read back");
+    decode::<R>(&bytes).map(|_| bytes).map_err(error)
 }
 
 /// Hashes the serialised form, which is what two runs must agree on.
@@ -61,6 +74,7 @@ fn read_rest(file: std::fs::File, limit: u64) -> Result<Vec<u8>> {
 /// A kind of file, which starts with its magic bytes and its version as a little-endian `u32`.
 pub(crate) struct Format {
     pub magic: [u8; 8],
+    /// The one that is written. All before it are read too.
     pub version: u32,
     pub kind: &'static str,
 }
@@ -73,8 +87,8 @@ impl Format {
         [&self.magic[..], &self.version.to_le_bytes()].concat()
     }
 
-    /// Returns what follows the header. A file of another kind is refused before it is read.
-    pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
+    /// Returns the version, and what follows the header. A file of another kind is refused before it is read.
+    pub fn read(&self, path: &Path) -> Result<(u32, Vec<u8>)> {
         let (mut file, mut header) = (std::fs::File::open(path)?, Vec::new());
         file.by_ref().take(Self::HEADER as u64).read_to_end(&mut header)?;
         let Some(version) =
@@ -82,12 +96,12 @@ impl Format {
         else {
             return Err(Error::new(format!("it is not a Purlin {}", self.kind)));
         };
-        if version != self.version {
+        if !(1..=self.version).contains(&version) {
             return Err(Error::new(format!(
-                "it has format version {version}, and this release reads version {}",
+                "it has format version {version}, and this release reads versions 1 to {}",
                 self.version
             )));
         }
-        read_rest(file, Self::MAX_BYTES)
+        Ok((version, read_rest(file, Self::MAX_BYTES)?))
     }
 }

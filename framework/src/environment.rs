@@ -1,9 +1,10 @@
 //! The environment manager: a scene's variables and its requests to the engine, and the form in which
 //! the engine tells its status.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::data::Data;
+use crate::data::{Data, Kind};
 use crate::error::{Error, Result};
 use crate::request::{Mode, Request};
 use crate::state::Outbox;
@@ -53,8 +54,13 @@ impl EnvironmentManager {
         Ok(())
     }
 
-    /// A variable that the scene has gained since the save keeps the scene's value.
-    pub fn restore_variables(&mut self, saved: Data) {
+    /// A variable that the scene has gained since the save keeps the scene's value. One that is unchanged
+    /// keeps its place in its file too, which a path in it is relative to.
+    pub fn restore_variables(&mut self, mut saved: Data) {
+        if let Kind::Table(entries) = &mut saved.kind {
+            let own: HashMap<_, _> = self.variables.entries().iter().map(|own| (&own.key, &own.value)).collect();
+            entries.retain(|saved| own.get(&saved.key).is_none_or(|own| own.to_string() != saved.value.to_string()));
+        }
         Arc::make_mut(&mut self.variables).merge(saved);
     }
 

@@ -1,7 +1,7 @@
-//! Lets a save or a recording follow a game that has moved.
+//! Lets a save or a recording of version 1 follow a game that has moved.
 //!
-//! Paths are absolute wherever they are stored, also inside systems' own state, whose types are not
-//! known here. So they are found by their text, in the MessagePack itself.
+//! Its paths are absolute, also inside systems' own state, whose types are not known here. So they are
+//! found by their text, in the MessagePack itself. Later versions need none of this: see `root`.
 
 use std::path::{Path, PathBuf};
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Data;
+use crate::state::Event;
 
 /// Where the engine waits for slow systems. The simulation is the same in both modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +58,8 @@ pub enum Request {
     Overlay(String),
     /// Unloads the current scene, and resumes the one under it as it was.
     Back,
-    /// Writes the whole simulation to a file.
+    /// Writes the whole simulation to a file. Changes of scene that have been asked for and not yet
+    /// made are saved too, and follow the load. A system learns how it went from a [`RequestOutcome`].
     Save(std::path::PathBuf),
     /// Replaces the whole simulation with a saved one.
     Load(std::path::PathBuf),
@@ -69,6 +71,41 @@ pub enum Request {
     Examine(Option<std::ops::Range<usize>>),
     /// Ends the run.
     Exit,
+}
+
+impl Request {
+    /// Whether it is part of the game's own course, and so of a save. The others steer one run of it.
+    pub(crate) fn is_saved(&self) -> bool {
+        use Request::*;
+        matches!(self, Restart | Preload(_) | Next(_) | NextWhenLoaded(_) | Cover(_) | Overlay(_) | Back)
+    }
+}
+
+/// How a [save](Request::Save), a [load](Request::Load) or a [reload](Request::Reload) has ended. The
+/// engine sends it to [the scene](crate::ObjectId::SCENE) that is current once the requests that came with
+/// that one are carried out too. It reaches a clock system through the journal, as input does.
+///
+/// ```
+/// # use purlin::{RequestOutcome, prelude::*};
+/// /// After `setup.receives::<RequestOutcome>()`.
+/// fn notice<S>(task: &Task<S>) -> Option<String> {
+///     task.events::<RequestOutcome>().find_map(|(_, outcome)| match (&outcome.request, &outcome.error) {
+///         (Request::Save(_), Some(error)) => Some(format!("Save failed: {error}")),
+///         _ => None,
+///     })
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RequestOutcome {
+    /// What was asked for.
+    pub request: Request,
+    /// Why it failed, or `None` if it has worked.
+    pub error: Option<String>,
+}
+
+impl Event for RequestOutcome {
+    const NAME: &str = "request_outcome";
 }
 
 /// Sets the variable `name`, or the system's setting `system.name`.

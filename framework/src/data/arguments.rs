@@ -101,6 +101,10 @@ fn refill_floats(place: &mut Data, mut bytes: &[u8]) -> Option<()> {
         Some(())
     }
     let Marker::FixArray(len) = Marker::from_u8(*bytes.first()?) else { return refill(place, &mut bytes) };
+    // A list of anything else would be made here only to be thrown away.
+    if len > 0 && !matches!(Marker::from_u8(*bytes.get(1)?), Marker::F32 | Marker::F64) {
+        return None;
+    }
     if !matches!(place, Data { kind: Kind::List(items), origin: None } if items.len() == usize::from(len)) {
         *place = Kind::List(vec![Data::default(); len.into()]).into();
     }

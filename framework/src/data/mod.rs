@@ -4,6 +4,7 @@
 //! so there is one path from any of them to a system's typed settings, with one set of checks.
 
 mod arguments;
+mod key;
 mod read;
 mod survey;
 mod toml;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
 use crate::error::Origin;
+use crate::root;
 pub(crate) use arguments::{Arguments, Encoded, encode as encode_argument, split as split_arguments};
 pub(crate) use read::{Found, Reference};
 
@@ -170,7 +172,7 @@ impl Serialize for Data {
             Kind::Integer(value) if *value < 0 => serializer.serialize_i64(*value as i64),
             Kind::Integer(value) => serializer.serialize_u64(*value as u64),
             Kind::Float(value) => serializer.serialize_f64(*value),
-            Kind::Text(value) => serializer.serialize_str(value),
+            Kind::Text(value) => root::serialize_text(value, serializer),
             Kind::List(items) => serializer.collect_seq(items),
             Kind::Table(entries) => serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.value))),
         }
@@ -213,7 +215,11 @@ impl<'de> Visitor<'de> for AnyKind {
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Kind, E> {
-        Ok(Kind::Text(value.into()))
+        Ok(Kind::Text(root::text_of(value).into()))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Kind, E> {
+        Ok(Kind::List(bytes.iter().map(|&byte| Kind::Integer(byte.into()).into()).collect()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Kind, A::Error> {
@@ -221,9 +227,9 @@ impl<'de> Visitor<'de> for AnyKind {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Kind, A::Error> {
-        let entries = std::iter::from_fn(|| map.next_entry().transpose());
+        let entries = std::iter::from_fn(|| map.next_entry::<Data, _>().transpose());
         entries
-            .map(|entry| entry.map(|(key, value)| Entry { key, origin: None, value }))
+            .map(|entry| entry.map(|(key, value)| Entry { key: key.into_key(), origin: None, value }))
             .collect::<Result<_, _>>()
             .map(Kind::Table)
     }

@@ -9,6 +9,7 @@ use serde::de::value::{SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use smol_str::SmolStr;
 
+use super::key::Key;
 use super::{Data, Entry, Kind};
 use crate::error::{Detail, Fault, Origin};
 use crate::{AssetPath, ObjectId};
@@ -65,7 +66,7 @@ pub(super) struct Misread {
 }
 
 #[derive(Debug)]
-struct ReadError(Box<Misread>);
+pub(super) struct ReadError(Box<Misread>);
 
 impl ReadError {
     fn new(fault: Fault) -> Self {
@@ -136,18 +137,23 @@ fn in_plain_words(expected: &str) -> String {
 }
 
 #[derive(Clone, Copy)]
-struct Reader<'a, 'r, 'f> {
+pub(super) struct Reader<'a, 'r, 'f> {
     data: &'a Data,
     attempt: &'r Attempt<'a>,
     found: &'r RefCell<&'f mut Found>,
 }
 
-type Read<T> = Result<T, ReadError>;
+pub(super) type Read<T> = Result<T, ReadError>;
 
 impl<'a> Reader<'a, '_, '_> {
     #[inline]
     fn inner(self, data: &'a Data) -> Self {
         Self { data: data.resolved(self.attempt.arguments), ..self }
+    }
+
+    /// Reads data that is no part of the tree, and adds what it names to the same list.
+    pub(super) fn read_other<T>(self, data: &Data, read: impl FnOnce(Reader<'_, '_, '_>) -> T) -> T {
+        read(Reader { data, attempt: &Attempt::default(), found: self.found })
     }
 
     fn integer<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
@@ -356,10 +362,8 @@ impl<'de> de::MapAccess<'de> for Entries<'_, '_, '_> {
         while self.entries.first().is_some_and(|entry| self.reader.attempt.skips(entry)) {
             self.entries.split_off_first();
         }
-        let key = |entry: &Entry| {
-            seed.deserialize(StrDeserializer::<ReadError>::new(&entry.key))
-                .map_err(|error| error.at(&entry.origin).within(entry))
-        };
+        let key =
+            |entry| seed.deserialize(Key(self.reader, entry)).map_err(|error| error.at(&entry.origin).within(entry));
         self.entries.first().map(key).transpose()
     }
 

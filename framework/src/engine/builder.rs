@@ -10,9 +10,11 @@ use super::{Engine, Listener};
 use crate::data::Data;
 use crate::environment::Status;
 use crate::error::{Faults, Result};
+use crate::history::Recording;
 use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
 use crate::platform::{PlatformManager, Window};
 use crate::request::{Edit, Mode};
+use crate::root::Root;
 use crate::scheduler::Pools;
 use crate::state::{Event, Types};
 use crate::system::{Frame, Registry};
@@ -274,7 +276,11 @@ impl EngineBuilder {
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
+        let replay = replay.as_deref().map(Recording::open).transpose()?;
         engine.loader.platform.replaying = replay.is_some();
+        if replay.as_ref().is_some_and(|recording| recording.hashes_full_paths) {
+            engine.loader.hash_root = Root::default();
+        }
         match &load {
             Some(path) => _ = engine.load_save(path, None)?,
             None => {
@@ -286,20 +292,15 @@ impl EngineBuilder {
         engine.settle_in();
         if record.is_some() || replay.is_some() {
             engine.watch = None;
-            let mut fingerprint = engine.fingerprint(engine.top());
+            let mut fingerprint = engine.fingerprint(engine.top(), &engine.loader.hash_root);
             let start =
                 load.map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
             fingerprint.set("start", start.as_deref().unwrap_or("the start of the scene"));
-            if let Some(path) = replay
-                && engine.journal.replay(&path, &fingerprint)?
-            {
-                engine
-                    .loader
-                    .platform
-                    .warn(format!("{} was cut short, and plays to its last whole clock", path.display()));
-            }
-            record.map_or(Ok(()), |path| engine.journal.record(&path, &fingerprint))?;
+            let catalog = &engine.stack[0].scene.simulation.catalog;
+            replay.map_or(Ok(()), |recording| engine.journal.replay(recording, &fingerprint, catalog))?;
+            record.map_or(Ok(()), |path| engine.journal.record(&path, &fingerprint, catalog))?;
         }
+        engine.carry_out_pending(Vec::new())?;
         Ok(engine)
     }
 
@@ -320,12 +321,16 @@ impl EngineBuilder {
         let platform = PlatformManager::new(window, checking, registry.modules.clone(), left_out.clone());
         let pulses = Pulses::default();
         let watchdog = Watchdog::start(pulses.clone(), self.patience, platform.warnings.clone())?;
+        let root =
+            Root::new(self.scenes.iter().rfind(|(name, _)| name == FIRST_SCENE).and_then(|(_, scene)| scene.folder()));
+        let (host_hears, hash_root) = (self.host_hears, root.for_hashes());
         let mut loader =
-            Loader { registry, platform, left_out, host_hears: self.host_hears, libraries: Vec::new(), pulses };
+            Loader { registry, platform, left_out, host_hears, libraries: Vec::new(), pulses, root, hash_root };
         self.modules.iter().try_for_each(|path| loader.link(path))?;
         Ok(Engine {
             stack: Vec::new(),
             preload: None,
+            pending: Default::default(),
             cancelled: Vec::new(),
             scenes: self.scenes,
             visited: Vec::new(),

@@ -7,6 +7,7 @@ mod host;
 mod profiler;
 mod reload;
 mod report;
+mod requests;
 mod run;
 mod save;
 mod scene;
@@ -16,6 +17,7 @@ mod swap;
 mod tests;
 mod trial;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -27,6 +29,7 @@ use crate::environment::Status;
 use crate::error::{Faults, Result};
 use crate::history::Journal;
 use crate::loader::{Loader, Overrides, Scene};
+use crate::request::Request;
 use crate::scheduler::{CancelledTask, Detached, Pools};
 use crate::system::{Frame, Registry};
 use crate::time::FrameRate;
@@ -49,6 +52,8 @@ pub struct Engine {
     /// The scene on top is the current one, and the rest are suspended. Empty only once stopped.
     stack: Vec<Stage>,
     preload: Option<Preload>,
+    /// Requests that have been taken from their scene, and are next to be carried out.
+    pending: VecDeque<Request>,
     cancelled: Vec<CancelledTask>,
     scenes: Vec<(String, Scene)>,
     /// The scenes whose files have named other scenes, in order.

@@ -1,4 +1,4 @@
-//! Game states: the stack of scenes, their passage from load to unload, and requests.
+//! Game states: the stack of scenes, and their passage from load to unload.
 
 use std::sync::Arc;
 
@@ -13,7 +13,6 @@ use crate::scheduler::SystemStatus;
 
 pub(super) const FIRST_SCENE: &str = "main";
 const MAX_DEPTH: usize = 64;
-const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
 
 /// A loaded scene. Its fields are dropped in order: systems first, and then the files they used.
 pub(super) struct Stage {
@@ -34,59 +33,14 @@ pub(super) struct Preload {
     then_switch: bool,
 }
 
+impl Preload {
+    /// The request that would start it again.
+    pub fn request(&self) -> Request {
+        if self.then_switch { Request::NextWhenLoaded(self.name.clone()) } else { Request::Preload(self.name.clone()) }
+    }
+}
+
 impl Engine {
-    /// Carries out a request at once.
-    ///
-    /// # Errors
-    /// If it cannot be carried out: a scene has faults, a file cannot be written. The current scene
-    /// then goes on, unless it was a restart that failed.
-    pub fn request(&mut self, request: Request) -> Result<()> {
-        let status = &mut self.frame.status;
-        match request {
-            Request::Pause => status.paused = true,
-            Request::Resume => (status.paused, self.single_steps) = (false, 0),
-            Request::Step => (status.paused, self.single_steps) = (true, self.single_steps + 1),
-            Request::Speed(speed) if SPEEDS.contains(&speed) => status.speed = speed,
-            Request::Speed(speed) => return Err(Error::new(format!("a speed of {speed} is outside {SPEEDS:?}"))),
-            Request::Mode(mode) => status.mode = mode,
-            Request::Threads(threads) => {
-                self.pools.resize(threads)?;
-                status.threads = threads;
-            }
-            Request::Exit => self.exiting = true,
-            Request::Examine(objects) => self.profiler.examine(objects),
-            Request::Preload(name) => self.preload(name, false)?,
-            // A replay changes scene where the recording did, and overwrites nobody's save.
-            _ if self.journal.is_replaying() => {}
-            Request::NextWhenLoaded(name) => self.preload(name, true)?,
-            Request::Reload => self.reload()?,
-            Request::Save(path) => self.save(&path)?,
-            transition => self.change_scene((transition, None))?,
-        }
-        Ok(())
-    }
-
-    /// A system's request that fails is a fault of the run, unless it is about a file: the
-    /// player must not lose the game to a full disk.
-    pub(super) fn carry_out_requests(&mut self) -> Result<()> {
-        while let Some(stage) = self.stack.iter_mut().rfind(|stage| stage.scene.requests().next().is_some()) {
-            for request in stage.scene.take_requests() {
-                let is_about_a_file = matches!(request, Request::Save(_) | Request::Load(_) | Request::Reload);
-                match self.request(request) {
-                    Err(error) if is_about_a_file => self.loader.platform.warn(error.to_string()),
-                    result => result?,
-                }
-            }
-            // A scene that asks for another as it starts could otherwise keep this frame for ever.
-            if self.has_loaded {
-                break;
-            }
-        }
-        self.journal.take_transitions().into_iter().try_for_each(|transition| self.change_scene(transition))?;
-        self.cancelled.extract_if(.., |task| task.is_done()).try_for_each(|task| task.stop())?;
-        self.poll_preload()
-    }
-
     pub(super) fn change_scene(&mut self, (transition, mut save): Transition) -> Result<()> {
         let previous = self.top().name.clone();
         match &transition {
@@ -176,7 +130,7 @@ impl Engine {
             Some(saved) => saved.restore(simulation, presentation, &frame, tasks)?,
             None => {
                 simulation.init(objects, tasks, presentation)?;
-                presentation.start(None, simulation, &frame, tasks)?;
+                presentation.init(simulation, &frame, tasks)?;
             }
         }
         Ok(Stage {
@@ -201,7 +155,7 @@ impl Engine {
         }
     }
 
-    fn preload(&mut self, name: String, then_switch: bool) -> Result<()> {
+    pub(super) fn preload(&mut self, name: String, then_switch: bool) -> Result<()> {
         match &mut self.preload {
             Some(preload) if preload.name == name => preload.then_switch |= then_switch,
             _ => {
@@ -212,7 +166,7 @@ impl Engine {
         Ok(())
     }
 
-    fn poll_preload(&mut self) -> Result<()> {
+    pub(super) fn poll_preload(&mut self) -> Result<()> {
         let Some(preload) = self.preload.take() else { return Ok(()) };
         let preload = self.preload.insert(Preload { load: preload.load.poll(&mut self.loader)?, ..preload });
         let progress = preload.load.progress();

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::scene::RunningScene;
 use crate::error::{Error, ErrorKind, Result};
-use crate::scheduler::{Cadence, NewSystem, Runner, RunningSystem, resolve_edges};
+use crate::presentation::Again;
+use crate::scheduler::{Cadence, NewSystem, Progress, Runner, RunningSystem, resolve_edges};
 use crate::simulation::Simulation;
 use crate::state::{Command, Outbox, SystemIndex, Types};
 use crate::system::{Catalog, Context, Declared, Frame, SavedSystem, Step, SystemEntry, Timing};
@@ -106,12 +107,12 @@ impl RunningScene {
     fn take_over(&mut self, old: &[Spare], frame: &Frame, tasks: &TaskManager) -> Result<()> {
         // A snapshot of the old code may not be what the new code takes it for.
         for old in old {
-            self.simulation.services.withdraw(&old.declared.access);
-            self.presentation.view.services.withdraw(&old.declared.access);
+            self.simulation.services.withdraw(old.index);
+            self.presentation.view.services.withdraw(old.index);
         }
         let posted = old.iter().map(|old| self.hand_over(old, frame, tasks)).collect::<Result<Vec<_>>>()?;
         let Self { simulation, presentation } = self;
-        for (Spare { index, entry, declared, .. }, outbox) in old.iter().zip(posted) {
+        for (Spare { index, entry, declared, saved, .. }, outbox) in old.iter().zip(posted) {
             let place = simulation.scheduler.place_of(*index);
             let system = match place {
                 Some(place) => &mut simulation.scheduler.systems[place],
@@ -132,7 +133,8 @@ impl RunningScene {
                     .warn(format!("system `{}` has failed, and stays off until its scene restarts", entry.name));
             } else if place.is_none() {
                 system.outbox = outbox;
-                presentation.land_alone(*index, simulation, tasks)?;
+                let again = Again { created: &saved.init.created, is_repeating: false };
+                presentation.land_again(*index, again, simulation, tasks)?;
             }
         }
         Ok(())
@@ -149,6 +151,10 @@ impl RunningScene {
             None => (presentation.systems.get_mut(old.index), presentation.view.surroundings(simulation, frame)),
         };
         let (progress, in_flight) = (system.progress, system.take_outbox());
+        if old.entry.timing != Timing::Clock && !system.declared.keeps_state {
+            // So that it draws the ids of its first start.
+            system.progress = Progress::default();
+        }
         system.run_alone(
             if old.has_state { Step::Restore(&old.saved) } else { Step::Adopt(&old.saved) },
             &around,

@@ -115,9 +115,10 @@ impl Trial {
 
     #[track_caller]
     fn landed<T: serde::de::DeserializeOwned>(&self, system: &str, kind: &str) -> Vec<(ObjectId, T)> {
-        sure(self.engine.top().scene.simulation.catalog.resolve(system));
+        let catalog = &self.engine.top().scene.simulation.catalog;
+        sure(catalog.resolve(system));
         let lists = self.seen.iter().filter(|(source, _)| *source == system).flat_map(|(_, packed)| packed.of(kind));
-        sure(lists.map(|bytes| codec::decode::<Vec<_>>(bytes)).collect::<Result<Vec<_>>>())
+        sure(lists.map(|bytes| catalog.root.enter(|| codec::decode::<Vec<_>>(bytes))).collect::<Result<Vec<_>>>())
             .into_iter()
             .flatten()
             .collect()

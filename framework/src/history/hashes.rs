@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Result};
 use crate::random;
 use crate::simulation::Simulation;
-use crate::state::{ChangeRecord, OBJECTS, Phase, SystemIndex, Types};
+use crate::state::{ChangeRecord, OBJECTS, Phase, SystemIndex};
 use crate::system::Catalog;
 use crate::tasks::TaskManager;
 
@@ -22,7 +22,8 @@ pub(super) struct Posted {
 }
 
 impl Posted {
-    pub fn read(record: &ChangeRecord<'_>, types: &Types, all: &mut Vec<Self>) {
+    pub fn read(record: &ChangeRecord<'_>, catalog: &Catalog, all: &mut Vec<Self>) {
+        let types = &catalog.types;
         let orders =
             record.landing.iter().filter(|outbox| outbox.orders.as_ref().is_some_and(|orders| orders.touch_objects()));
         all.extend(orders.map(|outbox| Self { name: OBJECTS, source: outbox.source, events: None }));
@@ -34,7 +35,7 @@ impl Posted {
         for outbox in record.landing {
             for (index, sent) in outbox.sent() {
                 // Events from outside are in the recording itself.
-                let events = (record.phase == Phase::Clock).then(|| sent.hash(0));
+                let events = (record.phase == Phase::Clock).then(|| catalog.hash_root.enter(|| sent.hash(0)));
                 all.push(Self { name: types[index].name, source: outbox.source, events });
             }
         }

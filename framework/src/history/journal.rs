@@ -3,13 +3,13 @@
 //! Every clock takes its entry from [`Journal::begin_clock`], whether the run is live, recorded or
 //! replayed. Input is always applied in its stored form, so a recording holds exactly what the live run saw.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::hashes::{self, Delta, Hashes, Ledger, Posted};
 use super::provenance::Provenance;
-use super::recording::{self, Reader, Writer};
+use super::recording::{Reader, Writer};
 use crate::codec::Bytes;
 use crate::error::{Error, Result};
 use crate::loader::Fingerprint;
@@ -79,11 +79,28 @@ impl Replay {
     }
 }
 
-/// Returns the recording, what a replay must agree in, and the build that it is from.
-fn open(path: &Path) -> Result<(Reader, Fingerprint, Provenance)> {
-    let (reader, mut header) = Reader::open(path)?;
-    let provenance = Provenance::take_from(&mut header);
-    Ok((reader, header, provenance.map_err(|error| error.context(format!("cannot replay {}", path.display())))?))
+/// The entry of a recording's header which says that paths are hashed in full, as in version 1. A later
+/// version has it only if it was recorded from a replay of such a one.
+const FULL_PATHS: &str = "build.full_paths";
+
+/// A recording that has been opened and checked.
+pub(crate) struct Recording {
+    path: PathBuf,
+    reader: Reader,
+    /// What a replay must agree in.
+    fingerprint: Fingerprint,
+    provenance: Provenance,
+    pub hashes_full_paths: bool,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (reader, mut fingerprint) = Reader::open(path)?;
+        let provenance = Provenance::take_from(&mut fingerprint);
+        let provenance = provenance.map_err(|error| error.context(format!("cannot replay {}", path.display())))?;
+        let hashes_full_paths = fingerprint.take(FULL_PATHS).is_some() || reader.version == 1;
+        Ok(Self { path: path.into(), reader, fingerprint, provenance, hashes_full_paths })
+    }
 }
 
 /// Checks all of a recording, and counts what is in it.
@@ -91,14 +108,14 @@ fn open(path: &Path) -> Result<(Reader, Fingerprint, Provenance)> {
 /// # Errors
 /// If it is no recording, or is damaged.
 pub fn recording_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
-    let (mut reader, _, provenance) = open(path)?;
+    let Recording { mut reader, provenance, .. } = Recording::open(path)?;
     let mut counts = [0_u64; 3];
     while let Some((entries, _)) = reader.next::<Record>().map_err(|error| error.context(path.display()))? {
         let more =
             [usize::from(!entries.is_end), entries.posts.len() + entries.landings.len(), entries.transitions.len()];
         counts.iter_mut().zip(more).for_each(|(count, more)| *count += more as u64);
     }
-    let facts = [("format", recording::FORMAT.version.into()), ("cut_short", reader.cut_short.into())];
+    let facts = [("format", reader.version.into()), ("cut_short", reader.cut_short.into())];
     let build = [("behaviour", provenance.behaviour.into()), ("portable", provenance.is_portable.into())];
     Ok(facts.into_iter().chain(["clocks", "entries", "scene_changes"].into_iter().zip(counts)).chain(build).collect())
 }
@@ -117,27 +134,30 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub fn record(&mut self, path: &Path, fingerprint: &Fingerprint) -> Result<()> {
+    pub fn record(&mut self, path: &Path, fingerprint: &Fingerprint, catalog: &Catalog) -> Result<()> {
         let mut header = fingerprint.clone();
         Provenance::THIS_BUILD.add_to(&mut header);
-        self.recording = Some((Writer::create(path, &header)?, Ledger::default()));
+        if catalog.hash_root.folder() != catalog.root.folder() {
+            header.set(FULL_PATHS, true);
+        }
+        self.recording = Some((Writer::create(path, catalog.root.clone(), &header)?, Ledger::default()));
         Ok(())
     }
 
-    /// Returns whether the recording was cut short.
-    pub fn replay(&mut self, path: &Path, now: &Fingerprint) -> Result<bool> {
-        let (mut reader, recorded, provenance) = open(path)?;
-        if let Some(difference) = recorded.difference(now) {
-            return Err(Error::new(format!(
-                "{} was recorded with another scene or other settings:{difference}",
-                path.display()
-            )));
+    pub fn replay(&mut self, recording: Recording, now: &Fingerprint, catalog: &Catalog) -> Result<()> {
+        let Recording { path, mut reader, fingerprint, provenance, .. } = recording;
+        let path = path.display();
+        if let Some(difference) = fingerprint.difference(now) {
+            return Err(Error::new(format!("{path} was recorded with another scene or other settings:{difference}")));
         }
-        reader.moved = Move::between(recorded.folder(), now.folder());
-        let cut_short = reader.cut_short;
+        if reader.cut_short {
+            catalog.warnings.warn(format!("{path} was cut short, and plays to its last whole clock"));
+        }
+        (reader.root, reader.moved) =
+            (catalog.root.clone(), Move::between(fingerprint.folder(), catalog.root.folder()));
         let (expected, other_build) = (Some(Ledger::default()), provenance.difference());
         self.replay = Some(Replay { next: reader.next()?, reader, expected, other_build });
-        Ok(cut_short)
+        Ok(())
     }
 
     pub fn is_recording(&self) -> bool {
@@ -169,9 +189,13 @@ impl Journal {
             .unwrap_or_default()
     }
 
-    pub fn note_transition(&mut self, transition: Transition) {
+    pub fn note_transition(&mut self, (mut request, save): Transition) {
         if self.recording.is_some() {
-            self.entries.transitions.push(transition);
+            // The recording holds the save itself, and the name is only for messages.
+            if let Request::Load(path) = &mut request {
+                *path = path.file_name().unwrap_or_default().into();
+            }
+            self.entries.transitions.push((request, save));
         }
     }
 
@@ -260,7 +284,7 @@ impl Listener for Follower<'_> {
 
     fn read(&mut self, record: &mut ChangeRecord<'_>) {
         if let Some(posted) = &mut self.posted {
-            Posted::read(record, &self.presentation.catalog.types, posted);
+            Posted::read(record, &self.presentation.catalog, posted);
         }
         self.presentation.read(record);
     }

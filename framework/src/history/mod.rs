@@ -8,6 +8,6 @@ mod save;
 mod snapshot;
 
 pub use journal::recording_facts;
-pub(crate) use journal::{Journal, Transition};
+pub(crate) use journal::{Journal, Recording, Transition};
 pub(crate) use save::{SavedGame, SavedStage};
 pub(crate) use snapshot::Snapshot;

@@ -11,13 +11,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::codec::{self, Format};
 use crate::error::{Error, ErrorKind, Result};
 use crate::relocate::Move;
+use crate::root::Root;
 
-pub(super) const FORMAT: Format = Format { magic: *b"PURLINRC", version: 1, kind: "recording" };
+const FORMAT: Format = Format { magic: *b"PURLINRC", version: 2, kind: "recording" };
 
 fn length_check(length: &[u8]) -> [u8; 2] {
     (crc32fast::hash(length) as u16).to_le_bytes()
@@ -33,20 +34,26 @@ pub(super) struct Writer {
     file: File,
     path: PathBuf,
     checksum: u32,
+    root: Root,
 }
 
 impl Writer {
-    pub fn create(path: &Path, first: &impl Serialize) -> Result<Self> {
+    pub fn create(path: &Path, root: Root, first: &impl Serialize) -> Result<Self> {
         let file = File::create(path).and_then(|mut file| file.write_all(&FORMAT.header()).map(|()| file));
-        let mut writer =
-            Self { file: file.map_err(|error| Error::cannot_write(path, error))?, path: path.into(), checksum: 0 };
+        let mut writer = Self {
+            file: file.map_err(|error| Error::cannot_write(path, error))?,
+            path: path.into(),
+            checksum: 0,
+            root,
+        };
         writer.append(first)?;
         Ok(writer)
     }
 
     /// Hands the frame to the operating system at once, so that it outlives a crash.
     pub fn append(&mut self, record: &impl Serialize) -> Result<()> {
-        let payload = codec::encode(record)?;
+        let payload = self.root.enter(|| codec::encode_for::<IgnoredAny>(record));
+        let payload = payload.map_err(|error| Error::cannot_write(&self.path, error))?;
         let length = u32::try_from(payload.len())?.to_le_bytes();
         self.checksum = checksum(self.checksum, &payload);
         let frame = [&length[..], &length_check(&length), &payload, &self.checksum.to_le_bytes()].concat();
@@ -58,7 +65,9 @@ pub(super) struct Reader {
     bytes: Vec<u8>,
     frames: std::vec::IntoIter<Range<usize>>,
     pub cut_short: bool,
-    /// If the game has moved since the recording.
+    pub version: u32,
+    pub root: Root,
+    /// If the game has moved since a recording of version 1.
     pub moved: Option<Move>,
 }
 
@@ -75,7 +84,7 @@ impl Reader {
         })
     }
 
-    fn split(bytes: Vec<u8>) -> Result<Self> {
+    fn split((version, bytes): (u32, Vec<u8>)) -> Result<Self> {
         let (mut frames, mut at, mut previous) = (Vec::new(), 0, 0);
         while let Some([length @ .., low, high]) = bytes[at..].first_chunk::<6>() {
             let damaged = || Error::new(format!("it is damaged at byte {}", at + Format::HEADER));
@@ -91,12 +100,20 @@ impl Reader {
             at = payload.end + 4;
             frames.push(payload);
         }
-        Ok(Self { cut_short: at < bytes.len(), bytes, frames: frames.into_iter(), moved: None })
+        Ok(Self {
+            cut_short: at < bytes.len(),
+            bytes,
+            frames: frames.into_iter(),
+            version,
+            root: Root::default(),
+            moved: None,
+        })
     }
 
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         let frame = self.frames.next().map(|frame| &self.bytes[frame]).map(|bytes| {
-            codec::decode(self.moved.as_ref().and_then(|moved| moved.apply(bytes)).as_deref().unwrap_or(bytes))
+            let moved = self.moved.as_ref().and_then(|moved| moved.apply(bytes));
+            self.root.enter(|| codec::decode(moved.as_deref().unwrap_or(bytes)))
         });
         frame
             .transpose()

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Faults, Result};
 use crate::presentation::Presentation;
+use crate::request::Request;
 use crate::scheduler::{Progress, SavedRunningSystem};
+use crate::services::Providers;
 use crate::simulation::{Input, Simulation};
 use crate::state::{SavedState, SharedState};
 use crate::system::Frame;
@@ -22,9 +24,14 @@ pub(crate) struct Snapshot {
     systems: Vec<SavedRunningSystem>,
     waiting: Vec<Input>,
     host_calls: u64,
+    /// Those that have landed, and that the engine has yet to take.
+    #[serde(default)]
+    requests: Vec<Request>,
+    #[serde(default)]
+    services: Providers,
 }
 
-fn whole<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> SharedState<'a> {
+fn shared_state<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> SharedState<'a> {
     let mut observers: Vec<_> = simulation.scheduler.observers().chain(presentation.systems.observers()).collect();
     observers.sort_by_key(|observer| observer.system);
     let managers = [&mut simulation.state, &mut presentation.view.values];
@@ -45,10 +52,13 @@ impl Snapshot {
             ));
         }
         faults.finish()?;
+        let (catalog, requests) = (simulation.catalog.clone(), &simulation.environment.requests);
         Ok(Self {
+            requests: requests.iter().chain(&presentation.requests).filter(|it| it.is_saved()).cloned().collect(),
+            services: simulation.services.providers(&catalog),
             clock: simulation.clock,
             variables: (**simulation.environment.variables()).clone(),
-            state: whole(simulation, presentation).save()?,
+            state: catalog.root.enter(|| shared_state(simulation, presentation).save())?,
             systems,
             waiting: presentation.waiting.clone(),
             host_calls: presentation.systems.host.calls,
@@ -76,10 +86,13 @@ impl Snapshot {
         }
         (simulation.clock, presentation.systems.host.calls) = (self.clock, self.host_calls);
         simulation.environment.restore_variables(self.variables.clone());
-        whole(simulation, presentation).restore(&self.state).map_err(|error| error.or_kind(ErrorKind::Format))?;
-        simulation.restore_systems(&self.systems, tasks, presentation)?;
-        presentation.start(Some(&self.systems), simulation, frame, tasks)?;
+        simulation.environment.requests.extend(self.requests.iter().filter(|request| request.is_saved()).cloned());
+        let restored =
+            simulation.catalog.root.clone().enter(|| shared_state(simulation, presentation).restore(&self.state));
+        restored.map_err(|error| error.or_kind(ErrorKind::Format))?;
+        simulation.restore_systems(&self.systems, &self.services, tasks, presentation)?;
         presentation.waiting.clone_from(&self.waiting);
+        presentation.restore_systems(&self.systems, simulation, frame, tasks)?;
         Ok(())
     }
 }

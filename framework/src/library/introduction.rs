@@ -1,26 +1,29 @@
-//! Leads a library's log and profile to the program's.
+//! Leads a library's log, profile and root of stored paths to the program's.
 
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
 use tracing::{Dispatch, Event, Metadata, Subscriber};
 
 use crate::profile::{self, Hub};
+use crate::root;
 
 /// What the program hands a library before anything else.
 #[doc(hidden)]
 pub struct Introduction {
     hub: &'static Hub,
     log: fn() -> Dispatch,
+    root: root::Access,
 }
 
 impl Introduction {
     pub(super) fn ours() -> Self {
-        Self { hub: profile::hub(), log: || tracing::dispatcher::get_default(Dispatch::clone) }
+        Self { hub: profile::hub(), log: || tracing::dispatcher::get_default(Dispatch::clone), root: root::access() }
     }
 
     /// Runs inside the library.
     pub fn accept(&self) {
         profile::adopt(self.hub);
+        root::adopt(self.root);
         // Each load is of a fresh copy, whose statics have no subscriber yet.
         let _ = tracing::subscriber::set_global_default(Forward(self.log));
     }

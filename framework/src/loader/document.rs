@@ -39,8 +39,6 @@ pub(crate) struct Document {
     pub scenes: Vec<(String, PathBuf)>,
     /// The dynamic libraries that it names.
     pub modules: Vec<(PathBuf, Option<Origin>)>,
-    /// Where its first file is.
-    pub folder: Option<String>,
     /// The files that it was read from, each with the hash of its text.
     pub files: Vec<(PathBuf, u64)>,
     /// Faults that leave the rest readable, so that they are reported with those of the rest.
@@ -117,7 +115,6 @@ impl Document {
             objects,
             scenes,
             modules,
-            folder: scene.folder(),
             files,
             faults,
         })

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::Document;
 use crate::data::Data;
 use crate::random;
+use crate::root::Root;
 use crate::system::{Catalog, Registry, Timing};
 
 /// Objects past this many are only hashed, which keeps a recording's header small.
 const OBJECTS_IN_FULL: usize = 200;
 
-/// The entry that says where the scene was. It is no part of what must agree.
+/// In version 1, the entry that says where the scene was. It is no part of what must agree.
 const FOLDER: &str = "folder";
 
 /// Settings by their dotted paths. The mode and all that concerns frame systems are left out, since
@@ -21,18 +22,18 @@ const FOLDER: &str = "folder";
 pub(crate) struct Fingerprint(BTreeMap<String, String>);
 
 impl Fingerprint {
-    pub fn new(document: &Document, catalog: &Catalog, registry: &Registry) -> Self {
+    pub fn new(document: &Document, catalog: &Catalog, registry: &Registry, root: &Root) -> Self {
         let is_simulated = |key: &str| registry.find(key).is_none_or(|system| system.timing == Timing::Clock);
         let flatten = |path: &str, table: &Data, into: &mut BTreeMap<String, String>| {
             for entry in table.entries().iter().filter(|entry| is_simulated(&entry.key)) {
-                entry
-                    .value
-                    .flatten(&format!("{path}.{}", entry.key), &mut |path, value| drop(into.insert(path, value)));
+                entry.value.flatten(&format!("{path}.{}", entry.key), &mut |path, value| {
+                    drop(into.insert(path, root.shorten(value)))
+                });
             }
         };
         let mut all = BTreeMap::new();
         flatten("systems", &document.systems, &mut all);
-        document.variables.flatten("variables", &mut |path, value| drop(all.insert(path, value)));
+        document.variables.flatten("variables", &mut |path, value| drop(all.insert(path, root.shorten(value))));
         document
             .prefabs
             .entries()
@@ -52,9 +53,6 @@ impl Fingerprint {
         let systems: Vec<&str> =
             catalog.systems.iter().map(|(system, _)| system.name).filter(|name| is_simulated(name)).collect();
         this.set("clock systems", format!("[{}]", systems.join(", ")));
-        if let Some(folder) = &document.folder {
-            this.set(FOLDER, folder);
-        }
         this.set("seed", document.seed);
         this.set("scheduler.clock_hz", document.clock_hz);
         this

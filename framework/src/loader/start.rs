@@ -8,6 +8,7 @@ use crate::data::{Data, Found};
 use crate::error::{Error, ErrorKind, Fault, Faults, Result};
 use crate::library::Library;
 use crate::platform::PlatformManager;
+use crate::root::Root;
 use crate::scheduler::{Cadence, NewSystem, SCHEDULING_KEYS, Started, SystemStatus};
 use crate::services::ServiceManager;
 use crate::state::{Access, Kind, Reach, TypeIndex, Types};
@@ -25,6 +26,9 @@ pub(crate) struct Loader {
     pub host_hears: Vec<HostInterest>,
     pub libraries: Vec<Library>,
     pub pulses: Pulses,
+    /// The first scene's folder. Hashes and fingerprints have none in the replay of a recording that had none.
+    pub root: Root,
+    pub hash_root: Root,
 }
 
 /// Started systems, which stop in reverse if they never reach a scheduler.
@@ -107,6 +111,8 @@ impl Loader {
             prefabs: Catalog::fold_prefabs(&document.prefabs, &mut faults),
             assets: OnceLock::new(),
             shapes: Shapes::default(),
+            root: self.root.clone(),
+            hash_root: self.hash_root.clone(),
             warnings: self.platform.warnings.clone(),
             pulses: self.pulses.clone(),
         };

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::scheduler::Surroundings;
-use crate::state::{Event, Observer, Outbox};
+use crate::state::events::Sent;
+use crate::state::{Directory, Event, Observer, Outbox};
 use crate::system::{Context, Host, Issue, Scratch, Task, View};
 use crate::tasks::TaskManager;
 use crate::time::Time;
@@ -52,6 +53,23 @@ impl HostSeat {
         }
         self.outbox.seal(around.world.directory, tasks);
         Ok(result)
+    }
+
+    /// Fills its outbox with events. It counts as no call, so the host's ids stay as they would be. Returns
+    /// whether there are any that the scene knows.
+    pub(super) fn send_to_scene<E: Event>(
+        &mut self,
+        events: Vec<E>,
+        directory: &Directory,
+        tasks: &TaskManager,
+    ) -> bool {
+        let Some(used) = self.context.access.of::<E>().filter(|_| !events.is_empty()) else { return false };
+        self.outbox.clear();
+        self.outbox.touched = true;
+        let sent = self.outbox.events.typed_or::<Sent<E>>(used.index, Sent::<E>::boxed);
+        sent.0.open.items.extend(events.into_iter().map(|event| (ObjectId::SCENE, event)));
+        self.outbox.seal(directory, tasks);
+        true
     }
 
     pub fn take_events<E: Event>(&mut self) -> Result<Vec<(ObjectId, E)>> {

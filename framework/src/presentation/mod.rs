@@ -5,21 +5,23 @@
 
 mod host;
 mod probes;
+mod start;
 mod view;
 
 use std::sync::Arc;
 
 pub(crate) use host::HostSeat;
 pub(crate) use probes::Probes;
+pub(crate) use start::Again;
 use view::ViewState;
 
 use crate::error::Result;
 use crate::profile;
-use crate::request::{Edit, Request};
-use crate::scheduler::{Detached, Edge, Pools, RunningSystem, SavedRunningSystem, Scheduler};
+use crate::request::{Edit, Request, RequestOutcome};
+use crate::scheduler::{Detached, Edge, Pools, RunningSystem, Scheduler};
 use crate::simulation::{DISTRIBUTION, Input, Listener, Simulation};
 use crate::state::{ChangeRecord, Directory, Kind, Observer, Outbox, Phase, SystemIndex};
-use crate::system::{Catalog, Context, Frame, Host, Step, Task, Timing};
+use crate::system::{Catalog, Context, Frame, Host, Task, Timing};
 use crate::tasks::TaskManager;
 
 /// All that runs once a frame.
@@ -88,39 +90,6 @@ impl Presentation {
         }
     }
 
-    /// Has each frame system take in its objects or, with `saved`, what a save holds of it.
-    pub fn start(
-        &mut self,
-        saved: Option<&[SavedRunningSystem]>,
-        simulation: &Simulation,
-        frame: &Frame,
-        tasks: &TaskManager,
-    ) -> Result<()> {
-        let catalog = self.catalog.clone();
-        for (index, (entry, _)) in
-            catalog.systems.iter().enumerate().filter(|(_, (entry, _))| entry.timing != Timing::Clock)
-        {
-            let (system, around) = (self.systems.get_mut(index), self.view.surroundings(simulation, frame));
-            let own = saved.and_then(|saved| saved.iter().find(|saved| saved.name == entry.name));
-            let own = own.and_then(|own| Some((own, own.system.as_ref()?)));
-            match own {
-                Some((own, state)) => system.restore_state(own, state, &around, tasks)?,
-                None => {
-                    if saved.is_some() {
-                        catalog.warn_of_unsaved(entry.name);
-                    }
-                    system.run_alone(Step::Init, &around, tasks);
-                }
-            }
-            system.check()?;
-            self.land_alone(index, simulation, tasks)?;
-            if let Some((own, _)) = own {
-                self.systems.get_mut(index).restore_progress(own, &catalog, &simulation.scene.directory, tasks)?;
-            }
-        }
-        Ok(())
-    }
-
     pub fn run_before_clocks(&mut self, simulation: &Simulation, frame: &Frame, pools: &Pools) -> Result<()> {
         // Frame systems run in every frame, so only the host can fall behind.
         self.systems.host.observer.check_backlog(&self.catalog.types)?;
@@ -130,7 +99,7 @@ impl Presentation {
         }
         scheduler.plan_frame();
         scheduler.run(&self.view.surroundings(simulation, frame), pools);
-        scheduler.collect(&mut self.landing, drop)?;
+        scheduler.collect(&mut self.landing, |failed| self.view.services.withdraw(failed))?;
         self.land(simulation, &pools.frame)
     }
 
@@ -148,7 +117,7 @@ impl Presentation {
             return Ok(());
         }
         self.systems.alongside.reattach(detached, &simulation.scene.directory);
-        self.systems.alongside.collect(&mut self.landing, drop)?;
+        self.systems.alongside.collect(&mut self.landing, |failed| self.view.services.withdraw(failed))?;
         self.land(simulation, tasks)
     }
 
@@ -161,14 +130,31 @@ impl Presentation {
         host: impl FnOnce(&mut Task<'_, Host>) -> R,
     ) -> Result<R> {
         let result = self.systems.host.run(&self.view.surroundings(simulation, frame), tasks, host)?;
+        self.land_host(simulation, tasks).map(|()| result)
+    }
+
+    /// Sends outcomes to the systems that receive them, in the host's name.
+    pub fn announce(
+        &mut self,
+        outcomes: Vec<RequestOutcome>,
+        simulation: &Simulation,
+        tasks: &TaskManager,
+    ) -> Result<()> {
+        if !self.systems.host.send_to_scene(outcomes, &simulation.scene.directory, tasks) {
+            return Ok(());
+        }
+        self.land_host(simulation, tasks)
+    }
+
+    fn land_host(&mut self, simulation: &Simulation, tasks: &TaskManager) -> Result<()> {
         if self.systems.host.outbox.touched {
             self.landing.push(std::mem::replace(&mut self.systems.host.outbox, Outbox::new(self.catalog.host())));
         }
-        self.land(simulation, tasks).map(|()| result)
+        self.land(simulation, tasks)
     }
 
     /// Lands what one frame system has posted outside an update.
-    pub fn land_alone(&mut self, system: SystemIndex, simulation: &Simulation, tasks: &TaskManager) -> Result<()> {
+    fn land_alone(&mut self, system: SystemIndex, simulation: &Simulation, tasks: &TaskManager) -> Result<()> {
         self.systems.get_mut(system).hand_in(&mut self.landing);
         self.land(simulation, tasks)
     }

@@ -7,9 +7,9 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::profile;
 use crate::request::Edit;
-use crate::state::{Inbox, Outbox};
+use crate::state::{Inbox, Kind, Outbox, Use};
 use crate::sync::Stopwatch;
-use crate::system::{AnySystem, Context, Frame, Issue, Step, View, World};
+use crate::system::{AnySystem, Context, Frame, Issue, SavedSystem, Step, View, World};
 use crate::tasks::{Effort, Nanos, Shift, TaskManager};
 use crate::time::Time;
 use crate::watchdog::Pulse;
@@ -69,6 +69,10 @@ pub(crate) struct Runner {
     settings: Data,
     /// Its last task's failure. It takes effect when that task lands, so in both modes alike.
     pub(super) error: Option<Error>,
+    /// Whether its next task is one that lands late and may publish for clock systems. A save during the
+    /// flight needs the state from before it.
+    pub(super) saves_first: bool,
+    pub(super) before_task: Option<Result<SavedSystem>>,
     /// How long its last task took on another thread.
     pub(super) took: Nanos,
     pub(super) shift: Shift,
@@ -88,6 +92,8 @@ impl Runner {
             accepted: Vec::new(),
             settings,
             error: None,
+            saves_first: false,
+            before_task: None,
             took: 0,
             shift: Shift::default(),
         }
@@ -96,6 +102,20 @@ impl Runner {
     /// For a reloaded system that takes this one's place. It applies the same edits before its first task.
     pub fn successor(&self, system: Started, settings: Data) -> Self {
         Self { edits: self.accepted.clone(), ..Self::new(system, self.context.clone(), settings) }
+    }
+
+    pub(super) fn save(&self) -> Result<SavedSystem> {
+        self.context.catalog.root.enter(|| self.system.instance.save())
+    }
+
+    /// Whether it offers a service that a clock system needs.
+    pub(super) fn serves_the_simulation(&self) -> bool {
+        let Context { access, catalog, .. } = &self.context;
+        let is_service = |used: &&Use| used.writes && matches!(catalog.types[used.index].kind, Kind::Service { .. });
+        let mut callers = catalog.systems.iter().map(|(_, caller)| caller).filter(|caller| !caller.is_frame_system);
+        let offered = access.uses().iter().filter(is_service);
+        offered.clone().next().is_some()
+            && callers.any(|caller| offered.clone().any(|used| caller.at(used.index).is_some_and(|used| used.reads)))
     }
 
     /// The work and span of its last task, if that took this long. It counts once.
@@ -124,6 +144,9 @@ impl Runner {
     ) {
         let _zone = profile::zone(self.system.name);
         self.pulse.beat(self.issue.clock);
+        if self.saves_first {
+            (self.before_task, self.saves_first) = (Some(self.save()), false);
+        }
         if !self.edits.is_empty() {
             self.apply_edits();
         }

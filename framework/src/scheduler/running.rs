@@ -202,6 +202,11 @@ impl RunningSystem {
         }
         self.issue(around);
         self.observer.is_in_flight = self.action != Action::Run;
+        if self.observer.is_in_flight
+            && let Some(runner) = &mut self.runner
+        {
+            runner.saves_first = runner.serves_the_simulation();
+        }
         if self.action == Action::Launch && self.launch(overlay, around, pools) {
             return;
         }

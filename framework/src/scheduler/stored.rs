@@ -42,6 +42,12 @@ pub(crate) struct SavedRunningSystem {
     /// What its task in flight has posted, or why that failed.
     outbox: Packed,
     error: Option<String>,
+    /// A snapshot cannot be stored, so its provider makes it anew from a state: the names of the services
+    /// that the task in flight has published, and the state from before that task.
+    #[serde(default)]
+    published: Vec<String>,
+    #[serde(default)]
+    pub before_task: Option<SavedSystem>,
 }
 
 impl RunningSystem {
@@ -54,10 +60,13 @@ impl RunningSystem {
     ) -> Result<SavedRunningSystem> {
         self.await_task(directory, tasks);
         let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
+        let published = self.outbox.services().iter().map(|(index, _)| catalog.types[*index].name.into());
         Ok(SavedRunningSystem {
+            published: published.collect(),
+            before_task: runner.before_task.clone().filter(|_| self.progress.landing.is_some()).transpose()?,
             name: self.entry.name.into(),
             is_clock_system: self.entry.timing == Timing::Clock,
-            system: self.is_running().then(|| runner.system.instance.save()).transpose()?,
+            system: self.is_running().then(|| runner.save()).transpose()?,
             cadence: self.is_cadence_edited.then_some(self.cadence),
             progress: self.progress,
             accepted_edits: runner.accepted.clone(),
@@ -82,6 +91,7 @@ impl RunningSystem {
         if let Some(runner) = &mut self.runner {
             runner.edits.clone_from(&saved.accepted_edits);
         }
+        self.outbox.clear();
         self.run_alone(Step::Restore(state), around, tasks);
         Ok(())
     }
@@ -98,9 +108,13 @@ impl RunningSystem {
         (self.progress, self.edits) = (saved.progress, saved.waiting_edits.clone());
         if let Some(runner) = &mut self.runner {
             runner.error = saved.error.as_ref().map(Error::new);
+            runner.before_task = saved.before_task.clone().map(Ok);
         }
         self.observer.is_in_flight = saved.progress.landing.is_some();
+        let mut services = self.outbox.services().to_vec();
+        services.retain(|(index, _)| saved.published.iter().any(|name| name == catalog.types[*index].name));
         self.outbox.clear();
+        self.outbox.orders().services = services;
         self.outbox.unpack(&saved.outbox, catalog, directory, tasks)
     }
 }

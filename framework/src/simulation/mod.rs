@@ -69,9 +69,12 @@ impl Simulation {
         variables: Data,
         hz: u32,
     ) -> Self {
+        let scene = UniversalScene::new(accesses.len(), &catalog.types);
+        let mut state = StateManager::new(false, catalog.types.clone(), accesses, catalog.warnings.clone());
+        state.hash_root = catalog.hash_root.clone();
         Self {
-            scene: UniversalScene::new(accesses.len(), &catalog.types),
-            state: StateManager::new(false, catalog.types.clone(), accesses, catalog.warnings.clone()),
+            scene,
+            state,
             services: ServiceManager::new(),
             environment: EnvironmentManager::new(variables),
             landing: Vec::with_capacity(scheduler.systems.len()),
@@ -94,7 +97,10 @@ impl Simulation {
         self.scheduler.plan_clock(self.clock, mode, entry.elastic);
         let (scheduler, around) = self.split();
         scheduler.run(&around, pools);
-        self.scheduler.collect(&mut self.landing, |failed| self.scene.switch_off(failed))?;
+        self.scheduler.collect(&mut self.landing, |failed| {
+            self.scene.switch_off(failed);
+            self.services.withdraw(failed);
+        })?;
 
         if self.landing.is_empty() {
             self.land(&pools.frame, listener)?;

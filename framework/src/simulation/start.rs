@@ -1,8 +1,11 @@
 //! How a simulation gets to its first clock: from the scene's objects, or from a save.
 
+use std::collections::HashMap;
+
 use super::{Listener, Simulation};
 use crate::error::{Faults, Result};
 use crate::scheduler::SavedRunningSystem;
+use crate::services::Providers;
 use crate::state::{Outbox, Phase};
 use crate::system::Step;
 use crate::tasks::TaskManager;
@@ -43,29 +46,34 @@ impl Simulation {
     pub fn restore_systems(
         &mut self,
         saved: &[SavedRunningSystem],
+        providers: &Providers,
         tasks: &TaskManager,
         listener: &mut dyn Listener,
     ) -> Result<()> {
+        let saved: HashMap<&str, _> = saved.iter().map(|saved| (&*saved.name, saved)).collect();
         for place in self.scheduler.in_edge_order() {
             let name = self.scheduler.systems[place].entry.name;
-            let Some(saved) = saved.iter().find(|saved| saved.name == name) else {
+            let Some(saved) = saved.get(name) else {
                 self.catalog.warn_of_unsaved(name);
                 self.run_and_land(place, Step::Init, tasks, listener)?;
                 continue;
             };
-            let (scheduler, around) = self.split();
-            let system = &mut scheduler.systems[place];
             let Some(state) = &saved.system else {
-                system.switch_off();
+                self.scheduler.systems[place].switch_off();
                 self.scene.switch_off(self.scheduler.systems[place].index());
                 continue;
             };
-            system.restore_state(saved, state, &around, tasks)?;
-            self.check(place)?;
-            // The state is whole already. Of what the hooks have posted, only services count.
-            let system = &mut self.scheduler.systems[place];
-            self.services.commit(&system.outbox);
-            system.restore_progress(saved, &self.catalog, &self.scene.directory, tasks)?;
+            // Until a task in flight lands, callers have the snapshots of the state from before it.
+            for (round, state) in saved.before_task.iter().chain([state]).enumerate() {
+                let (scheduler, around) = self.split();
+                scheduler.systems[place].restore_state(saved, state, &around, tasks)?;
+                self.check(place)?;
+                // The state is whole already. Of what the hooks have posted, only services count.
+                if round == 0 {
+                    self.services.restore(&self.scheduler.systems[place].outbox, providers, &self.catalog);
+                }
+            }
+            self.scheduler.systems[place].restore_progress(saved, &self.catalog, &self.scene.directory, tasks)?;
         }
         Ok(())
     }
@@ -88,6 +96,7 @@ impl Simulation {
         let system = &mut self.scheduler.systems[place];
         if !system.check()? {
             self.scene.switch_off(system.index());
+            self.services.withdraw(system.index());
         }
         Ok(())
     }

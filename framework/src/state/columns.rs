@@ -71,7 +71,7 @@ pub trait AnyColumn: Any + Send + Sync {
     fn copy_from(&mut self, source: &dyn AnyColumn, slots: &SlotSet, tasks: &TaskManager);
     /// The sum of the hashes of a page's values, each seeded with its object's id.
     fn hash_page(&self, page: usize, directory: &Directory) -> u64;
-    fn to_data(&self, slot: Slot) -> Option<Data>;
+    fn to_data(&self, slot: Slot) -> Option<Result<Data>>;
     fn save(&self) -> Result<codec::Bytes>;
     fn restore(&mut self, bytes: &[u8], directory: &Directory) -> Result<()>;
 }
@@ -114,12 +114,12 @@ impl<T: Value> AnyColumn for Column<T> {
         slots.fold(0, |sum, slot| sum.wrapping_add(codec::hash(directory.id(slot).0, &self.get(slot))))
     }
 
-    fn to_data(&self, slot: Slot) -> Option<Data> {
-        Data::of(self.get(slot)?).ok()
+    fn to_data(&self, slot: Slot) -> Option<Result<Data>> {
+        self.get(slot).map(Data::of)
     }
 
     fn save(&self) -> Result<codec::Bytes> {
-        codec::encode(&self.iter().collect::<Vec<_>>())
+        codec::encode_for::<Vec<(Slot, T)>>(&self.iter().collect::<Vec<_>>())
     }
 
     fn restore(&mut self, bytes: &[u8], directory: &Directory) -> Result<()> {

@@ -114,7 +114,7 @@ impl<E: Event> AnySent for Sent<E> {
     }
 
     fn pack(&self) -> Result<codec::Bytes> {
-        codec::encode(self.items())
+        codec::encode_for::<Vec<(ObjectId, E)>>(self.items())
     }
 
     fn unpack(&mut self, bytes: &[u8]) -> Result<()> {
@@ -245,7 +245,7 @@ impl<E: Event> AnyReceived for Received<E> {
     }
 
     fn pack(&self) -> Result<codec::Bytes> {
-        codec::encode(&Self::iter(Some(self)).collect::<Vec<_>>())
+        codec::encode_for::<Vec<(ObjectId, E)>>(&Self::iter(Some(self)).collect::<Vec<_>>())
     }
 
     fn unpack(&mut self, bytes: &[u8]) -> Result<()> {

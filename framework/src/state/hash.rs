@@ -7,6 +7,7 @@
 use super::slots::{self, PAGE, SlotSet};
 use super::{ChangeRecord, Columns, Directory, TypeIndex, Types, spread};
 use crate::random;
+use crate::root::Root;
 use crate::tasks::TaskManager;
 
 /// The name under which the set of objects is hashed.
@@ -45,12 +46,13 @@ impl Sums {
 pub struct Hashes {
     objects: Sums,
     values: Vec<(TypeIndex, Sums)>,
+    root: Root,
 }
 
 impl Hashes {
-    pub fn new(directory: &Directory, columns: &Columns) -> Self {
+    pub fn new(directory: &Directory, columns: &Columns, root: Root) -> Self {
         let all = || Sums { stale: directory.live().clone(), ..Sums::default() };
-        Self { objects: all(), values: columns.iter().map(|(index, _)| (index, all())).collect() }
+        Self { objects: all(), values: columns.iter().map(|(index, _)| (index, all())).collect(), root }
     }
 
     pub fn read(&mut self, record: &ChangeRecord<'_>) {
@@ -81,7 +83,8 @@ impl Hashes {
         visit(OBJECTS, self.objects.refresh(tasks, hash_objects));
         for (index, sums) in &mut self.values {
             if let Some(column) = columns.get(*index) {
-                visit(types[*index].name, sums.refresh(tasks, |page| column.hash_page(page, directory)));
+                let hash = |page| self.root.enter(|| column.hash_page(page, directory));
+                visit(types[*index].name, sums.refresh(tasks, hash));
             }
         }
     }

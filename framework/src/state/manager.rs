@@ -15,6 +15,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::random;
+use crate::root::Root;
 use crate::tasks::TaskManager;
 use crate::warnings::Warnings;
 
@@ -31,6 +32,7 @@ pub struct StateManager {
     holds_view_values: bool,
     /// Kept from the first time that anyone asks.
     hashes: Option<Hashes>,
+    pub hash_root: Root,
     pub(super) warnings: Warnings,
 }
 
@@ -44,6 +46,7 @@ impl StateManager {
             names: Vec::new(),
             holds_view_values,
             hashes: None,
+            hash_root: Root::default(),
             warnings,
         };
         manager.provide_for(types, accesses);
@@ -189,7 +192,7 @@ impl StateManager {
 
     /// Calls `visit` with the name and hash of the set of objects and of each value type that it holds.
     pub fn each_hash(&mut self, directory: &Directory, tasks: &TaskManager, visit: impl FnMut(&'static str, u64)) {
-        let hashes = self.hashes.get_or_insert_with(|| Hashes::new(directory, &self.columns));
+        let hashes = self.hashes.get_or_insert_with(|| Hashes::new(directory, &self.columns, self.hash_root.clone()));
         hashes.each(directory, &self.columns, &self.types, tasks, visit);
     }
 

@@ -8,12 +8,14 @@ use super::{Command, Directory, Kind, Orders, Outbox, Template, TypeIndex, Types
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::request::{Edit, Request};
+use crate::root::Root;
 use crate::tasks::TaskManager;
-use crate::{ObjectId, codec};
+use crate::{IdMap, ObjectId, codec};
 
 /// What gives indices and stored definitions their meaning in a scene.
 pub trait Schema {
     fn types(&self) -> &Types;
+    fn root(&self) -> &Root;
     /// The systems' names, by index.
     fn names(&self) -> &[&'static str];
     fn instantiate(&self, definition: &Data) -> Result<Arc<Template>>;
@@ -47,6 +49,48 @@ impl Packed {
     /// The stored posts or events of one type.
     pub fn of(&self, name: &str) -> impl Iterator<Item = &codec::Bytes> {
         self.changes.iter().filter(move |(known, _)| known == name).map(|(_, bytes)| bytes)
+    }
+
+    /// The objects that it creates.
+    pub fn created(&self) -> impl Iterator<Item = ObjectId> {
+        self.commands.iter().filter_map(|command| match command {
+            StoredCommand::Create(id, _) => Some(*id),
+            _ => None,
+        })
+    }
+
+    /// Keeps the last creation of each object that `is_new`, and no other.
+    pub fn retain_creations(&mut self, is_new: impl Fn(ObjectId) -> bool) {
+        let mut left = IdMap::<usize>::default();
+        self.created().for_each(|id| *left.entry(id).or_default() += 1);
+        self.commands.retain(|command| {
+            let StoredCommand::Create(id, _) = *command else { return true };
+            let left = left.entry(id).and_modify(|left| *left -= 1).or_default();
+            *left == 0 && is_new(id)
+        });
+    }
+
+    /// Keeps only what is done to these objects.
+    pub fn retain_about(&mut self, objects: &IdMap<()>) -> Result<()> {
+        use StoredCommand::*;
+        self.edits.clear();
+        self.commands.retain(|command| match command {
+            Create(id, _) | Remove(id) | Extend(id, _) | Unextend(id, _) | Snap(id) => objects.contains_key(id),
+            Link(owner, subject, _) | Unlink(owner, subject) => {
+                [owner, subject].iter().any(|id| objects.contains_key(id))
+            }
+        });
+        // Posts and events alike are lists of an id and something else.
+        for (name, bytes) in std::mem::take(&mut self.changes) {
+            let rmpv::Value::Array(mut items) = rmpv::decode::read_value(&mut &bytes[..])? else { continue };
+            items.retain(|item| item[0].as_u64().is_some_and(|id| objects.contains_key(&ObjectId(id))));
+            if !items.is_empty() {
+                let mut bytes = Vec::new();
+                rmpv::encode::write_value(&mut bytes, &items.into())?;
+                self.changes.push((name, bytes.into()));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,12 +127,8 @@ impl Orders {
 }
 
 impl Outbox {
-    /// Everything in it, for a save.
+    /// Everything in it but its services, for a save.
     pub fn pack(&self, schema: &dyn Schema, directory: &Directory) -> Result<Packed> {
-        if let Some((index, _)) = self.services().first() {
-            let message = format!("its snapshot of the service `{}` has not landed yet", schema.types()[*index].name);
-            return Err(Error::new(message).help("give the system a `lag` of 0, or save on a clock when it has landed"));
-        }
         let mut packed = self.pack_changes(schema, directory, |_| true)?;
         if let Some(orders) = &self.orders {
             (packed.edits, packed.requests) = (orders.edits.clone(), orders.requests.clone());
@@ -117,23 +157,26 @@ impl Outbox {
         Ok(packed)
     }
 
-    /// Of the types that are not `whole`, only posts to objects that do not exist yet are packed.
+    /// Of the types that are not to be taken whole, only posts to objects that do not exist yet are packed.
     pub fn pack_changes(
         &self,
         schema: &dyn Schema,
         directory: &Directory,
-        whole: impl Fn(TypeIndex) -> bool,
+        takes_all: impl Fn(TypeIndex) -> bool,
     ) -> Result<Packed> {
         let (mut packed, types) = (Packed::default(), schema.types());
         let created = self.orders.as_ref().map_or(&[][..], |orders| &orders.creations.open.ids);
-        for (index, posts) in self.posts.iter() {
-            packed
-                .changes
-                .extend(posts.pack(created, directory, !whole(index))?.map(|bytes| (types[index].name.into(), bytes)));
-        }
-        for (index, sent) in self.sent().filter(|(index, _)| whole(*index)) {
-            packed.changes.push((types[index].name.into(), sent.pack()?));
-        }
+        let posts = self.posts.iter().map(|(index, posts)| (index, posts.pack(created, directory, !takes_all(index))));
+        let sent =
+            self.sent().filter(|(index, _)| takes_all(*index)).map(|(index, sent)| (index, sent.pack().map(Some)));
+        schema.root().enter(|| {
+            posts.chain(sent).try_for_each(|(index, bytes)| {
+                let name = types[index].name;
+                let bytes = bytes.map_err(|error| error.context(format!("cannot store a `{name}`")))?;
+                packed.changes.extend(bytes.map(|bytes| (name.into(), bytes)));
+                Ok::<_, Error>(())
+            })
+        })?;
         if let Some(orders) = &self.orders {
             packed.commands = orders.pack_commands(schema.names())?;
         }
@@ -150,11 +193,11 @@ impl Outbox {
     ) -> Result<()> {
         self.touched = true;
         for (name, bytes) in &packed.changes {
-            let unpacked = match schema.types().named(name) {
+            let unpacked = schema.root().enter(|| match schema.types().named(name) {
                 Some((index, Kind::Value(kind))) => self.posts.get_or(index, kind.new_posts).unpack(bytes, directory),
                 Some((index, Kind::Event(kind))) => self.events.get_or(index, kind.new_sent).unpack(bytes),
                 _ => Ok(()),
-            };
+            });
             unpacked.map_err(|error| error.context(format!("cannot read a stored `{name}`")))?;
         }
         let system = |name: &String| schema.names().iter().position(|known| known == name);

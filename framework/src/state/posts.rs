@@ -18,6 +18,9 @@ const MAX_QUEUED: usize = 128;
 /// out when it has found its slot.
 type ForNew<T> = Vec<(Ordinal, Option<T>)>;
 
+/// Posts as they are stored. A one-item list stands for a value, since a unit struct and `None` could encode alike.
+type Stored<T> = Vec<(ObjectId, Option<[T; 1]>)>;
+
 /// A post from within a loop that could not be written in place.
 pub struct Deferred<T> {
     pub slot: Slot,
@@ -287,13 +290,12 @@ impl<T: Value> AnyPosts for Posts<T> {
             .map(|(slot, value)| (directory.id(slot), value))
             .chain(self.first.iter().map(|(ordinal, value)| (created[*ordinal as usize], value.as_ref())))
             .chain(self.unplaced.iter().map(|(id, value)| (*id, value.as_ref())));
-        // A one-item list stands for a value, since a unit struct and `None` could encode alike.
         let posts: Vec<_> = posts.map(|(id, value)| (id, value.map(|value| [value]))).collect();
-        (!posts.is_empty()).then(|| codec::encode(&posts)).transpose()
+        (!posts.is_empty()).then(|| codec::encode_for::<Stored<T>>(&posts)).transpose()
     }
 
     fn unpack(&mut self, bytes: &[u8], directory: &Directory) -> Result<()> {
-        for (id, value) in codec::decode::<Vec<(ObjectId, Option<[T; 1]>)>>(bytes)? {
+        for (id, value) in codec::decode::<Stored<T>>(bytes)? {
             let value = value.map(|[value]| value);
             match directory.slot(id) {
                 Some(slot) => self.put(slot, value),

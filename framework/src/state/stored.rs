@@ -98,7 +98,12 @@ impl SharedState<'_> {
             events: inbox
                 .events
                 .iter()
-                .map(|(index, events)| Ok((type_name(index), events.pack()?)))
+                .map(|(index, events)| {
+                    let name = type_name(index);
+                    let events =
+                        events.pack().map_err(|error| error.context(format!("cannot save the event `{name}`")));
+                    Ok((name, events?))
+                })
                 .collect::<Result<_>>()?,
         })
     }

@@ -16,6 +16,7 @@ use crate::data::{Data, Entry, Found, Kind as DataKind};
 use crate::error::{Error, Fault, Faults, Result, nearest};
 use crate::platform::Asset;
 use crate::request::Edit;
+use crate::root::Root;
 use crate::state::{
     Access, AnyValue, Kind, Ordinal, Outbox, PlainValues, Schema, SystemIndex, Template, TypeIndex, Types, Value,
 };
@@ -101,6 +102,9 @@ pub(crate) struct Catalog {
     /// Set once, when the scene's files have loaded.
     pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
     pub shapes: Shapes,
+    /// What stored paths are relative to, and those in hashes.
+    pub root: Root,
+    pub hash_root: Root,
     pub warnings: Warnings,
     pub pulses: Pulses,
 }
@@ -329,6 +333,10 @@ impl Catalog {
 impl Schema for Catalog {
     fn types(&self) -> &Types {
         &self.types
+    }
+
+    fn root(&self) -> &Root {
+        &self.root
     }
 
     fn names(&self) -> &[&'static str] {

@@ -16,7 +16,7 @@ use crate::state::slots::Slot;
 use crate::state::storage::Erased;
 use crate::state::{AnyValue, Finder, Notice, Outbox, SystemIndex};
 use crate::tasks::{Shift, metered};
-use crate::{ObjectId, codec};
+use crate::{IdMap, ObjectId, random};
 
 /// What a task does after it has delivered its notices.
 #[derive(Clone, Copy)]
@@ -30,10 +30,24 @@ pub(crate) enum Step<'a> {
     Adopt(&'a SavedSystem),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SavedSystem {
-    state: Saved,
-    objects: codec::Bytes,
+    pub state: Saved,
+    pub objects: Saved,
+    #[serde(default)]
+    pub init: Init,
+    /// Of a frame system: whether it was asked for its state.
+    #[serde(default)]
+    is_asked: bool,
+}
+
+/// What a frame system's `init` has done, so that it can run again without making anything twice.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Init {
+    /// How many ids its task had drawn before it.
+    draws: Option<u64>,
+    /// The objects that it has ever created, in order.
+    pub created: Vec<ObjectId>,
 }
 
 pub(crate) trait AnySystem: Send {
@@ -41,6 +55,7 @@ pub(crate) trait AnySystem: Send {
     fn configure(&mut self, settings: &Data) -> Result<()>;
     fn save(&self) -> Result<SavedSystem>;
     fn save_objects(&self) -> Result<SavedSystem>;
+    fn init(&self) -> &Init;
     fn stats(&self, stats: &mut Stats);
     fn stop(&mut self) -> Result<()>;
     fn system(&self) -> &dyn Any;
@@ -52,12 +67,15 @@ pub(super) struct Instance<S: System> {
     objects: Erased<AnyValue>,
     scratch: Scratch,
     arguments: Arguments,
+    keeps_state: bool,
+    init: Init,
 }
 
 impl<S: System> Instance<S> {
-    pub fn new(system: S) -> Self {
+    pub fn new(system: S, keeps_state: bool) -> Self {
         let objects = Erased::<AnyValue>::new(Box::new(Objects::<S::Object>::default()));
-        Self { system, objects, scratch: Scratch::default(), arguments: Arguments::default() }
+        let (scratch, arguments, init) = Default::default();
+        Self { system, objects, scratch, arguments, keeps_state: keeps_state || S::TIMING == Timing::Clock, init }
     }
 }
 
@@ -109,17 +127,26 @@ fn deliver<S: System>(
     }
 }
 
-fn restore<S: System>(system: &mut S, saved: &SavedSystem, has_state: bool, task: &mut Task<'_, S>) -> Result<()> {
-    let objects: Vec<(Slot, ObjectId, S::Object)> =
-        codec::decode(&saved.objects).map_err(|error| error.context("its objects do not read"))?;
-    let objects = objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS);
-    if S::TIMING == Timing::Clock && has_state {
-        objects.for_each(|(slot, id, object)| task.own_mut().put(slot, (id, object)));
-        system.restore(&saved.state, task)
-    } else {
-        objects.into_iter().try_for_each(|(slot, id, object)| add(system, id, slot, object, task))?;
-        if has_state { system.init(task) } else { Ok(()) }
+type StoredObjects<S> = Vec<(Slot, ObjectId, <S as System>::Object)>;
+
+/// Gives a system its saved objects, as they were or, with `anew`, as if each were added.
+fn take_objects<S: System>(system: &mut S, saved: &SavedSystem, anew: bool, task: &mut Task<'_, S>) -> Result<()> {
+    let objects: StoredObjects<S> = saved.objects.read().map_err(|error| error.context("its objects do not read"))?;
+    task.own_mut().clear();
+    for (slot, id, object) in objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS) {
+        if anew { add(system, id, slot, object, task)? } else { task.own_mut().put(slot, (id, object)) }
     }
+    Ok(())
+}
+
+/// The `init` of a frame system that starts anew after each load.
+fn init<S: System>(system: &mut S, done: &mut Init, task: &mut Task<'_, S>) -> Result<()> {
+    done.draws = Some(task.resume_draws(done.draws));
+    let before = task.created().len();
+    system.init(task)?;
+    let known: IdMap<()> = done.created.iter().map(|&id| (id, ())).collect();
+    done.created.extend(task.created()[before..].iter().filter(|id| !known.contains_key(id)));
+    Ok(())
 }
 
 impl<S: System> Instance<S> {
@@ -135,11 +162,25 @@ impl<S: System> Instance<S> {
             .try_for_each(|notice| deliver(system, index, notice, &mut self.arguments, &mut task))?;
         task.settling = matches!(step, Step::Restore(_) | Step::Adopt(_));
         match step {
-            Step::Init => system.init(&mut task),
+            Step::Init if self.keeps_state => system.init(&mut task),
+            Step::Init => init(system, &mut self.init, &mut task),
             Step::Settle => Ok(()),
             Step::Update => system.update(&mut task),
-            Step::Restore(saved) => restore(system, saved, true, &mut task),
-            Step::Adopt(saved) => restore(system, saved, false, &mut task),
+            Step::Restore(saved) => {
+                // A frame system may have come to keep state since the save.
+                let has_state = self.keeps_state && (S::TIMING == Timing::Clock || saved.is_asked);
+                take_objects(system, saved, !has_state, &mut task)?;
+                if !has_state {
+                    self.init.clone_from(&saved.init);
+                    return init(system, &mut self.init, &mut task);
+                }
+                if S::TIMING != Timing::Clock {
+                    // What it creates now is new, so its ids must be none that it drew as it first started.
+                    task.resume_draws(Some(random::derive(0, task.clock()) / 2));
+                }
+                system.restore(&saved.state, &mut task)
+            }
+            Step::Adopt(saved) => take_objects(system, saved, true, &mut task),
         }
     }
 }
@@ -162,14 +203,21 @@ impl<S: System> AnySystem for Instance<S> {
     }
 
     fn save(&self) -> Result<SavedSystem> {
-        let state = if S::TIMING == Timing::Clock { guarded(|| self.system.save())? } else { Saved::nothing() };
-        Ok(SavedSystem { state, ..self.save_objects()? })
+        let state = if self.keeps_state { guarded(|| self.system.save())? } else { Saved::nothing() };
+        Ok(SavedSystem { state, is_asked: self.keeps_state, ..self.save_objects()? })
     }
 
     fn save_objects(&self) -> Result<SavedSystem> {
         let objects = self.objects.downcast::<Objects<S::Object>>().into_iter().flat_map(|objects| objects.iter());
         let objects: Vec<_> = objects.map(|(slot, (id, object))| (slot, id, object)).collect();
-        Ok(SavedSystem { state: Saved::nothing(), objects: guarded(|| codec::encode(&objects))? })
+        let objects = guarded(|| Saved::read_as::<StoredObjects<S>>(&objects));
+        let objects = objects.map_err(|error| error.context("one of its objects"))?;
+        let init = if self.keeps_state { Init::default() } else { self.init.clone() };
+        Ok(SavedSystem { state: Saved::nothing(), objects, init, is_asked: false })
+    }
+
+    fn init(&self) -> &Init {
+        &self.init
     }
 
     fn stats(&self, stats: &mut Stats) {

@@ -63,8 +63,11 @@ impl<'a, S> Task<'a, S> {
                 .map(|posts| posts.column())
                 .next();
             match column.or(view.world.values.get(index)).and_then(|column| column.to_data(slot)) {
-                Some(plain) if name == PlainValues::NAME => values.merge(plain),
-                Some(value) => *values.slot(name) = value,
+                Some(Ok(plain)) if name == PlainValues::NAME => values.merge(plain),
+                Some(Ok(value)) => *values.slot(name) = value,
+                Some(Err(error)) => {
+                    self.warn(format_args!("the `{name}` of {} is left out: {error}", self.describe(id)))
+                }
                 None => {}
             }
         }
@@ -157,7 +160,7 @@ impl<'a, S> Task<'a, S> {
     }
 
     /// The snapshot of a service as of this task's issue, or `None` before its provider has
-    /// published one.
+    /// published one, and once that has been switched off.
     ///
     #[doc = example!()]
     /// let is_wet = task.service::<Weather>().is_some_and(|weather| weather.rain > 0.5);
@@ -166,7 +169,7 @@ impl<'a, S> Task<'a, S> {
         let index = self.view.declared::<X>(X::NAME, "needs", |used| used.reads)?;
         let published = self.view.overlay.iter().flat_map(|outbox| outbox.services().iter().rev());
         let newest = published.filter(|(of, _)| *of == index).map(|(_, service)| service).next();
-        let snapshot = newest.or(self.view.world.service(index))?;
+        let snapshot = newest.or(self.view.world.service(index).map(|(snapshot, _)| snapshot))?;
         snapshot.downcast_ref::<Arc<X>>().map(|service| &**service)
     }
 

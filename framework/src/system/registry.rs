@@ -46,7 +46,7 @@ impl Registry {
             name: S::NAME,
             timing: S::TIMING,
             essential: S::ESSENTIAL,
-            start: |setup| Ok(Box::new(Instance::new(guarded(|| S::start(setup))?))),
+            start: |setup| Ok(Box::new(Instance::new(guarded(|| S::start(setup))?, setup.declared.keeps_state))),
             check: |data, arguments, found, values| {
                 guarded(|| {
                     let object = data.read_with(arguments, &format_args!("for system `{}`", S::NAME), found)?;

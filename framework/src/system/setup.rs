@@ -27,6 +27,7 @@ pub(crate) struct Declared {
     pub after: Vec<String>,
     pub after_writers: Vec<TypeIndex>,
     pub on_main: bool,
+    pub keeps_state: bool,
     pub reads_everything: bool,
     pub companions: Vec<String>,
     pub took_settings: bool,
@@ -279,6 +280,14 @@ impl Setup<'_> {
     #[doc(alias = "NonSend")]
     pub fn on_main_thread(&mut self) -> &mut Self {
         self.declared.on_main = true;
+        self
+    }
+
+    /// A frame system is [saved](super::System::save) and [restored](super::System::restore) as a clock
+    /// system is, and does not start anew after a load. What it posts in `restore` takes effect, before
+    /// anything that the host has posted for the next clock.
+    pub fn keeps_state(&mut self) -> &mut Self {
+        self.declared.keeps_state = true;
         self
     }
 

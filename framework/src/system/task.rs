@@ -36,8 +36,9 @@ pub(crate) struct Scratch {
 ///
 #[doc = example!()]
 /// for (id, damage) in task.events::<Damage>() {
-///     if let Some(health) = task.get::<Health>(id) {
-///         task.post(id, Health(health.0 - damage.0));
+///     // Two hits in one clock add up here. Two posts would not: the later replaces the earlier.
+///     if let Some(armour) = task.object_mut(id) {
+///         armour.left -= damage.0;
 ///     }
 /// }
 #[doc = end!()]
@@ -165,6 +166,18 @@ impl<'a, S> Task<'a, S> {
         let draws = self.draws();
         draws.count += 1;
         random::derive(key, draws.count)
+    }
+
+    /// Goes on drawing ids from a count that an earlier task had reached. Returns the count.
+    pub(super) fn resume_draws(&mut self, count: Option<u64>) -> u64 {
+        let draws = self.draws();
+        draws.count = count.unwrap_or(draws.count);
+        draws.count
+    }
+
+    /// The objects that it has created so far.
+    pub(super) fn created(&self) -> &[ObjectId] {
+        self.outbox.orders.as_ref().map_or(&[], |orders| &orders.creations.open.ids)
     }
 
     /// The number of the clock that issued this task, from 0 at the start of the scene. For a frame

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::{FirstValues, Settings, Setup, Task};
 use crate::error::{Error, ErrorKind, Result};
+use crate::root::Root;
 use crate::{ObjectId, codec};
 
 /// A part of a game or simulation that owns its data and runs at the same time as all the others.
@@ -104,8 +105,9 @@ pub trait System: Send + Sized + 'static {
     /// Saves its private state. Its objects are saved for it, and so are edits of its settings.
     ///
     /// A clock system with fields must implement this to be saved; one whose fields all come from
-    /// its settings returns [`Saved::nothing`]. Frame systems are not asked: after a load they
-    /// start anew, and their objects are added again.
+    /// its settings returns [`Saved::nothing`]. A frame system is asked only if it
+    /// [keeps state](Setup::keeps_state). Any other starts anew after a load: its objects are added again,
+    /// and what its `init` creates gets the ids that it got the first time, and is not created twice.
     fn save(&self) -> Result<Saved> {
         if size_of::<Self>() == 0 {
             return Ok(Saved::nothing());
@@ -117,7 +119,8 @@ pub trait System: Send + Sized + 'static {
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.
     /// That is also how a reloaded library's system takes over from the old one.
-    /// Objects and values are back already. A provider publishes its services again here.
+    /// Objects and values are back already. A provider publishes its services again here. If its task was
+    /// in flight, it is restored twice: to the state from before that task, and then to the one after.
     fn restore(&mut self, saved: &Saved, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (saved, task);
         Ok(())
@@ -150,22 +153,36 @@ pub enum Timing {
 
 /// A system's private state in a save.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Saved(codec::Bytes);
+#[serde(transparent)]
+pub struct Saved {
+    bytes: codec::Bytes,
+    /// What the paths in it are relative to.
+    #[serde(skip, default = "Root::current")]
+    root: Root,
+}
 
 impl Saved {
-    /// Stores `state`.
+    /// Stores `state`. An [`AssetPath`](crate::AssetPath) or a [`Location`](crate::Location) in it follows
+    /// the game if that is moved.
+    ///
+    /// # Errors
+    /// If it cannot be serialised, or nests too deep to be read back.
     pub fn new<T: Serialize + ?Sized>(state: &T) -> Result<Self> {
-        codec::encode(state).map(Self)
+        Self::read_as::<IgnoredAny>(state)
+    }
+
+    pub(crate) fn read_as<R: DeserializeOwned>(state: &(impl Serialize + ?Sized)) -> Result<Self> {
+        Ok(Self { bytes: codec::encode_for::<R>(state)?, root: Root::current() })
     }
 
     /// For a system that has nothing to store.
     pub fn nothing() -> Self {
-        Self(codec::Bytes::new())
+        Self { bytes: codec::Bytes::new(), root: Root::default() }
     }
 
     /// Reads back what [`new`](Self::new) stored.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        codec::decode(&self.0)
+        self.root.enter(|| codec::decode(&self.bytes))
     }
 }
 

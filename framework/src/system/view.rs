@@ -8,11 +8,11 @@ use std::sync::{Arc, OnceLock};
 use super::{Catalog, Frame};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind};
-use crate::services::ServiceManager;
+use crate::services::{Published, ServiceManager};
 use crate::state::posts::Posts;
 use crate::state::slots::{self, Slot, SlotSet};
 use crate::state::storage::{Column, DirectColumns, Page};
-use crate::state::{Access, AnyValue, Columns, Directory, Inbox, Outbox, TypeIndex, Use, Value};
+use crate::state::{Access, Columns, Directory, Inbox, Outbox, TypeIndex, Use, Value};
 use crate::tasks::TaskManager;
 use crate::time::Time;
 
@@ -65,7 +65,7 @@ impl<'a> World<'a> {
     }
 
     /// The latest snapshot of a service.
-    pub fn service(&self, index: TypeIndex) -> Option<&'a Arc<AnyValue>> {
+    pub fn service(&self, index: TypeIndex) -> Option<&'a Published> {
         self.frame_services.get(index).or(self.services.get(index))
     }
 

@@ -171,9 +171,23 @@ impl<S> Task<'_, S> {
     #[doc(alias = "spawn", alias = "Instantiate")]
     #[inline]
     pub fn create(&mut self, definition: ObjectDef) -> ObjectId {
-        let id = ObjectId(self.next_key());
+        let mut id = ObjectId(self.next_key());
+        if self.settling && self.is_another(id, &definition) {
+            id = ObjectId::derived(id.0, self.clock());
+        }
         self.newest = self.add(id, definition).map(|ordinal| (id, ordinal));
         id
+    }
+
+    /// A frame system's `init` draws the same ids after a load. This tells by the name whether it now
+    /// makes something else than the object that has that id.
+    #[cold]
+    #[inline(never)]
+    fn is_another(&self, id: ObjectId, definition: &ObjectDef) -> bool {
+        self.name(id).is_some_and(|name| {
+            let definition = definition.clone().into_data().and_then(Result::ok).unwrap_or_default();
+            definition.get("name").and_then(Data::as_text).is_some_and(|own| own != name)
+        })
     }
 
     /// Creates an object from a prefab, and posts `overrides` on it, which win over the prefab's values.

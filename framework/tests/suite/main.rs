@@ -14,6 +14,7 @@ mod model;
 mod reload;
 mod replay;
 mod rig;
+mod saves;
 mod scenes;
 mod spans;
 mod tasks;

@@ -1,7 +1,7 @@
 //! Recordings and saves.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use purlin::{Key, WindowEvent};
 
@@ -57,12 +57,6 @@ fn play(mut engine: Engine) -> u64 {
         std::thread::yield_now();
     }
     engine.finish().unwrap().state_hash
-}
-
-fn scratch(name: &str) -> (tempfile::TempDir, PathBuf) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join(name);
-    (folder, path)
 }
 
 #[test]
@@ -219,11 +213,11 @@ fn a_damaged_save_is_refused_and_the_running_scene_goes_on() {
     engine.request(Request::Save(path.clone())).unwrap();
     let whole = std::fs::read(&path).unwrap();
     let (mut flipped, mut newer) = (whole.clone(), whole.clone());
-    (flipped[whole.len() / 2], newer[8]) = (!whole[whole.len() / 2], 2);
+    (flipped[whole.len() / 2], newer[8]) = (!whole[whole.len() / 2], 3);
     for (bytes, why) in [
         (&whole[..whole.len() - 1], "cut short"),
         (&flipped, "damaged"),
-        (&newer, "version 2"),
+        (&newer, "version 3"),
         (b"format = 1", "not a Purlin save"),
     ] {
         std::fs::write(&path, bytes).unwrap();

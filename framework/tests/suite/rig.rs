@@ -193,6 +193,13 @@ pub fn run(engine: &mut Engine, clocks: u64) {
     (0..clocks).for_each(|_| engine.step().unwrap());
 }
 
+/// A path in a new folder, which lasts as long as the first.
+pub fn scratch(name: &str) -> (tempfile::TempDir, std::path::PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    (folder, path)
+}
+
 pub fn number(engine: &Engine, id: ObjectId) -> Option<f64> {
     engine.get::<Number>(id).map(|number| number.0)
 }

@@ -62,6 +62,7 @@ impl System for Input {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.sends::<KeyInput>().sends::<ButtonInput>().sends::<PointerInput>().sends::<WheelInput>();
         setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>().reads::<Shield>();
+        setup.keeps_state();
         let (settings, hub) =
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
         Ok(Self {
@@ -81,11 +82,18 @@ impl System for Input {
         Ok(())
     }
 
-    /// A save may hold actions that nobody is holding now.
+    /// An older save does not say whose its actions are, so all count as held.
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
-        self.posted = task.get(ObjectId::SCENE).cloned().unwrap_or_default();
-        let mut hub = self.hub.lock();
-        hub.events = hub.players().map(|player| PadInput::Connected(player, true)).collect();
+        self.take_over(&task.get(ObjectId::SCENE).cloned().unwrap_or_default(), task);
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(&self.posted)
+    }
+
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
+        self.take_over(&saved.read()?, task);
         Ok(())
     }
 
@@ -123,6 +131,15 @@ impl System for Input {
 }
 
 impl Input {
+    /// Lets go of what the devices held at a save, since nobody holds it now. What the host has posted stays.
+    fn take_over(&mut self, held: &Actions, task: &mut Task<Self>) {
+        if *held != self.posted {
+            task.post(ObjectId::SCENE, self.posted.clone());
+        }
+        let mut hub = self.hub.lock();
+        hub.events = hub.players().map(|player| PadInput::Connected(player, true)).collect();
+    }
+
     fn settle(&mut self, task: &mut Task<Self>) {
         self.controls.settle(&self.settings.actions, &self.settings.axes, |action| task.send(ObjectId::SCENE, action));
     }

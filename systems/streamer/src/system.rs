@@ -46,6 +46,8 @@ impl System for Streamer {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.reads::<Viewpoint>().after_posters::<Viewpoint>().reads::<Position>().reads::<Orientation>();
         setup.reads_everything().observes_all::<Gate>().posts::<Arrived>().offers::<Scenery>().offers::<Holdings>();
+        // After a load it brings in whatever is lacking, also what it had brought once and sent away.
+        setup.keeps_state();
         let (settings, started): (StreamerSettings, _) = (setup.settings()?, Instant::now());
         settings.check()?;
         let platform = setup.platform();
@@ -125,6 +127,14 @@ impl System for Streamer {
         self.stream(task, Some(HEAD_START))?;
         self.startup = self.started.elapsed();
         Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Ok(Saved::nothing())
+    }
+
+    fn restore(&mut self, _: &Saved, task: &mut Task<Self>) -> Result<()> {
+        self.init(task)
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {

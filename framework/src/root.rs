@@ -1,0 +1,163 @@
+//! Paths in saves, recordings and hashes are relative to the first scene's folder, so that a game can move.
+//!
+//! Paths lie anywhere in users' types, and serde hands a type no context. So the folder is
+//! [entered](Root::enter) on the thread that encodes or decodes, where the paths' own code finds it.
+//!
+//! A stored path is [`MARK`] and then, with `/` between its parts, the way from the folder. One that
+//! lies outside the folder may or may not move with it, so a NUL and the full path follow.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::{MAIN_SEPARATOR, MAIN_SEPARATOR_STR, Path};
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Deserializer, Serializer};
+
+/// No path holds a NUL.
+const MARK: &str = "\0scene\0";
+
+/// The default has no folder, and leaves paths as they are.
+#[derive(Clone, Debug, Default)]
+pub struct Root {
+    folder: Option<Arc<str>>,
+    /// A hash holds no full path, since it is never read back.
+    is_for_hashes: bool,
+}
+
+/// Calls a function with the calling thread's root.
+pub(crate) type Access = fn(&mut dyn FnMut(&mut Root));
+
+/// In a dynamic library, the way to the program's thread-local.
+static ADOPTED: OnceLock<Access> = OnceLock::new();
+
+pub(crate) fn access() -> Access {
+    thread_local! {
+        static CURRENT: RefCell<Root> = RefCell::default();
+    }
+    ADOPTED.get().copied().unwrap_or(|f| CURRENT.with_borrow_mut(f))
+}
+
+pub(crate) fn adopt(access: Access) {
+    ADOPTED.get_or_init(|| access);
+}
+
+impl Root {
+    pub fn new(folder: Option<String>) -> Self {
+        Self { folder: folder.map(Into::into), is_for_hashes: false }
+    }
+
+    pub fn for_hashes(&self) -> Self {
+        Self { is_for_hashes: true, ..self.clone() }
+    }
+
+    pub fn folder(&self) -> Option<&str> {
+        self.folder.as_deref()
+    }
+
+    pub fn current() -> Self {
+        let mut current = Self::default();
+        access()(&mut |root| current.clone_from(root));
+        current
+    }
+
+    /// `f` should only encode or decode: whatever else it serialises in binary is affected too.
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        struct Outer(Root);
+        impl Outer {
+            fn trade(&mut self) {
+                access()(&mut |root| std::mem::swap(root, &mut self.0));
+            }
+        }
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                self.trade();
+            }
+        }
+        let mut outer = Outer(self.clone());
+        outer.trade();
+        f()
+    }
+
+    /// The folder and those above it, short of the file system's own root, which everything is under.
+    fn ancestors(&self) -> impl Iterator<Item = &str> {
+        let all = self.folder().into_iter().flat_map(|folder| Path::new(folder).ancestors());
+        all.filter(|ancestor| ancestor.parent().is_some()).filter_map(Path::to_str)
+    }
+
+    fn store(&self, text: &str) -> Option<String> {
+        if text.starts_with(MARK) {
+            return Some(format!("{MARK}\0{text}"));
+        }
+        let below = |ancestor| text.strip_prefix(ancestor)?.strip_prefix(MAIN_SEPARATOR);
+        let (up, rest) = self.ancestors().enumerate().find_map(|(up, ancestor)| Some((up, below(ancestor)?)))?;
+        // It must come back as the very same text.
+        if rest.contains('\0') || MAIN_SEPARATOR != '/' && rest.contains('/') || up > 0 && rest.starts_with("..") {
+            return None;
+        }
+        let way = format!("{MARK}{}{}", "../".repeat(up), rest.replace(MAIN_SEPARATOR, "/"));
+        Some(if up == 0 || self.is_for_hashes { way } else { format!("{way}\0{text}") })
+    }
+
+    fn resolve(&self, stored: &str) -> String {
+        let join = |folder: &str, rest: &str| [folder, &rest.replace('/', MAIN_SEPARATOR_STR)].join(MAIN_SEPARATOR_STR);
+        let Some((way, full)) = stored.split_once('\0') else { return join(self.folder().unwrap_or("."), stored) };
+        let rest = way.trim_start_matches("../");
+        let moved = self.ancestors().nth((way.len() - rest.len()) / "../".len()).map(|folder| join(folder, rest));
+        moved.filter(|moved| !way.is_empty() && Path::new(moved).exists()).unwrap_or_else(|| full.into())
+    }
+
+    /// JSON with the paths under the folder made relative, for people to compare.
+    pub fn shorten(&self, json: String) -> String {
+        let Some(folder) = self.folder().filter(|_| json.contains(MAIN_SEPARATOR)) else { return json };
+        let quoted = serde_json::Value::from(format!("{folder}{MAIN_SEPARATOR}")).to_string();
+        json.replace(&quoted[..quoted.len() - 1], "\"./")
+    }
+}
+
+/// Serialises a text that may be a path.
+pub(crate) fn serialize_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    let may_change = !serializer.is_human_readable() && (Path::new(text).is_absolute() || text.starts_with(MARK));
+    serializer.serialize_str(may_change.then(|| Root::current().store(text)).flatten().as_deref().unwrap_or(text))
+}
+
+/// The text that [`serialize_text`] was given, or where that path has moved to.
+#[inline]
+pub(crate) fn text_of(stored: &str) -> Cow<'_, str> {
+    stored.strip_prefix(MARK).map_or(stored.into(), |stored| Root::current().resolve(stored).into())
+}
+
+/// For `#[serde(with)]` on a path.
+pub(crate) fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    let not_text = || serde::ser::Error::custom(format!("the path {} is not UTF-8", path.display()));
+    serialize_text(path.to_str().ok_or_else(not_text)?, serializer)
+}
+
+pub(crate) fn deserialize<'de, D: Deserializer<'de>, P: for<'a> From<&'a Path>>(
+    deserializer: D,
+) -> Result<P, D::Error> {
+    Ok(Path::new(&*text_of(&String::deserialize(deserializer)?)).into())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_as_it_was_and_only_the_folders_own_paths_move_unseen() {
+        let (here, there) = (Root::new(Some("/games/old/levels".into())), Root::new(Some("/new".into())));
+        for (text, moved) in [
+            ("/games/old/levels/a/b.glb", "/new/a/b.glb"),
+            ("/games/old/levels/../c.ogg", "/new/../c.ogg"),
+            ("/games/old/levels//d/", "/new//d/"),
+            ("/games/old/levels2/e", ""),
+            ("/games/../f", ""),
+            ("/usr/g", ""),
+            ("/games/old/levels/h\0i", ""),
+            ("\0scene\0j", ""),
+        ] {
+            let stored = here.store(text).unwrap_or(text.into());
+            assert_eq!(here.enter(|| text_of(&stored)), text);
+            assert_eq!(there.enter(|| text_of(&stored)), if moved.is_empty() { text } else { moved });
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! A loaded run goes on as the uncut one would, whatever was under way at the save.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use purlin::EngineBuilder;
+
+use crate::rig::*;
+
+/// Cuts a run at every clock, in both modes. Returns the uncut engine.
+#[track_caller]
+pub fn assert_exact(describe: impl Fn() -> EngineBuilder, clocks: u64) -> Engine {
+    let ((_folder, path), mut whole) = (scratch("game.save"), describe().build().unwrap());
+    run(&mut whole, clocks);
+    for mode in MODES {
+        let mut saving = describe().mode(mode).build().unwrap();
+        for cut in 0..clocks {
+            saving.request(Request::Save(path.clone())).unwrap();
+            let mut loaded = describe().mode(mode).load(&path).build().unwrap();
+            // A save of a loaded run holds all that the first one did.
+            loaded.request(Request::Save(path.clone())).unwrap();
+            loaded.request(Request::Load(path.clone())).unwrap();
+            run(&mut loaded, clocks - cut);
+            assert_eq!(loaded.state_hash(), whole.state_hash(), "cut at clock {cut} in {mode}");
+            run(&mut saving, 1);
+        }
+        assert_eq!(saving.state_hash(), whole.state_hash(), "saving has changed the run");
+    }
+    whole
+}
+
+#[test]
+fn a_late_post_on_an_object_made_during_its_flight_is_overtaken_as_any_other() {
+    let late = ObjectId::named("late");
+    // What happens to the object at clocks 1 to 5, and its value once the post has landed.
+    for (story, expected) in [("c....", 1.0), ("cp...", 2.0), ("c...p", 2.0), ("cr.c.", 0.0), ("xpyc.", 1.0)] {
+        let rig = Rig::new()
+            .script::<0>(
+                |setup| setup.posts::<Number>().every(20).lag(7).phase(0),
+                move |task, _| task.post(late, Number(1.0)),
+            )
+            .script::<1>(
+                |setup| setup.posts::<Number>(),
+                move |task, _| match story.chars().nth((task.clock() as usize).wrapping_sub(1)) {
+                    Some('c') => _ = task.create_as("late", ObjectDef::new().value(Number(0.0))),
+                    Some('r') => task.remove(late),
+                    // Another object has its slot first.
+                    Some('x') => _ = task.create_as("other", ObjectDef::new()),
+                    Some('y') => task.remove("other".into()),
+                    Some('p') => [late, "other".into()].into_iter().for_each(|id| task.post(id, Number(2.0))),
+                    _ => {}
+                },
+            );
+        assert_eq!(number(&assert_exact(|| rig.builder(), 9), late), Some(expected), "{story}");
+    }
+}
+
+struct Count(u64);
+
+impl Service for Count {
+    const NAME: &str = "count";
+}
+
+/// It publishes how often it has run, from its second update on, and fails at `fails_at`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Counter {
+    updates: u64,
+    fails_at: u64,
+}
+
+impl System for Counter {
+    const NAME: &str = "counter";
+    const ESSENTIAL: bool = false;
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.offers::<Count>().settings()
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.updates += 1;
+        if self.updates > 1 {
+            task.publish(Arc::new(Count(self.updates)));
+        }
+        if self.updates == self.fails_at { Err(Error::new("it gives up")) } else { Ok(()) }
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(self)
+    }
+
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
+        *self = saved.read()?;
+        task.publish(Arc::new(Count(self.updates)));
+        Ok(())
+    }
+}
+
+#[test]
+fn callers_get_the_same_snapshots_while_a_provider_starts_lags_or_fails() {
+    for (every, lag, fails_at) in [(1, 0, 4), (3, 2, 0), (4, 1, 3), (3, 2, 4)] {
+        let scene = Scene::new().set("counter.every", every).set("counter.lag", lag).set("counter.fails_at", fails_at);
+        let rig = Rig::on(scene).script::<0>(
+            |setup| setup.needs::<Count>().posts::<Label>().posts::<Number>(),
+            |task, memory| {
+                let count = task.service::<Count>().map_or(0, |count| count.0);
+                memory.sum = memory.sum * 7 + count;
+                task.post(SCENE, Label(memory.sum));
+                task.post(SCENE, Number(count as f64));
+            },
+        );
+        let rig = Rig { registry: rig.registry.system::<Counter>(), ..rig };
+        let last = number(&assert_exact(|| rig.builder(), 15), SCENE);
+        assert_eq!(last == Some(0.0), fails_at != 0, "a provider that has failed offers nothing");
+    }
+}
+
+/// A frame system that moves what it has made in `init`.
+#[derive(Default)]
+struct Hud(Vec<ObjectId>);
+
+impl System for Hud {
+    const NAME: &str = "hud";
+    const TIMING: Timing = Timing::BeforeClocks;
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Number>().posts::<Label>();
+        Ok(Self::default())
+    }
+
+    fn added(&mut self, _: ObjectId, (): &mut (), task: &mut Task<Self>) -> Result<()> {
+        task.create(ObjectDef::new());
+        Ok(())
+    }
+
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.0 = vec![task.create(ObjectDef::named("bar")), task.create_as("dial", ObjectDef::new())];
+        self.0.push(task.create(ObjectDef::named("splash")));
+        self.0.iter().for_each(|&id| task.post(id, Label(0)));
+        if task.variable("marks")? {
+            let mark = task.create(ObjectDef::named(&format!("mark {}", task.clock())));
+            task.post(mark, Label(7));
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.0.iter().for_each(|&id| task.post(id, Number(task.clock() as f64)));
+        Ok(())
+    }
+}
+
+fn with_hud() -> EngineBuilder {
+    let scene = Scene::new().with("hud").set("marks", false).object(ObjectDef::named("hero").with("hud"));
+    let rig = Rig::on(scene).script::<0>(
+        |setup| setup.posts::<Label>(),
+        |task, _| match task.clock() {
+            1 => task.post("dial".into(), Label(5)),
+            2 => task.find("splash").into_iter().for_each(|splash| task.remove(splash)),
+            4 => task.remove("hero".into()),
+            _ => {}
+        },
+    );
+    Rig { registry: rig.registry.system::<Hud>(), ..rig }.builder()
+}
+
+#[test]
+fn a_frame_system_finds_again_what_it_made_in_init() {
+    assert_eq!(number(&assert_exact(with_hud, 8), "dial".into()), Some(7.0));
+}
+
+#[test]
+fn what_a_frame_system_makes_anew_in_init_is_there_after_a_load() {
+    let (_folder, path) = scratch("game.save");
+    for (saved, marks) in [(with_hud().without("hud"), 1), (with_hud(), 1), (with_hud().set("marks", "true"), 2)] {
+        let mut engine = saved.build().unwrap();
+        run(&mut engine, 3);
+        engine.host(|host| host.set("marks", true)).unwrap();
+        run(&mut engine, 1);
+        engine.request(Request::Save(path.clone())).unwrap();
+        let mut engine = with_hud().load(&path).build().unwrap();
+        run(&mut engine, 1);
+        assert_eq!(engine.get(engine.find("mark 4").unwrap()), Some(&Label(7)));
+        assert_eq!(["mark 0", "mark 4"].into_iter().filter_map(|name| engine.find(name)).count(), marks);
+        assert_eq!(number(&engine, engine.find("bar").unwrap()), Some(4.0));
+    }
+}
+
+#[test]
+fn requests_that_follow_a_save_are_carried_out_after_its_load() {
+    let (_folder, path) = scratch("game.save");
+    let other = || "other".to_owned();
+    for (after, scene, clock) in [
+        (vec![Request::Next(other())], "other", 0),
+        (vec![Request::Restart], "main", 0),
+        (vec![Request::Cover(other()), Request::Back], "main", 3),
+        (vec![Request::Pause, Request::Overlay(other()), Request::Exit], "other", 0),
+    ] {
+        let requests = [vec![Request::Save(path.clone())], after].concat();
+        let rig = Rig::new().script::<0>(
+            |setup| setup,
+            move |task, _| {
+                if task.clock() == 2 {
+                    requests.iter().for_each(|request| task.request(request.clone()));
+                }
+            },
+        );
+        let builder = || rig.builder().other_scene("other", Scene::new());
+        let mut engine = builder().build().unwrap();
+        run(&mut engine, 3);
+        let mut running = builder().build().unwrap();
+        running.request(Request::Load(path.clone())).unwrap();
+        for loaded in [builder().load(&path).build().unwrap(), running] {
+            assert_eq!((&*loaded.status().current_scene, loaded.clock()), (scene, clock));
+            assert!(loaded.is_running() && !loaded.status().paused, "those were for the run that was saved");
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Tree {
+    branches: Vec<Tree>,
+}
+
+impl Value for Tree {
+    const NAME: &str = "tree";
+}
+
+impl Event for Fall {
+    const NAME: &str = "fall";
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Fall(Tree);
+
+#[test]
+fn what_is_saved_can_be_loaded_however_deep_it_is_nested() {
+    let (_folder, path) = scratch("game.save");
+    for (depth, is_event) in
+        [1, 127, 130, 250, 254, 255, 256, 300].into_iter().flat_map(|depth| [(depth, false), (depth, true)])
+    {
+        let tree = (0..depth).fold(Tree::default(), |tree, _| Tree { branches: vec![tree] });
+        let rig = Rig::new().script::<1>(|setup| setup.receives::<Fall>(), |_, _| ()).script::<0>(
+            |setup| setup.posts::<Tree>().sends::<Fall>(),
+            move |task, _| if is_event { task.send(SCENE, Fall(tree.clone())) } else { task.post(SCENE, tree.clone()) },
+        );
+        let mut engine = rig.build();
+        run(&mut engine, 1);
+        match engine.request(Request::Save(path.clone())) {
+            Ok(()) => assert_eq!(rig.builder().load(&path).build().unwrap().state_hash(), engine.state_hash()),
+            Err(error) => {
+                assert!(depth > 250, "{error}");
+                assert_says(error, &[if is_event { "`fall`" } else { "`tree`" }, "could not be read back"]);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Pocket {
+    Belt,
+    Bag(u8),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Stock {
+    by_number: BTreeMap<i32, bool>,
+    by_id: BTreeMap<ObjectId, u32>,
+    by_cell: BTreeMap<(u8, i8), String>,
+    by_pocket: BTreeMap<Pocket, u32>,
+    by_text: BTreeMap<String, u32>,
+}
+
+impl Value for Stock {
+    const NAME: &str = "stock";
+}
+
+#[test]
+fn maps_with_any_keys_pass_through_definitions() {
+    let stock = Stock {
+        by_number: [(-3, true), (40, false)].into(),
+        by_id: [("hero".into(), 1), (SCENE, 2)].into(),
+        by_cell: [((1, -2), "x".into())].into(),
+        by_pocket: [(Pocket::Belt, 1), (Pocket::Bag(2), 3)].into(),
+        by_text: [("7".into(), 7)].into(),
+    };
+    let text = "objects = [{ name = 'typed', values.stock = { by_number = { -3 = true }, by_id = { hero = 1 } } }]";
+    let rig = Rig::on(Scene::text("scene.toml", text).object(ObjectDef::named("hero").value(stock.clone())))
+        .script::<0>(
+            |setup| setup.posts::<Stock>().every(3),
+            |task, _| {
+                if task.clock() == 0 {
+                    task.create_as("twin", task.values_of("hero".into()).unwrap());
+                }
+            },
+        );
+    let engine = assert_exact(|| rig.builder(), 4);
+    assert_eq!([engine.get("hero"), engine.get("twin")], [Some(&stock); 2]);
+    let typed = Stock { by_number: [(-3, true)].into(), by_id: [("hero".into(), 1)].into(), ..Stock::default() };
+    assert_eq!(engine.get("typed"), Some(&typed));
+}
