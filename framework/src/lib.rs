@@ -93,7 +93,7 @@ pub use asset::{AssetPath, Location};
 pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial};
 pub use environment::Status;
 pub use error::{Error, ErrorKind, Result};
-pub use files::AtomicFile;
+pub use files::{AtomicFile, FileWatcher};
 pub use history::recording_facts;
 pub use id::{IdHasher, IdMap, ObjectId};
 #[doc(hidden)]

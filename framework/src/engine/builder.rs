@@ -10,6 +10,7 @@ use super::{Engine, Listener};
 use crate::data::Data;
 use crate::environment::Status;
 use crate::error::{Faults, Result};
+use crate::files::{FileLedger, SAVE};
 use crate::history::Recording;
 use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
 use crate::platform::{PlatformManager, Window};
@@ -49,6 +50,7 @@ pub struct EngineBuilder {
     save: Option<PathBuf>,
     trace: Option<PathBuf>,
     modules: Vec<PathBuf>,
+    outputs: Vec<(String, PathBuf)>,
     hot_reload: bool,
     patience: Duration,
     pub(super) clocks: Option<u64>,
@@ -75,6 +77,7 @@ impl EngineBuilder {
             clocks: None,
             trace: None,
             modules: Vec::new(),
+            outputs: Vec::new(),
             hot_reload: false,
             patience: Duration::from_secs(10),
             without_display: None,
@@ -168,6 +171,12 @@ impl EngineBuilder {
     /// Writes the [profile](crate::profile) to a file as the run goes, in Chrome's trace format.
     pub fn trace(self, path: impl Into<PathBuf>) -> Self {
         Self { trace: Some(path.into()), ..self }
+    }
+
+    /// Names a file that the host will write, as [`Platform::writes`](crate::Platform::writes) does.
+    pub fn writes(mut self, what: &str, file: impl Into<PathBuf>) -> Self {
+        self.outputs.push((what.into(), file.into()));
+        self
     }
 
     /// Loads the systems of a dynamic library, for every scene. See [`export!`](crate::export).
@@ -273,9 +282,23 @@ impl EngineBuilder {
         engine.free(stage).and(seen)
     }
 
+    /// The files that the options name.
+    fn files(&self) -> FileLedger {
+        let own = [(SAVE, &self.save), ("the recording", &self.record), ("the trace", &self.trace)];
+        let own = own.into_iter().filter_map(|(what, path)| Some((what.into(), path.clone()?)));
+        let inputs = self.scenes.iter().flat_map(|(_, scene)| scene.files()).chain(&self.replay).cloned();
+        FileLedger {
+            inputs: inputs.chain(std::env::current_exe()).collect(),
+            loaded: self.load.clone(),
+            outputs: own.chain(self.outputs.iter().cloned()).collect(),
+        }
+    }
+
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
+        let (files, trace) = (self.files(), self.trace.clone());
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
+        engine.loader.platform.files = files;
         let replay = replay.as_deref().map(Recording::open).transpose()?;
         engine.loader.platform.replaying = replay.is_some();
         if replay.as_ref().is_some_and(|recording| recording.hashes_full_paths) {
@@ -290,6 +313,8 @@ impl EngineBuilder {
         }
         engine.frame.status.mode = mode.unwrap_or(engine.stack[0].document.mode);
         engine.settle_in();
+        // No output is opened until the inputs are known.
+        trace.map_or(Ok(()), |path| engine.profiler.trace_to(&path))?;
         if record.is_some() || replay.is_some() {
             engine.watch = None;
             let mut fingerprint = engine.fingerprint(engine.top(), &engine.loader.hash_root);
@@ -307,7 +332,7 @@ impl EngineBuilder {
     fn assemble(self, window: Option<Window>, checking: bool) -> Result<Engine> {
         let Self { registry, left_out, .. } = self;
         registry.check_names()?;
-        let profiler = Profiler::new(self.trace.as_deref())?;
+        let profiler = Profiler::new(self.trace.is_some() && !checking);
         let tasks = self.threads.map_or_else(TaskManager::per_core, TaskManager::new)?;
         let status = Status {
             paused: false,

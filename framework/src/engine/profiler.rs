@@ -20,15 +20,27 @@ const MAX_TEXT: usize = 200;
 pub(super) struct Profiler {
     capture: Option<Capture>,
     trace: Option<Trace>,
+    started: Instant,
     examined: Option<Range<usize>>,
     /// Jobs stolen up to the last frame, if that was plotted.
     steals: Option<usize>,
 }
 
 impl Profiler {
-    pub fn new(trace: Option<&Path>) -> Result<Self> {
-        let trace = trace.map(Trace::create).transpose()?;
-        Ok(Self { capture: trace.is_some().then(Capture::start), trace, examined: None, steals: None })
+    /// If it `will_trace`, it captures from now on.
+    pub fn new(will_trace: bool) -> Self {
+        Self {
+            capture: will_trace.then(Capture::start),
+            trace: None,
+            started: Instant::now(),
+            examined: None,
+            steals: None,
+        }
+    }
+
+    pub fn trace_to(&mut self, path: &Path) -> Result<()> {
+        self.trace = Some(Trace::create(path, self.started)?);
+        Ok(())
     }
 
     pub fn examine(&mut self, objects: Option<Range<usize>>) {

@@ -1,52 +1,41 @@
 //! Takes saved scene files and rebuilt libraries into the running engine.
 
-use std::time::{Duration, Instant, SystemTime};
-
 use super::Engine;
 use super::stages::Stage;
 use crate::error::{Error, Faults, Result};
+use crate::files::FileWatcher;
 use crate::library::Library;
 use crate::request::Request;
 use crate::system::SystemEntry;
 
-/// The few files are polled. One counts as saved once it has looked the same twice.
-const PERIOD: Duration = Duration::from_millis(200);
-
-/// The time and the size of each file.
-type Looks = Vec<Option<(SystemTime, u64)>>;
-
 #[derive(Default)]
 pub(super) struct Watch {
-    polled: Option<Instant>,
-    last: Looks,
-    /// At the last reload, whether or not that worked.
-    tried: Looks,
+    watcher: FileWatcher,
+    /// Whether the current scene's files are watched. They may have changed before they were.
+    pub is_up_to_date: bool,
     has_failed: bool,
 }
 
 impl Engine {
     pub(super) fn watch_files(&mut self) {
-        let Some(watch) =
-            self.watch.as_mut().filter(|watch| watch.polled.is_none_or(|polled| polled.elapsed() >= PERIOD))
-        else {
+        let Some(watch) = &mut self.watch else { return };
+        if !std::mem::replace(&mut watch.is_up_to_date, true) {
+            let scene = self.stack.last().into_iter().flat_map(|stage| &stage.document.files).map(|(path, _)| path);
+            let paths = scene.chain(self.loader.libraries.iter().map(|library| &library.path));
+            paths
+                .filter_map(|path| watch.watcher.watch(path).err())
+                .for_each(|error| self.loader.platform.warn(error.to_string()));
+        } else if watch.watcher.take().is_empty() {
             return;
-        };
-        watch.polled = Some(Instant::now());
-        let scene = self.stack.last().into_iter().flat_map(|stage| &stage.document.files).map(|(path, _)| path);
-        let paths = scene.chain(self.loader.libraries.iter().map(|library| &library.path));
-        let looks: Looks =
-            paths.map(|path| path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok()).collect();
-        if std::mem::replace(&mut watch.last, looks) == watch.last && watch.tried != watch.last {
-            watch.tried.clone_from(&watch.last);
-            let (had_failed, reloaded) = (watch.has_failed, self.reload());
-            if let Some(watch) = &mut self.watch {
-                watch.has_failed = reloaded.is_err();
-            }
-            match reloaded {
-                Err(error) => self.loader.platform.warnings.answer(error.to_string()),
-                Ok(()) if had_failed => tracing::info!("the files have no faults now"),
-                Ok(()) => {}
-            }
+        }
+        let (had_failed, reloaded) = (watch.has_failed, self.reload());
+        if let Some(watch) = &mut self.watch {
+            watch.has_failed = reloaded.is_err();
+        }
+        match reloaded {
+            Err(error) => self.loader.platform.warnings.answer(error.to_string()),
+            Ok(()) if had_failed => tracing::info!("the files have no faults now"),
+            Ok(()) => {}
         }
     }
 

@@ -8,6 +8,7 @@ use super::scene::RunningScene;
 use super::stages::{FIRST_SCENE, Preload, Stage};
 use crate::codec::Bytes;
 use crate::error::{Error, Faults, Result};
+use crate::files::SAVE;
 use crate::history::{SavedGame, SavedStage, Snapshot};
 use crate::loader::{Document, Files, Fingerprint, Load};
 use crate::request::Request;
@@ -19,6 +20,7 @@ impl Engine {
     }
 
     pub(super) fn save(&mut self, path: &Path) -> Result<()> {
+        self.loader.platform.files.check_output(SAVE, path)?;
         self.saved_game()?.write(path, &self.loader.root)
     }
 

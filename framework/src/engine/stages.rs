@@ -76,6 +76,7 @@ impl Engine {
         self.frame.status.current_scene = self.top().name.clone();
         self.rate.reset();
         self.has_loaded = true;
+        self.watch.iter_mut().for_each(|watch| watch.is_up_to_date = false);
     }
 
     /// The old systems stop before the new ones start, so the two never hold a device at once.
@@ -122,6 +123,12 @@ impl Engine {
             load.finish(&mut self.loader)?;
         let mut scene = RunningScene { simulation, presentation: Presentation::new(frame_systems, &edges, host) };
         self.learn_scenes(name, &document);
+        let ledger = &mut self.loader.platform.files;
+        let scenes = document.files.iter().map(|(path, _)| path).chain(document.scenes.iter().map(|(_, path)| path));
+        ledger.inputs.extend(
+            scenes.chain(self.loader.libraries.iter().map(|library| &library.path)).cloned().chain(files.paths()),
+        );
+        ledger.check()?;
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
         let (RunningScene { simulation, presentation }, tasks) = (&mut scene, &self.pools.frame);

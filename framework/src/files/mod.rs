@@ -1,10 +1,14 @@
 //! Files on disk: writing them whole, noticing that they were saved, and keeping a run's apart.
 
 mod atomic;
+mod ledger;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
 pub use atomic::AtomicFile;
+pub(crate) use ledger::{FileLedger, SAVE};
+pub use watch::FileWatcher;
 
 fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))

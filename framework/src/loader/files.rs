@@ -1,6 +1,7 @@
 //! The files that a scene names, held from its load to its unload.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use crate::AssetPath;
 use crate::data::Reference;
@@ -49,6 +50,12 @@ impl Files {
             };
             self.files.push(File { named, loading });
         }
+    }
+
+    /// All of them, and the files that those use.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let used = self.files.iter().flat_map(|file| &file.loading).flat_map(|loading| loading.uses());
+        self.known.iter().cloned().chain(used).map(|path| path.as_path().into())
     }
 
     /// The share of the files that have arrived.

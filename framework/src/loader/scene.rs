@@ -98,6 +98,11 @@ impl Scene {
         self.put(definition(object), |data| append(data, "objects"))
     }
 
+    /// The files that it includes itself.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.includes.iter().filter(|(_, text)| text.is_none()).map(|(path, _)| path)
+    }
+
     /// Where its first file is.
     pub(crate) fn folder(&self) -> Option<String> {
         Some(std::path::absolute(&self.includes.first()?.0).ok()?.parent()?.to_string_lossy().into_owned())

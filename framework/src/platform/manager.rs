@@ -29,6 +29,7 @@ impl PlatformManager {
             failed: Vec::new(),
             services: Vec::new(),
             warnings: Warnings::default(),
+            files: Default::default(),
         };
         Self { platform, skips_files: false }
     }

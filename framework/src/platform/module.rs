@@ -114,4 +114,10 @@ pub trait Loading: Send {
 
     /// Blocks until the file has loaded or failed to.
     fn wait(&self) -> Result<Asset>;
+
+    /// Once it has loaded: the other files that were read for it, such as a model's textures. None of
+    /// the run's outputs may overwrite those.
+    fn uses(&self) -> Vec<AssetPath> {
+        Vec::new()
+    }
 }

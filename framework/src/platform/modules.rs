@@ -1,10 +1,12 @@
 //! Starts modules as they are needed, and keeps their services.
 
 use std::any::{Any, TypeId};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Loading, Module, Window};
 use crate::error::{Error, ErrorKind, Result, guarded};
+use crate::files::FileLedger;
 use crate::sync::this_copy;
 use crate::warnings::Warnings;
 use crate::{AssetPath, Service};
@@ -70,6 +72,7 @@ pub struct Platform {
     /// Each is an `Arc` of its service.
     pub(super) services: Vec<Box<dyn Any + Send>>,
     pub(crate) warnings: Warnings,
+    pub(crate) files: FileLedger,
 }
 
 impl Platform {
@@ -93,6 +96,17 @@ impl Platform {
     #[track_caller]
     pub fn warn(&self, message: impl Into<String>) {
         self.warnings.warn(message.into());
+    }
+
+    /// Names a file that the caller reads by itself, so that none of the run's outputs overwrites it.
+    pub fn reads(&mut self, file: &Path) {
+        self.files.inputs.insert(file.into());
+    }
+
+    /// Names a file that the caller will write, and `what` that is, as in "the screenshot". The scene does
+    /// not load if that is one of the run's inputs or other outputs, so leave the file alone until `init`.
+    pub fn writes(&mut self, what: &str, file: &Path) {
+        self.files.outputs.insert((what.into(), file.into()));
     }
 
     /// The module `M`, started if it was not.

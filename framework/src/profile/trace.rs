@@ -22,11 +22,11 @@ pub(crate) struct Trace {
 }
 
 impl Trace {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, start: Instant) -> Result<Self> {
         let mut file = BufWriter::new(File::create(path).map_err(|error| Error::cannot_write(path, error))?);
         let process = json!({ "ph": "M", "pid": 1, "name": "process_name", "args": { "name": "purlin" } });
         write!(file, "{{\"traceEvents\":[\n{process}").map_err(|error| Error::cannot_write(path, error))?;
-        Ok(Self { file, path: path.into(), start: Instant::now(), named: BTreeSet::new() })
+        Ok(Self { file, path: path.into(), start, named: BTreeSet::new() })
     }
 
     pub fn write(&mut self, records: &[Record]) -> Result<()> {

@@ -4,6 +4,8 @@
 mod changes;
 mod fast_paths;
 mod faults;
+#[cfg(unix)]
+mod files;
 mod free_step;
 mod lending;
 #[cfg(target_os = "linux")]

@@ -13,22 +13,25 @@ use purlin_interfaces::glam::DVec3;
 use crate::card::Card;
 use crate::mixer::{Ears, Mixer, RATE, Voice};
 
+type Writer = hound::WavWriter<BufWriter<File>>;
+
 /// A WAV file, and the game time that has been mixed into it.
 struct Tape {
     path: PathBuf,
-    writer: Result<hound::WavWriter<BufWriter<File>>>,
+    /// `None` until the first frame, by when it is known that the file is no other of the run's.
+    writer: Option<Result<Writer>>,
     length: Time,
 }
 
 impl Tape {
-    fn create(path: PathBuf) -> Self {
+    fn writer(&mut self) -> &mut Result<Writer> {
         let format = hound::WavSpec {
             channels: 2,
             sample_rate: RATE,
             bits_per_sample: 16,
             sample_format: hound::SampleFormat::Int,
         };
-        Self { writer: hound::WavWriter::create(&path, format).map_err(Error::from), path, length: Time::ZERO }
+        self.writer.get_or_insert_with(|| Ok(Writer::create(&self.path, format)?))
     }
 
     fn extend(&mut self, by: Time, mixer: &mut Mixer) {
@@ -36,11 +39,11 @@ impl Tape {
         let mut mixed = vec![[0.0; 2]; frames(self.length + by) - frames(self.length)];
         self.length += by;
         mixer.mix(&mut mixed);
-        let write = |writer: &mut hound::WavWriter<_>| {
+        let write = |writer: &mut Writer| {
             mixed.as_flattened().iter().try_for_each(|sample| writer.write_sample((sample * 32767.0).round() as i16))
         };
-        if let Some(Err(error)) = self.writer.as_mut().ok().map(write) {
-            self.writer = Err(error.into());
+        if let Some(Err(error)) = self.writer().as_mut().ok().map(write) {
+            self.writer = Some(Err(error.into()));
         }
     }
 
@@ -70,14 +73,15 @@ impl Module for Speakers {
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        let Some(tape) = self.tape.as_ref().map(|tape| tape.lock()) else { return Ok(()) };
-        tape.writer.as_ref().map(drop).map_err(|error| tape.fault(error.clone()))
+        let Some(mut tape) = self.tape.as_ref().map(|tape| tape.lock()) else { return Ok(()) };
+        let fault = tape.writer().as_ref().err().cloned();
+        fault.map_or(Ok(()), |error| Err(tape.fault(error)))
     }
 
     fn stop(&mut self) -> Result<()> {
         self.card.take().map_or(Ok(()), Card::close)?;
         let Some(mut tape) = self.tape.as_ref().map(|tape| tape.lock()) else { return Ok(()) };
-        let flushed = tape.writer.as_mut().map_or(Ok(()), hound::WavWriter::flush);
+        let flushed = tape.writer.iter_mut().flatten().try_for_each(Writer::flush);
         flushed.map_err(|error| tape.fault(error.into()))
     }
 }
@@ -86,7 +90,7 @@ impl Speakers {
     /// The first `file` that is asked for takes the sound card's place for the rest of the run.
     pub fn output(&mut self, file: Option<PathBuf>) -> Output {
         if let (Some(path), None) = (file, &self.tape) {
-            self.tape = Some(Arc::new(Mutex::new(Tape::create(path))));
+            self.tape = Some(Arc::new(Mutex::new(Tape { path, writer: None, length: Time::ZERO })));
             self.mixer = Arc::default();
         }
         self.scenes += 1;

@@ -131,6 +131,7 @@ impl System for Audio {
         let platform = setup.platform();
         let resources = platform.module::<Sounds>()?.resources.clone();
         let file = settings.output.clone().filter(|_| !platform.is_checking());
+        file.iter().for_each(|path| platform.writes("the sound", path));
         let output = platform.module::<Speakers>()?.output(file);
         Ok(Self {
             settings,

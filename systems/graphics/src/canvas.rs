@@ -129,8 +129,10 @@ impl Canvas {
             self.device.poll(wgpu::PollType::wait_indefinitely())?;
         }
         match (self.screenshot.take(), &self.offscreen) {
-            (Some(path), Some(picture)) => screenshot::save(&self.device, &self.queue, picture, &path)
-                .map_err(|error| Error::cannot_write(&path, error)),
+            (Some(path), Some(picture)) => {
+                let png = screenshot::png(&self.device, &self.queue, picture);
+                purlin::AtomicFile::replace(&path, &png.map_err(|error| Error::cannot_write(&path, error))?)
+            }
             _ => Ok(()),
         }
     }

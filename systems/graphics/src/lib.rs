@@ -71,6 +71,7 @@ impl System for Graphics {
         setup.reads::<Viewpoint>().reads::<Chosen>().needs::<Scenery>().posts::<Depicts>().posts::<Shield>();
         let settings = setup.settings::<GraphicsSettings>()?.checked()?;
         let platform = setup.platform();
+        settings.screenshot.iter().for_each(|path| platform.writes("the screenshot", path));
         let renderer = platform.module::<Gpu>()?.renderer.clone();
         platform.module::<Shaders>()?;
         // Without an importer, shapes still draw, and each model says what it lacks.

@@ -1,10 +1,10 @@
-//! Saving a picture.
+//! Reading a picture back, as a PNG file.
 
-use std::path::Path;
+use std::io::Cursor;
 
 use purlin::Result;
 
-pub(crate) fn save(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::Texture, path: &Path) -> Result<()> {
+pub(crate) fn png(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::Texture) -> Result<Vec<u8>> {
     let (width, height) = (picture.width(), picture.height());
     let row = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
     let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
@@ -29,5 +29,7 @@ pub(crate) fn save(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::T
     let order = if picture.format() == wgpu::TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
     let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));
     let rgb: Vec<u8> = pixels.flat_map(|pixel| order.map(|channel| pixel[channel])).collect();
-    Ok(image::save_buffer_with_format(path, &rgb, width, height, image::ColorType::Rgb8, image::ImageFormat::Png)?)
+    let mut file = Cursor::new(Vec::new());
+    image::write_buffer_with_format(&mut file, &rgb, width, height, image::ColorType::Rgb8, image::ImageFormat::Png)?;
+    Ok(file.into_inner())
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
-use purlin::{Engine, EngineBuilder, Error, Registry, Report, Request, Result, Scene, SystemStatus};
+use purlin::{AtomicFile, Engine, EngineBuilder, Error, Registry, Report, Request, Result, Scene, SystemStatus};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::command::Study;
@@ -95,8 +95,7 @@ impl App {
         }
         let (report, picture) = self.run_once(&flags)?;
         if let Some(path) = &flags.report {
-            std::fs::write(path, serde_json::to_string_pretty(&report)? + "\n")
-                .map_err(|error| Error::cannot_write(path, error))?;
+            AtomicFile::replace(path, (serde_json::to_string_pretty(&report)? + "\n").as_bytes())?;
         }
         // A reader that has closed the pipe does not want the rest.
         let _ = writeln!(std::io::stdout(), "{report}");

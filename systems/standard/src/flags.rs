@@ -172,6 +172,7 @@ impl RunFlags {
         builder =
             given(builder, self.screenshot.as_ref(), |builder, path| set_path(builder, "graphics.screenshot", path));
         builder = given(builder, self.audio_out.as_ref(), |builder, path| set_path(builder, "audio.output", path));
+        builder = given(builder, self.report.as_ref(), |builder, path| builder.writes("the report", path));
         builder = given(builder, self.record.as_ref(), EngineBuilder::record);
         builder = given(builder, self.replay.as_ref(), EngineBuilder::replay);
         builder = given(builder, self.save.as_ref(), EngineBuilder::save);

@@ -6,7 +6,8 @@ use purlin::{Error, Result};
 
 use crate::flags::RunFlags;
 
-/// Finds out before the run, and not after it, that its results would have nowhere to go.
+/// Finds out before the run, and not after it, that its results would have nowhere to go. The engine
+/// refuses the less plain ways of naming a file twice, once it knows its inputs.
 pub(crate) fn check(flags: &RunFlags) -> Result<()> {
     let outputs = [&flags.report, &flags.save, &flags.screenshot, &flags.audio_out, &flags.record, &flags.trace];
     // Going on from a save and saving over it is the one sound reason to name a file twice.
@@ -30,7 +31,8 @@ pub(crate) fn check(flags: &RunFlags) -> Result<()> {
             return Err(Error::cannot_write(path, Error::new(format!("the {system} system is left out"))));
         }
     }
-    if flags.verify_determinism && flags.save.is_some() && flags.save == flags.load {
+    let [save, load] = [&flags.save, &flags.load].map(|path| path.as_ref()?.canonicalize().ok());
+    if flags.verify_determinism && save.is_some() && save == load {
         return Err(
             Error::new("the replay needs the save that the run started from").help("give `--save` another file")
         );

@@ -11,10 +11,10 @@
 mod bake;
 mod cache;
 mod importers;
+mod lock;
 mod pack;
 mod profile;
 mod settings;
-mod store;
 mod system;
 mod world;
 

@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use purlin::AtomicFile;
 use purlin::prelude::*;
 use purlin_interfaces::{Encoding, Image, Piece, Uploader};
-
-use crate::store;
 
 const SAMPLE_BYTES: usize = 4 << 20;
 
@@ -56,7 +55,7 @@ impl Profile {
         self.disk_bytes_per_s = disk_speed(folder).unwrap_or(self.disk_bytes_per_s);
         self.disk_free_bytes = fs4::available_space(folder).unwrap_or(0);
         self.upload_bytes_per_s = gpu.and_then(upload_speed).unwrap_or(self.upload_bytes_per_s);
-        let _ = store::replace(&path, &[&serde_json::to_vec_pretty(&self).unwrap_or_default()], false);
+        let _ = AtomicFile::replace(&path, &serde_json::to_vec_pretty(&self).unwrap_or_default());
         self
     }
 
@@ -75,9 +74,10 @@ impl Profile {
 }
 
 fn disk_speed(folder: &Path) -> std::io::Result<f64> {
-    let (mut file, mut bytes, start) = (store::begin(folder)?, vec![1; SAMPLE_BYTES], Instant::now());
+    std::fs::create_dir_all(folder)?;
+    let (mut file, mut bytes, start) = (tempfile::tempfile_in(folder)?, vec![1; SAMPLE_BYTES], Instant::now());
     file.write_all(&bytes)?;
-    file.as_file().sync_data()?;
+    file.sync_data()?;
     file.rewind()?;
     file.read_exact(&mut bytes)?;
     Ok(SAMPLE_BYTES as f64 / start.elapsed().as_secs_f64().max(1e-6))

@@ -81,8 +81,11 @@ impl System for Streamer {
             let pack = Arc::new(Pack::open(folder.as_path())?);
             if is_checking { pack.verify() } else { this.cache.source.take(pack.index_bytes) }?;
             platform.start_importers()?;
-            let save = (!is_checking && !platform.is_replaying())
-                .then(|| platform.module::<OpenChanges>()?.open(this.settings.save(&pack.head.name)));
+            let changes = this.settings.save(&pack.head.name);
+            platform.reads(&pack.path);
+            platform.writes("the player's changes", &changes);
+            let save =
+                (!is_checking && !platform.is_replaying()).then(|| platform.module::<OpenChanges>()?.open(changes));
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
             this.world = Some(World::new(pack, &this.cache, save.transpose()?));
         }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 
-use purlin::TaskManager;
 use purlin::prelude::*;
+use purlin::{AtomicFile, TaskManager};
 use purlin_interfaces::glam::{IVec2, Vec2Swizzles};
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64;
@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::cook::{Cooked, CookedZone, cook};
 use super::visibility::{self, Solid};
 use super::{Bake, Baked, Plot, encode, links, stamp_of};
+use crate::lock::lock;
 use crate::pack::{self, Blob, Block, Bounds, Head, Index, Kind, NONE, Pack, Record, Span, Views, Zone};
-use crate::store;
 
 /// Rises when the same input would be cooked differently.
 const RECIPE: u32 = 1;
@@ -23,7 +23,7 @@ const WORTH_SHARING: u32 = 4096;
 
 struct Writer<'a> {
     path: &'a Path,
-    file: BufWriter<tempfile::NamedTempFile>,
+    file: BufWriter<AtomicFile>,
     offset: u64,
     records: Vec<Record>,
     uses: Vec<u32>,
@@ -54,7 +54,7 @@ pub(super) fn write(bake: &Bake, folder: &Path, progress: &(dyn Fn(f32) + Sync))
     }
     // Two bakes into one folder take turns, and the second may then find nothing to do.
     let _lock = loop {
-        match store::lock(&folder.join("lock"))? {
+        match lock(&folder.join("lock"))? {
             Some(lock) => break lock,
             None => std::thread::sleep(std::time::Duration::from_millis(100)),
         }
@@ -63,9 +63,8 @@ pub(super) fn write(bake: &Bake, folder: &Path, progress: &(dyn Fn(f32) + Sync))
     if let Some(baked) = old.as_ref().and_then(up_to_date) {
         return Ok(baked);
     }
-    store::remove_unfinished(folder);
 
-    let (tasks, mut writer, mut reused) = (TaskManager::per_core()?, Writer::new(path, folder)?, 0);
+    let (tasks, mut writer, mut reused) = (TaskManager::per_core()?, Writer::new(path)?, 0);
     let old_blocks: HashMap<u64, u32> =
         old.iter().flat_map(|old| &old.blocks).map(|block| (block.stamp, block.notes)).collect();
     let share = if bake.occluders.is_empty() { 1.0 } else { 0.5 };
@@ -148,9 +147,8 @@ fn reuse(old: &Pack, notes: u32) -> Option<Cooked> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(path: &'a Path, folder: &Path) -> Result<Self> {
-        let file =
-            BufWriter::with_capacity(1 << 20, store::begin(folder).map_err(|error| store::cannot_write(path, &error))?);
+    fn new(path: &'a Path) -> Result<Self> {
+        let file = BufWriter::with_capacity(1 << 20, AtomicFile::create(path)?);
         let mut writer = Self {
             path,
             file,
@@ -168,7 +166,7 @@ impl<'a> Writer<'a> {
 
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         self.offset += bytes.len() as u64;
-        self.file.write_all(bytes).map_err(|error| store::cannot_write(self.path, &error))
+        self.file.write_all(bytes).map_err(|error| Error::cannot_write(self.path, error))
     }
 
     /// `ids` are those of its block's earlier blobs. A mesh or an image that is there already is shared.
@@ -246,9 +244,8 @@ impl<'a> Writer<'a> {
             let mut file = self.file.into_inner()?;
             file.rewind()?;
             file.write_all(&header)?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(self.path).map(drop)?)
+            std::io::Result::Ok(file)
         };
-        finish().map_err(|error| store::cannot_write(self.path, &error))
+        finish().map_err(|error| Error::cannot_write(self.path, error))?.commit()
     }
 }

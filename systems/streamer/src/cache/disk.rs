@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use purlin::{Error, Result};
+use purlin::{AtomicFile, Error, Result};
 use purlin_interfaces::Usage;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ledger::{Charge, Ledger};
-use crate::store;
+use crate::lock::lock;
 
 /// A file takes whole blocks of about this size.
 const BLOCK: u64 = 4096;
@@ -68,7 +68,7 @@ impl Disk {
             folder.make_room(0);
             return Ok(());
         }
-        let (lock, fault) = match store::lock(&path.join("lock")) {
+        let (lock, fault) = match lock(&path.join("lock")) {
             Ok(None) => (None, Some(Error::new(format!("another process is using {}", path.display())))),
             Ok(lock) => (lock, None),
             Err(error) => (None, Some(error)),
@@ -76,7 +76,7 @@ impl Disk {
         *folder = Folder { path: Some(path.into()), lock, ..Folder::default() };
         folder.ledger.set_budget(budget);
         if folder.lock.is_some() {
-            store::remove_unfinished(path);
+            AtomicFile::clear_unfinished(path);
         }
         let found = path.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
             let name = entry.file_name().into_string().ok().filter(|name| name.len() == 16)?;
@@ -131,8 +131,10 @@ impl Disk {
             return Ok(());
         };
         drop(folder);
-        let written =
-            store::replace(&file_in(&path, key), &[bytes, &xxh3_64_with_seed(bytes, key).to_le_bytes()], false);
+        let written = AtomicFile::replace_cached(
+            &file_in(&path, key),
+            &[bytes, &xxh3_64_with_seed(bytes, key).to_le_bytes()].concat(),
+        );
         let mut folder = self.0.lock();
         match &written {
             Ok(()) => folder.add(key, SystemTime::now(), charge),

@@ -57,10 +57,6 @@ impl Ticket {
     pub fn poll(&self, tier: Tier) -> Result<Option<Asset>, Fault> {
         self.find(&self.cache.state.lock(), tier)
     }
-
-    pub fn uses(&self) -> Vec<AssetPath> {
-        self.cache.state.lock().entries[&self.key].uses.clone()
-    }
 }
 
 impl Loading for Ticket {
@@ -79,6 +75,10 @@ impl Loading for Ticket {
                 None => self.cache.has_arrived.wait(&mut state),
             }
         }
+    }
+
+    fn uses(&self) -> Vec<AssetPath> {
+        self.cache.state.lock().entries[&self.key].uses.clone()
     }
 }
 

@@ -11,12 +11,12 @@ use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
-use purlin::{Module, Platform};
+use purlin::{AtomicFile, Module, Platform};
 use purlin_interfaces::glam::DVec3;
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::store;
+use crate::lock::lock;
 
 const MAGIC: &[u8; 8] = b"PURLINWC";
 const VERSION: u32 = 1;
@@ -97,13 +97,13 @@ fn read(path: &Path) -> Result<Table> {
 fn write(path: &Path, shared: &Shared) -> Result<()> {
     let table = shared.table.lock().clone();
     let body = rmp_serde::to_vec_named(&table)?;
-    store::replace(path, &[MAGIC, &VERSION.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body], true)
+    AtomicFile::replace(path, &[&MAGIC[..], &VERSION.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat())
 }
 
 impl Changes {
     /// A file that cannot be read is an error, and so is never written over.
     fn open(path: PathBuf) -> Result<Self> {
-        let lock = store::lock(&path.with_added_extension("lock"));
+        let lock = lock(&path.with_added_extension("lock"));
         let table = read(&path).map_err(|error| {
             let error = error.context(format!("cannot read the player's changes in {}", path.display()));
             error.help("the file is left as it is; move it away to start afresh, or set `streamer.save`")
