@@ -112,7 +112,8 @@ fn deliver<S: System>(
             for ordinal in run.clone() {
                 let encoded = if has_arguments { creations.arguments(ordinal) } else { &[] };
                 let object = settings.read_with(arguments.decode(encoded, &template.inherited)?, &"", &mut found)?;
-                add(system, creations.ids[ordinal as usize], creations.slots[ordinal as usize], object, task)?;
+                add(system, creations.ids[ordinal as usize], creations.slots[ordinal as usize], object, task)
+                    .map_err(|error| error.at(&settings.origin))?;
                 found.objects.clear();
                 found.files.clear();
             }

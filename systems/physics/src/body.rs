@@ -2,12 +2,13 @@
 
 use purlin::prelude::*;
 use purlin_interfaces::Model;
-use purlin_interfaces::glam::Vec3;
+use purlin_interfaces::glam::{DVec3, Vec3};
 use rapier3d::prelude::{
     ActiveCollisionTypes, ActiveEvents, ColliderBuilder, Group, InteractionGroups, RigidBodyBuilder, TriMeshFlags,
 };
 
 use crate::joint::Joint;
+use crate::limits::{MASSES, MAX_SIZE, MAX_SPEED, MIN_SIZE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -82,6 +83,13 @@ impl Default for Body {
     }
 }
 
+fn check_size(extent: DVec3) -> Result<()> {
+    if extent.max_element() as f32 <= MAX_SIZE {
+        return Ok(());
+    }
+    Err(Error::new(format!("its shape is {:.1e} m across, and the largest size is {MAX_SIZE:e}", extent.max_element())))
+}
+
 impl Body {
     fn shape(&self) -> Shape {
         self.shape.unwrap_or(match self.body {
@@ -126,7 +134,40 @@ impl Body {
             ),
         ];
         let mut rules = rules.into_iter().chain(self.joints.iter().flat_map(Joint::rules));
-        rules.find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(rule)))
+        rules.find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(rule)))?;
+        if self.velocity.abs().max_element() > MAX_SPEED {
+            return Err(Error::new(format!("`velocity` can be at most {MAX_SPEED:e} m/s along each axis")));
+        }
+        // Its `scale` and its model are known only once it is added.
+        if self.model.is_none() { check_size(self.extent(Vec3::ONE, &self.points)) } else { Ok(()) }
+    }
+
+    /// Checks its size and mass.
+    pub(crate) fn check_shape<S>(&self, scale: Vec3, task: &Task<S>) -> Result<()> {
+        let extent = self.extent(scale, &self.corners(task).unwrap_or_default());
+        check_size(extent)?;
+        let mass = extent.max(DVec3::splat(MIN_SIZE.into())).element_product() * f64::from(self.density);
+        if self.body == Motion::Dynamic && !MASSES.contains(&mass) {
+            let (least, most) = MASSES.into_inner();
+            let message = format!("its mass is about {mass:.0e} kg, and must be from {least:e} to {most:e}");
+            return Err(Error::new(message).help("change its `density` or its `size`"));
+        }
+        Ok(())
+    }
+
+    /// The size of the box around its shape and its own middle. `points` are those of a free form.
+    fn extent(&self, scale: Vec3, points: &[Vec3]) -> DVec3 {
+        let (low, high) =
+            points.iter().fold((Vec3::ZERO, Vec3::ZERO), |(low, high), &point| (low.min(point), high.max(point)));
+        let own = if points.is_empty() { DVec3::ONE } else { high.as_dvec3() - low.as_dvec3() };
+        (own * self.size.as_dvec3() * scale.as_dvec3()).abs()
+    }
+
+    /// Its `points`, or those of its model.
+    fn corners<S>(&self, task: &Task<S>) -> Result<Vec<Vec3>> {
+        self.model
+            .as_ref()
+            .map_or_else(|| Ok(self.points.clone()), |path| Ok(task.asset::<Model>(path)?.points().collect()))
     }
 
     pub(crate) fn first_velocity(&self) -> Option<Vec3> {
@@ -143,8 +184,13 @@ impl Body {
     }
 
     /// A model that gives no shape is warned of, and a cuboid stands in for it.
-    pub(crate) fn collider<S>(&self, scale: Vec3, task: &Task<S>) -> ColliderBuilder {
-        let half = (self.size * scale).abs().max(Vec3::splat(1e-4)) / 2.0;
+    pub(crate) fn collider<S>(&self, id: ObjectId, scale: Vec3, task: &Task<S>) -> ColliderBuilder {
+        let half = (self.size * scale).abs().clamp(Vec3::splat(MIN_SIZE), Vec3::splat(MAX_SIZE)) / 2.0;
+        if let (Shape::Cuboid | Shape::Ball | Shape::Capsule, Err(error)) =
+            (self.shape(), check_size(self.extent(scale, &[])))
+        {
+            task.warn(error.context(format!("{} is cut down to size", task.describe(id))));
+        }
         let cuboid = || ColliderBuilder::cuboid(half.x, half.y, half.z);
         let shape = match self.shape() {
             Shape::Cuboid => cuboid(),
@@ -171,17 +217,18 @@ impl Body {
     }
 
     fn free_form<S>(&self, scale: Vec3, task: &Task<S>) -> Result<ColliderBuilder> {
-        let (mut points, mut triangles) = (self.points.clone(), self.triangles.clone());
+        let (mut points, mut triangles) = (self.corners(task)?, self.triangles.clone());
         if let Some(path) = &self.model {
             let (model, mut first) = (task.asset::<Model>(path)?, 0);
-            points.extend(model.points());
             for mesh in model.parts.iter().map(|part| &part.mesh) {
                 triangles.extend(mesh.triangles().iter().map(|corners| corners.map(|index| first + index)));
                 first += mesh.positions.len() as u32;
             }
         }
-        points.iter_mut().for_each(|point| *point *= self.size * scale);
         let source = self.model.as_ref().map_or("a list of `points`".into(), AssetPath::to_string);
+        check_size(self.extent(scale, &points)).map_err(|error| error.context(&source))?;
+        let factor = (self.size * scale).clamp(Vec3::MIN, Vec3::MAX);
+        points.iter_mut().for_each(|point| *point *= factor);
         if self.shape() == Shape::Mesh {
             let mesh = ColliderBuilder::trimesh_with_flags(points, triangles, TriMeshFlags::MERGE_DUPLICATE_VERTICES);
             return mesh.map_err(|error| Error::from(error).context(source));

@@ -48,6 +48,11 @@ impl Character {
         Self { body, step, slope, fall: 0.0, is_grounded: false, platform: None, is_asleep: false }
     }
 
+    /// Whether one that was restored has settings that a scene could give.
+    pub fn is_sound(&self) -> bool {
+        (0.0..=f32::MAX).contains(&self.step) && (0.0..=std::f32::consts::FRAC_PI_2).contains(&self.slope)
+    }
+
     /// Called when something else has put it somewhere.
     pub fn let_go(&mut self) {
         (self.fall, self.platform) = (0.0, None);

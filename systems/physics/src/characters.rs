@@ -51,6 +51,10 @@ impl Characters {
         self.all.contains_key(&id)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &Character)> {
+        self.all.iter()
+    }
+
     /// The one with the lowest id.
     pub fn first(&self) -> Option<&Character> {
         self.all.values().next()

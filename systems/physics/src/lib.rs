@@ -11,7 +11,9 @@ mod body;
 mod character;
 mod characters;
 mod impacts;
+mod integrity;
 mod joint;
+mod limits;
 mod queries;
 mod snapshot;
 mod world;
@@ -24,6 +26,7 @@ use purlin_interfaces::{
 };
 
 pub use body::Body;
+use limits::limited;
 use world::World;
 
 #[derive(Deserialize)]
@@ -105,9 +108,13 @@ impl System for Physics {
         Ok(())
     }
 
-    fn added(&mut self, id: ObjectId, body: &mut Body, _: &mut Task<Self>) -> Result<()> {
+    fn added(&mut self, id: ObjectId, body: &mut Body, task: &mut Task<Self>) -> Result<()> {
         if body.joints.iter().any(|joint| joint.to == id) {
             return Err(Error::new("it has a joint to itself"));
+        }
+        // What is made at run time is cut down to size, so that no number can end the game.
+        if task.clock() == 0 && task.delta() == Time::ZERO {
+            body.check_shape(task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task)?;
         }
         self.pending.push(id);
         Ok(())
@@ -119,6 +126,10 @@ impl System for Physics {
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        // rapier keeps the consequences of these in lists that a save leaves out, until the step.
+        self.world.remove_broken_joints();
+        let focus = self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0);
+        self.world.follow(focus, task);
         self.follow_gravity(task);
         self.take_orders(task);
         self.world.add(&self.pending, task);
@@ -143,12 +154,9 @@ impl System for Physics {
             self.world.teleport(id, teleport);
         }
         self.world.report(task);
-        // Before the origin moves, which rapier's tree follows only in the next step.
         if std::mem::take(&mut self.world.has_changed) || task.clock() == 0 {
             self.publish(task);
         }
-        self.world
-            .follow(self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0), task);
         Ok(())
     }
 
@@ -158,7 +166,7 @@ impl System for Physics {
 
     fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
         let (world, pending, gravity_is_new): (World, _, _) = saved.read()?;
-        (self.world, self.pending, self.gravity_is_new) = (world.restored(), pending, gravity_is_new);
+        (self.world, self.pending, self.gravity_is_new) = (world.restored()?, pending, gravity_is_new);
         self.publish(task);
         Ok(())
     }
@@ -188,6 +196,7 @@ impl Physics {
     fn take_orders(&mut self, task: &Task<Self>) {
         task.changed::<Position>().for_each(|(id, position)| self.world.set_position(id, position.0));
         task.changed::<Orientation>().for_each(|(id, turn)| self.world.set_orientation(id, turn.0.normalize()));
-        task.changed::<Velocity>().for_each(|(id, velocity)| self.world.set_velocity(id, velocity.0));
+        task.changed::<Velocity>()
+            .for_each(|(id, velocity)| self.world.set_velocity(id, limited(velocity.0, id, task)));
     }
 }

@@ -17,6 +17,8 @@ use crate::body::Motion;
 use crate::character::{Character, is_idle};
 use crate::characters::Characters;
 use crate::impacts::{Collector, Hit};
+use crate::integrity;
+use crate::limits::limited;
 use crate::snapshot::{Snapshot, Snapshots, Source};
 
 /// The origin moves when the bodies are this far from it, where `f32` still resolves 0.06 mm. It
@@ -31,6 +33,9 @@ pub(crate) struct World {
     /// By the index of a body's handle.
     owners: Vec<ObjectId>,
     breakable: Vec<(ImpulseJointHandle, f32)>,
+    /// Joints that have broken in the last step, and are removed before the next.
+    #[serde(default)]
+    broken: Vec<ImpulseJointHandle>,
     /// The bodies that the last report found awake.
     awake: Vec<RigidBodyHandle>,
     pub characters: Characters,
@@ -52,7 +57,7 @@ pub(crate) struct World {
     #[serde(skip)]
     is_dynamic: Vec<bool>,
     /// Whether the last report found an awake body out of the origin's reach.
-    #[serde(skip)]
+    #[serde(default)]
     is_any_far: bool,
 }
 
@@ -70,12 +75,34 @@ impl World {
         self.origin + local.as_dvec3()
     }
 
-    /// Rebuilds what a save leaves out.
-    pub fn restored(mut self) -> Self {
+    /// Checks what a save holds, and rebuilds what it leaves out.
+    pub fn restored(mut self) -> Result<Self> {
+        integrity::check(&self.rapier)?;
+        if !self.knows_its_bodies() {
+            return Err(integrity::damaged("objects and bodies"));
+        }
+        // Each step sets what Purlin does not leave as it is.
+        self.rapier.integration_parameters = Default::default();
         self.characters.index(&self.rapier);
         let body = |index| self.rapier.bodies.get_unknown_gen(index as u32).map(|(body, _)| body);
         self.is_dynamic = (0..self.owners.len()).map(|index| body(index).is_some_and(RigidBody::is_dynamic)).collect();
-        self
+        Ok(self)
+    }
+
+    fn knows_its_bodies(&self) -> bool {
+        let exists = |handle: &RigidBodyHandle| self.rapier.bodies.contains(*handle);
+        let is_owned = |(id, handle): (&ObjectId, &RigidBodyHandle)| {
+            exists(handle) && self.owners.get(handle.into_raw_parts().0 as usize) == Some(id)
+        };
+        self.origin.is_finite()
+            && self.bodies.len() == self.rapier.bodies.len()
+            && self.bodies.iter().all(is_owned)
+            && self.awake.iter().all(exists)
+            && self.gliding.keys().all(|id| self.bodies.contains_key(id))
+            && self
+                .characters
+                .iter()
+                .all(|(id, character)| self.bodies.get(id) == Some(&character.body) && character.is_sound())
     }
 
     /// Notes that a body has been made or changed between steps, or is about to be changed or removed.
@@ -115,7 +142,7 @@ impl World {
             let rigid = body.rigid_body().pose(Pose::from_parts((position(id) - self.origin).as_vec3(), orientation));
             let (handle, _) = self
                 .rapier
-                .insert(rigid, body.collider(task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task));
+                .insert(rigid, body.collider(id, task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task));
             let index = handle.into_raw_parts().0 as usize;
             self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
             self.owners[index] = id;
@@ -126,7 +153,7 @@ impl World {
                 self.characters.insert(id, Character::new(handle, body.step, body.slope));
             }
             self.touch(handle);
-            self.set_velocity(id, velocity);
+            self.set_velocity(id, limited(velocity, id, task));
             added.extend(body.joints.iter().map(|joint| (id, handle, joint)));
         }
         for (id, own, joint) in added {
@@ -145,6 +172,7 @@ impl World {
     }
 
     pub fn remove(&mut self, id: ObjectId, task: &mut Task<Physics>) {
+        self.remove_broken_joints();
         if let Some(handle) = self.bodies.remove(&id) {
             self.touch(handle);
             self.rapier.remove_body(handle);
@@ -332,11 +360,15 @@ impl World {
             let point =
                 self.in_world(self.rapier.bodies[joint.body1()].position().transform_point(joint.data.local_anchor1()));
             task.send(self.owner(joint.body1()), JointBroken::new(self.owner(joint.body2()), point));
-            self.rapier.remove_impulse_joint(handle);
+            self.broken.push(handle);
             self.joints_broken += 1;
             false
         });
         self.breakable = breakable;
+    }
+
+    pub fn remove_broken_joints(&mut self) {
+        self.broken.drain(..).for_each(|joint| _ = self.rapier.remove_impulse_joint(joint));
     }
 
     /// Keeps the origin near `focus` or, with none, near the dynamic bodies. It goes by their
@@ -345,7 +377,7 @@ impl World {
         let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
         if offset.abs().max_element() > REACH {
             let shift = (offset / REACH).round() * REACH;
-            self.origin += shift;
+            (self.origin, self.has_changed) = (self.origin + shift, true);
             self.characters.wake_all();
             self.snapshots.mark_all_stale();
             for (handle, body) in self.rapier.bodies.iter_mut() {
