@@ -39,6 +39,13 @@ struct Node {
     descendants: usize,
 }
 
+impl Node {
+    #[inline]
+    fn has_moved_in(&self, round: u64) -> bool {
+        self.moved_in.load(Relaxed) == round
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Family {
     parents: IdMap<ObjectId>,
@@ -76,6 +83,13 @@ impl Family {
         self.nodes.get(key).map_or(0, |node| tallest(node) + 1)
     }
 
+    /// The chain of parents from an object back to itself, if giving it this parent would close one.
+    pub fn loop_through(&self, id: ObjectId, parent: ObjectId) -> Option<Vec<ObjectId>> {
+        let ancestors = || std::iter::successors(Some(parent), |&id| self.parent(id));
+        let length = ancestors().position(|ancestor| ancestor == id)? + 1;
+        Some([id].into_iter().chain(ancestors().take(length)).collect())
+    }
+
     /// Returns the parent that it had. `pose_of` gives an object's pose: its local one if the flag is set.
     pub fn set_parent(
         &mut self,
@@ -90,7 +104,7 @@ impl Family {
         let below = parent.map_or(0, |_| self.height(key));
         for (depth, ancestor) in std::iter::successors(parent, |&id| self.parent(id)).enumerate() {
             if ancestor == id {
-                return Err(Error::new("it would be its own ancestor").help("check the chain of `parent` settings"));
+                return Err(Error::new("it would be its own ancestor"));
             } else if depth + below >= MAX_DEPTH {
                 return Err(Error::new(format!("its chain of parents would be more than {MAX_DEPTH} deep")));
             }
@@ -200,7 +214,7 @@ impl Family {
     pub fn propagate(&mut self, tasks: &TaskManager) -> usize {
         // Each subtree is walked once, from the highest node in it that has changed.
         let (mut moved, mut stale) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.stale));
-        moved.retain(|&key| !self.ancestors(key).any(|node| node.moved_in.load(Relaxed) == self.round));
+        moved.retain(|&key| !self.ancestors(key).any(|node| node.has_moved_in(self.round)));
         let mut tops = 0;
         for at in 0..stale.len() {
             if !self.ancestors(stale[at]).any(|node| node.is_stale) {
@@ -226,7 +240,7 @@ impl Family {
     }
 
     fn walk(&self, node: &Node, space: Option<Space>, is_carried: bool, tasks: &TaskManager) {
-        let has_moved = is_carried || node.moved_in.load(Relaxed) == self.round;
+        let has_moved = is_carried || node.has_moved_in(self.round);
         node.space.set(space);
         if has_moved {
             node.moved_in.store(self.round, Relaxed);
@@ -244,7 +258,7 @@ impl Family {
     /// Whether a parent has moved in this round.
     #[inline]
     pub fn has_moved(&self, key: NodeKey) -> bool {
-        self.nodes.get(key).is_some_and(|node| node.moved_in.load(Relaxed) == self.round)
+        self.nodes.get(key).is_some_and(|node| node.has_moved_in(self.round))
     }
 
     #[inline(always)]

@@ -8,6 +8,8 @@ mod family;
 mod pose;
 mod saved;
 
+use std::collections::BTreeMap;
+
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, EulerRot, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
@@ -62,7 +64,7 @@ pub struct Geometry {
     family: Family,
     /// Children to place anew in this update, and objects that jumped in it.
     moved: Vec<ObjectId>,
-    jumps: Vec<(ObjectId, Pose)>,
+    jumps: BTreeMap<ObjectId, Pose>,
     /// Parents whose poses are to be read again, since it may not hear of a change to them: they may not have
     /// existed yet, or its own posts may have been in flight.
     unconfirmed: Vec<ObjectId>,
@@ -201,6 +203,11 @@ impl Geometry {
 
     fn adopt(&mut self, id: ObjectId, parent: Option<ObjectId>, task: &mut Task<Self>) -> Result<()> {
         if self.family.parent(id) != parent {
+            if let Some(chain) = parent.and_then(|parent| self.family.loop_through(id, parent)) {
+                let names: Vec<String> = chain.into_iter().map(|id| task.describe(id)).collect();
+                return Err(Error::new(format!("it would be its own ancestor: {}", names.join(" → ")))
+                    .help("check the chain of `parent` settings"));
+            }
             if let Some(old) = self.family.set_parent(id, parent, |id, is_child| Pose::read(id, is_child, task))? {
                 task.unlink(id, old);
             }
@@ -240,9 +247,7 @@ impl Geometry {
 
     fn teleport(&mut self, id: ObjectId, teleport: &Teleport, task: &mut Task<Self>) {
         let is_child = self.family.parent(id).is_some();
-        let earlier = self.jumps.binary_search_by_key(&id, |jump| jump.0);
-        let before =
-            earlier.map_or_else(|_| Pose::read(id, is_child, task).unwrap_or(Pose::IDENTITY), |at| self.jumps[at].1);
+        let before = self.jumps.get(&id).copied().or_else(|| Pose::read(id, is_child, task)).unwrap_or(Pose::IDENTITY);
         let pose = Pose {
             position: teleport.position,
             orientation: teleport.orientation.unwrap_or(before.orientation),
@@ -261,10 +266,7 @@ impl Geometry {
         let key = self.family.key(id);
         self.family.set_pose(key, task.exists(id).then_some(pose));
         self.family.mark_moved(key);
-        match earlier {
-            Ok(at) => self.jumps[at].1 = pose,
-            Err(at) => self.jumps.insert(at, (id, pose)),
-        }
+        self.jumps.insert(id, pose);
     }
 
     /// Places each child that has moved, or is under something that has. A pose is always worked out from
@@ -295,7 +297,7 @@ impl Geometry {
             });
         }
         // The loop read local poses, and a task does not read its own posts.
-        for (id, local) in jumps.drain(..) {
+        for (id, local) in std::mem::take(jumps) {
             if let Some(above) = family.parent(id).and_then(|parent| family.space(family.key(parent))) {
                 let pose = above.place(local);
                 task.post(id, Position(pose.position));
