@@ -7,7 +7,7 @@ use purlin::{Error, Result};
 
 use crate::file::File;
 
-const MAX_ITEMS: usize = 1 << 26;
+pub(crate) const MAX_ITEMS: usize = 1 << 26;
 
 /// The components of all items, one after another.
 fn components<T: Copy + Default>(

@@ -10,6 +10,7 @@ mod image_import;
 mod material;
 mod primitive;
 mod scene;
+mod size;
 
 use std::sync::Arc;
 

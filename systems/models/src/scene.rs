@@ -12,7 +12,7 @@ use purlin_interfaces::{Joints, Light, LightKind, Local, Mesh, Model, Node, Part
 use crate::accessor::vectors;
 use crate::file::File;
 use crate::material::Materials;
-use crate::{clips, primitive};
+use crate::{clips, primitive, size};
 
 /// Where one of the file's nodes is in the model.
 #[derive(Clone, Default)]
@@ -24,6 +24,15 @@ pub(crate) struct Placed {
 pub(crate) fn read(file: &File<'_>) -> Result<Model> {
     let (document, mut model) = (&file.document, Model::default());
     let mut placed = read_nodes(document, &mut model)?;
+    // A file with no scene is a library of nodes, and all of them are shown.
+    let scene = document.default_scene().or_else(|| document.scenes().next());
+    let mut is_shown = vec![scene.is_none(); model.nodes.len()];
+    scene.iter().flat_map(|scene| scene.nodes()).for_each(|root| is_shown[placed[root.index()].node] = true);
+    for (at, node) in model.nodes.iter().enumerate() {
+        is_shown[at] |= node.parent.is_some_and(|parent| is_shown[parent]);
+    }
+    size::check(document, document.nodes().filter(|node| is_shown[placed[node.index()].node]))?;
+
     for skin in document.skins() {
         let inverses: Vec<[f32; 16]> = vectors(file, skin.inverse_bind_matrices())?;
         if (1..skin.joints().count()).contains(&inverses.len()) {
@@ -38,13 +47,6 @@ pub(crate) fn read(file: &File<'_>) -> Result<Model> {
     let mut rest = Joints::default();
     model.pose(|node| model.nodes[node].rest, &mut rest);
 
-    // A file with no scene is a library of nodes, and all of them are shown.
-    let scene = document.default_scene().or_else(|| document.scenes().next());
-    let mut is_shown = vec![scene.is_none(); model.nodes.len()];
-    scene.iter().flat_map(|scene| scene.nodes()).for_each(|root| is_shown[placed[root.index()].node] = true);
-    for (at, node) in model.nodes.iter().enumerate() {
-        is_shown[at] |= node.parent.is_some_and(|parent| is_shown[parent]);
-    }
     let (mut materials, mut meshes) = (Materials::default(), HashMap::<_, Arc<Mesh>>::new());
     for source in document.nodes() {
         let (node, first_weight) = (placed[source.index()].node, model.weights.len());
