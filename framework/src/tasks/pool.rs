@@ -86,6 +86,8 @@ pub(super) struct Local {
     pub parker: Parker,
     /// This thread's own copy of [`Seat::helping`].
     pub helping: Cell<Option<RegionRef>>,
+    /// How many regions this thread has open.
+    pub depth: Cell<usize>,
     pub costs: Costs,
     pub spare_arenas: SpareArenas,
 }
@@ -123,6 +125,7 @@ impl Pool {
             deque,
             parker,
             helping: Cell::new(None),
+            depth: Cell::new(0),
             costs: Costs::new(),
             spare_arenas: SpareArenas::default(),
         };

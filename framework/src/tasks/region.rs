@@ -16,6 +16,9 @@
 //! unrelated work could block on the one or miss the other. Thieves take the oldest job first, so a
 //! thread waits, and starts helping, only with an empty deque. All that is on a helper's deque thus
 //! descends from the region it helps, which [`Seat::helping`] names and, while locked, pins.
+//!
+//! An owner takes its own newest job first, which is its region's as long as it offers no other region's
+//! job meanwhile. Only a spawn into an outer scope could, and `scope` holds those back.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -163,8 +166,11 @@ impl Local {
             signals: CachePadded::new(Signals { credits: AtomicUsize::new(credits), nudged: AtomicBool::new(false) }),
         };
         let guard = AbortOnUnwind;
+        let depth = self.depth.get();
+        self.depth.set(depth + 1);
         let used = start(&region);
         self.wait(&region, used);
+        self.depth.set(depth);
         std::mem::forget(guard);
         if let Some(panic) = region.panic.into_inner() {
             resume_unwind(panic);

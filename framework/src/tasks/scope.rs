@@ -3,6 +3,8 @@
 //! Tasks are written into an arena and offered in batches, one credit a batch. The first few are
 //! offered one by one; later batches grow with the number spawned so far, so that at most a
 //! sixteenth of a thread's tasks is ever held back, and only until the spawning closure returns.
+//! What is spawned from within a deeper region, such as the first half of a join, is all held back until
+//! that has ended: its owner would run those tasks as it waits, and may hold a lock that they need.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -68,6 +70,8 @@ struct Spawner<'a> {
     local: &'a Local,
     region: &'a Region,
     arena: &'a Bump,
+    /// The thread's depth of regions where the spawning closure runs.
+    depth: usize,
     batch: Cell<*mut Spawned>,
     len: Cell<usize>,
     capacity: Cell<usize>,
@@ -109,6 +113,7 @@ impl<'a> Spawner<'a> {
             local,
             region,
             arena: arenas.of(local),
+            depth: local.depth.get(),
             batch: Cell::new(ptr::null_mut()),
             len: Default::default(),
             capacity: Default::default(),
@@ -131,18 +136,25 @@ impl<'a> Spawner<'a> {
     unsafe fn push(&self, task: Spawned) {
         let len = self.len.get();
         if len == 0 {
-            self.open();
+            self.open((self.offered.get() / 16).clamp(1, MAX_BATCH));
         }
-        // SAFETY: the batch has room for `capacity` tasks, and is offered when it has that many.
+        // SAFETY: the batch has room for `capacity` tasks, and is offered or grows when it has that many.
         unsafe { self.batch.get().add(len).write(task) };
         self.len.set(len + 1);
         if len + 1 == self.capacity.get() {
-            self.flush();
+            if self.local.depth.get() == self.depth { self.flush() } else { self.grow() }
         }
     }
 
-    fn open(&self) {
-        let capacity = (self.offered.get() / 16).clamp(1, MAX_BATCH);
+    #[cold]
+    fn grow(&self) {
+        let (full, len) = (self.batch.get(), self.len.get());
+        self.open(2 * len);
+        // SAFETY: the old batch holds that many tasks and has not been offered, and the new one is larger.
+        unsafe { self.batch.get().copy_from_nonoverlapping(full, len) };
+    }
+
+    fn open(&self, capacity: usize) {
         let batch = self.arena.alloc_slice_fill_copy(capacity, MaybeUninit::<Spawned>::uninit());
         self.batch.set(batch.as_mut_ptr().cast());
         self.capacity.set(capacity);

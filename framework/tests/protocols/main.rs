@@ -1,5 +1,5 @@
 //! The task manager's own source, compiled against loom and run through its interleavings: all with up
-//! to two preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says.
+//! to two preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says. With three threads it is one less.
 //!
 //! The deque, the parker and the channel are other crates', and stand here as simple models of what
 //! those promise. The last test breaks the primitives, to show that these checks can fail.
@@ -46,9 +46,15 @@ impl Plain {
     }
 }
 
-fn check(scenario: fn()) {
+thread_local! {
+    /// Of the pools in the scenario under way. loom runs all its threads on the test's own.
+    static THREADS: std::cell::Cell<usize> = const { std::cell::Cell::new(2) };
+}
+
+fn check(scenario: fn(), threads: usize) {
+    THREADS.set(threads);
     let mut model = loom::model::Builder::new();
-    model.preemption_bound.get_or_insert(2);
+    model.preemption_bound = Some(model.preemption_bound.unwrap_or(2).saturating_sub(threads - 2));
     model.max_branches = 100_000;
     model.check(move || {
         // The first thread's stack is too small for a pool.
@@ -57,7 +63,7 @@ fn check(scenario: fn()) {
 }
 
 fn pool() -> TaskManager {
-    TaskManager::new(2).unwrap()
+    TaskManager::new(THREADS.get()).unwrap()
 }
 
 /// Starting a pool hands each worker a job and waits for it, and dropping it wakes them to stop.
@@ -146,18 +152,30 @@ fn loan() {
     assert_eq!(ran.get(), dealt.get());
 }
 
+/// The owner holds a lock as it waits for a join, whose first half has spawned a task that needs it.
+fn lock_around_a_spawn() {
+    let (tasks, count) = (pool(), sync::Mutex::new(0));
+    tasks.scope(|scope| {
+        let mut held = count.lock();
+        tasks.join(|| scope.spawn(|_| *count.lock() += 1), || ());
+        *held += 1;
+    });
+    assert_eq!(count.into_inner(), 2);
+}
+
 macro_rules! scenarios {
-    ($($name:ident)*) => {
-        mod holds {
+    ($module:ident, $threads:literal: $($name:ident)*) => {
+        mod $module {
             $(#[test]
             fn $name() {
-                super::check(super::$name);
+                super::check(super::$name, $threads);
             })*
         }
     };
 }
 
-scenarios!(sleep_and_wake join nested_join scope parallel_loop graph background_landing loan);
+scenarios!(holds, 2: sleep_and_wake join nested_join scope lock_around_a_spawn parallel_loop graph background_landing loan);
+scenarios!(holds_on_three_threads, 3: sleep_and_wake join nested_join scope lock_around_a_spawn parallel_loop graph loan);
 
 /// A failure inside a pool aborts the process, so each is tried in a process of its own.
 #[test]

@@ -196,3 +196,115 @@ fn more_callers_than_seats_share_one_pool() {
         (0..24).for_each(|_| _ = threads.spawn(|| assert_eq!(tasks.join(sum, || ()).0, Some(49_995_000))))
     });
 }
+
+#[test]
+fn a_thread_that_waits_with_a_lock_runs_nothing_that_it_spawned_into_an_outer_scope() {
+    for (tasks, count) in [1, 2, 40, 3000].into_iter().flat_map(|count| pools().map(move |tasks| (tasks, count))) {
+        let (total, holder) = (Mutex::new(0), Mutex::new(None));
+        let add = || {
+            assert_ne!(*holder.lock(), Some(thread::current().id()), "this would deadlock");
+            *total.lock() += 1;
+        };
+        tasks.scope(|outer| {
+            let spawn = || (0..count).for_each(|_| outer.spawn(|_| add()));
+            let _held = total.lock();
+            *holder.lock() = Some(thread::current().id());
+            tasks.join(spawn, || ());
+            spawn();
+            tasks.scope(|inner| {
+                inner.spawn(|_| ());
+                tasks.join(spawn, || ());
+                spawn();
+            });
+            *holder.lock() = None;
+        });
+        assert_eq!(total.into_inner(), 4 * count);
+    }
+}
+
+#[test]
+fn a_panic_in_either_half_of_a_join_reaches_the_caller_at_any_depth() {
+    fn tree(tasks: &TaskManager, leaves: std::ops::Range<usize>, faulty: usize) {
+        assert!(leaves != (faulty..faulty + 1), "leaf {faulty} fails");
+        let middle = leaves.start.midpoint(leaves.end);
+        if leaves.len() > 1 {
+            tasks.join(|| tree(tasks, leaves.start..middle, faulty), || tree(tasks, middle..leaves.end, faulty));
+        }
+    }
+    for tasks in pools() {
+        for faulty in 0..32 {
+            let panic = catch_unwind(AssertUnwindSafe(|| tree(&tasks, 0..32, faulty))).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&format!("leaf {faulty} fails")));
+        }
+        let both = catch_unwind(AssertUnwindSafe(|| tasks.join(|| panic!("one"), || panic!("one")))).unwrap_err();
+        assert_eq!(both.downcast_ref(), Some(&"one"));
+        rendezvous(&tasks, tasks.threads() as u64);
+    }
+}
+
+#[test]
+fn a_panic_in_a_graph_skips_what_follows_and_the_graph_runs_again() {
+    for tasks in pools() {
+        let (faulty, ran, mut graph) = (AtomicUsize::new(0), Log::new(), TaskGraph::new());
+        let nodes = [0, 1, 2, 3].map(|node| {
+            let (faulty, ran) = (&faulty, &ran);
+            let task = move || if node == faulty.load(Relaxed) { panic!("node {node} fails") } else { ran.push(node) };
+            if node % 2 == 0 { graph.add("free", task) } else { graph.add_on_main("pinned", task) }
+        });
+        [(0, 1), (0, 2), (1, 3), (2, 3)].into_iter().for_each(|(from, to)| graph.edge(nodes[from], nodes[to]));
+        for node in 0..4 {
+            faulty.store(node, Relaxed);
+            let panic = catch_unwind(AssertUnwindSafe(|| graph.run(&tasks))).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&format!("node {node} fails")));
+            assert!(!ran.take().contains(&3));
+            faulty.store(usize::MAX, Relaxed);
+            graph.run(&tasks).unwrap();
+            assert!(matches!(ran.take()[..], [0, 1, 2, 3] | [0, 2, 1, 3]));
+        }
+    }
+}
+
+#[test]
+fn a_system_on_the_main_thread_stays_there_while_others_run_beside_it_and_when_it_is_slow() {
+    for (mode, every) in MODES.into_iter().flat_map(|mode| [(mode, 1), (mode, 3)]) {
+        let (threads, log) = Log::pair();
+        // Tasks that take long enough to be shared among the threads.
+        let work = || thread::sleep(std::time::Duration::from_millis(1));
+        let note = move || {
+            work();
+            log.push(thread::current().id());
+        };
+        let also = note.clone();
+        let rig = Rig::new()
+            .script::<0>(|setup| setup, move |_, _| work())
+            .script::<1>(move |setup| setup.on_main_thread().after("a").every(every).phase(0), move |_, _| note())
+            .script::<2>(|setup| setup, move |_, _| work())
+            .script::<SCREEN>(|setup| setup.on_main_thread(), move |_, _| also());
+        run(&mut rig.builder().mode(mode).threads(4).build().unwrap(), 30);
+        assert_eq!(threads.take(), vec![thread::current().id(); 30 + 30 / every as usize]);
+    }
+}
+
+#[test]
+fn a_steady_rate_falls_to_a_divisor_of_the_cap_while_frames_miss_it() {
+    // Every frame takes more than three periods, however fast the machine is.
+    let period = std::time::Duration::from_micros(500);
+    for is_steady in [false, true] {
+        let (spares, log) = Log::pair();
+        let rig = Rig::new().script::<INPUT>(
+            |setup| setup,
+            move |task, _| {
+                let frame = task.frame().unwrap();
+                match frame.number {
+                    ..180 => thread::sleep(3 * period),
+                    // The time that quick frames have to spare shows their period.
+                    180..239 => log.push(frame.spare),
+                    _ => task.request(Request::Exit),
+                }
+            },
+        );
+        let builder = rig.builder().headless().fps(1.0 / period.as_secs_f64());
+        if is_steady { builder.steady_rate() } else { builder }.run().unwrap();
+        assert_eq!(spares.take().into_iter().any(|spare| spare > period.into()), is_steady);
+    }
+}
