@@ -90,7 +90,7 @@ mod warnings;
 mod watchdog;
 
 pub use asset::{AssetPath, Location};
-pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial};
+pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, verify_saves};
 pub use environment::Status;
 pub use error::{Error, ErrorKind, Result};
 pub use files::{AtomicFile, FileWatcher};

@@ -16,6 +16,7 @@ mod swap;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod verify;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub use builder::EngineBuilder;
 pub use report::{Report, SpeedUp, SystemReport};
 pub use trial::Trial;
+pub use verify::verify_saves;
 
 use crate::environment::Status;
 use crate::error::{Faults, Result};

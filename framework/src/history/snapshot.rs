@@ -10,7 +10,7 @@ use crate::scheduler::{Progress, SavedRunningSystem};
 use crate::services::Providers;
 use crate::simulation::{Input, Simulation};
 use crate::state::{SavedState, SharedState};
-use crate::system::Frame;
+use crate::system::{Frame, SavedSystem};
 use crate::tasks::TaskManager;
 
 /// A century of game time, which is a third of what `Time` holds.
@@ -63,6 +63,11 @@ impl Snapshot {
             waiting: presentation.waiting.clone(),
             host_calls: presentation.systems.host.calls,
         })
+    }
+
+    /// The private state of each clock system.
+    pub fn clock_systems(&self) -> impl Iterator<Item = (&str, Option<&SavedSystem>)> {
+        self.systems.iter().filter(|saved| saved.is_clock_system).map(|saved| (&*saved.name, saved.system.as_ref()))
     }
 
     /// Fills a scene that has just been loaded, in the place of its `init`.

@@ -249,6 +249,8 @@ fn a_system_that_cannot_save_is_named_and_the_old_save_stays() {
     let builder = Engine::builder(Registry::new().system::<Forgetful>()).scene(Scene::new().with("forgetful"));
     assert_says(builder.save(&path).clocks(1).headless().run().unwrap_err(), &["system `forgetful` cannot be saved"]);
     assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    let describe = || Engine::builder(Registry::new().system::<Forgetful>()).scene(Scene::new().with("forgetful"));
+    assert_eq!(purlin::verify_saves(|| describe().clocks(20)).unwrap(), [0; 0]);
 }
 
 /// The fixtures were written by the release that introduced each version, and never change.

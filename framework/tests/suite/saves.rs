@@ -1,6 +1,6 @@
 //! A loaded run goes on as the uncut one would, whatever was under way at the save.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use purlin::EngineBuilder;
@@ -217,6 +217,59 @@ fn requests_that_follow_a_save_are_carried_out_after_its_load() {
             assert!(loaded.is_running() && !loaded.status().paused, "those were for the run that was saved");
         }
     }
+}
+
+/// `forgets` says what its `save` or its `restore` leaves out.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Clerk {
+    forgets: String,
+    shown: u64,
+    hidden: u64,
+    in_any_order: HashSet<u64>,
+}
+
+impl System for Clerk {
+    const NAME: &str = "clerk";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Label>().before("a").settings()
+    }
+
+    fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        (self.shown, self.hidden) = (self.shown + 1, self.hidden + 1);
+        self.in_any_order.insert(task.clock());
+        if task.clock() >= 40 {
+            task.post(SCENE, Label(self.shown));
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(&((self.forgets != "shown").then_some(self.shown), self.hidden, &self.in_any_order))
+    }
+
+    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
+        let (shown, hidden, set): (Option<u64>, u64, _) = saved.read()?;
+        (self.shown, self.in_any_order) = (shown.unwrap_or(0), set);
+        self.hidden = if self.forgets == "to restore" { 0 } else { hidden };
+        Ok(())
+    }
+}
+
+#[test]
+fn verifying_saves_names_the_system_that_forgets_a_field() {
+    let rig = Rig::new().script::<0>(
+        |setup| setup.reads::<Label>().posts::<Number>(),
+        |task, _| task.post(SCENE, Number(task.get::<Label>(SCENE).map_or(0.0, |label| label.0 as f64))),
+    );
+    let rig = Rig { registry: rig.registry.system::<Clerk>(), ..rig };
+    let verify = |forgets: &str| purlin::verify_saves(|| rig.builder().set("clerk.forgets", forgets).clocks(100));
+    let cuts = verify("nothing").unwrap();
+    assert!(cuts.len() > 5 && cuts.last() == Some(&100), "{cuts:?}");
+    assert_says(verify("shown").unwrap_err(), &["a save at clock", "by clock 41, system `clerk` differs in the posts"]);
+    assert_says(verify("to restore").unwrap_err(), &["a save at clock 1 ", "`clerk` differs in the saved state"]);
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

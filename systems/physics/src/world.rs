@@ -10,7 +10,7 @@ use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{
     Grounded, Impact, JointBroken, Orientation, Overlap, Parent, Position, Scale, Stride, Teleport, Velocity,
 };
-use rapier3d::prelude::{ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
+use rapier3d::prelude::{ImpulseJointHandle, IntegrationParameters, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
 
 use crate::Physics;
 use crate::body::Motion;
@@ -81,8 +81,9 @@ impl World {
         if !self.knows_its_bodies() {
             return Err(integrity::damaged("objects and bodies"));
         }
-        // Each step sets what Purlin does not leave as it is.
-        self.rapier.integration_parameters = Default::default();
+        // Each step sets these two, and nothing changes the others.
+        let IntegrationParameters { dt, num_solver_iterations, .. } = self.rapier.integration_parameters;
+        self.rapier.integration_parameters = IntegrationParameters { dt, num_solver_iterations, ..Default::default() };
         self.characters.index(&self.rapier);
         let body = |index| self.rapier.bodies.get_unknown_gen(index as u32).map(|(body, _)| body);
         self.is_dynamic = (0..self.owners.len()).map(|index| body(index).is_some_and(RigidBody::is_dynamic)).collect();

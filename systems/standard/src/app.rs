@@ -144,11 +144,14 @@ impl App {
             ..flags
         };
         replay.scene.without.extend(cfg!(feature = "graphics").then(|| "graphics".into()));
-        let second = self.builder(&replay).run().map_err(|error| error.context("the run is not deterministic"))?;
+        let cuts = purlin::verify_saves(|| self.builder(&replay))?;
         eprintln!(
             "deterministic: {} clocks gave the same hashes on {} and on {threads} threads",
-            second.clocks, first.threads
+            first.clocks, first.threads
         );
+        if !cuts.is_empty() {
+            eprintln!("saves are exact: the run went on unchanged from each of {}", cuts.len());
+        }
         Ok(())
     }
 }

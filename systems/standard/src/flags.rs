@@ -55,7 +55,7 @@ pub(crate) struct RunFlags {
     /// Play a recording back and check its hashes
     #[arg(long, value_name = "FILE")]
     pub replay: Option<PathBuf>,
-    /// Record the run, then replay it on another number of threads
+    /// Record the run, then replay it on another number of threads, and from saves at sampled clocks
     #[arg(long, conflicts_with = "replay")]
     pub verify_determinism: bool,
     /// Write the whole state at the end
