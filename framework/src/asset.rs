@@ -31,6 +31,19 @@ impl AssetPath {
         }
         let composed = |name: &std::ffi::OsStr| name.to_string_lossy().nfc().collect::<String>();
         let stored = path.components().fold(PathBuf::new(), |folder, part| {
+            let text = part.as_os_str().to_string_lossy();
+            let usual = [
+                folder.join(part),
+                folder.join(text.nfc().collect::<String>()),
+                folder.join(text.nfd().collect::<String>()),
+            ];
+            if let Some(found) = usual.into_iter().find(|path| path.exists()) {
+                return found;
+            }
+            // A name may also mix the two forms. An ASCII one has only one.
+            if text.is_ascii() {
+                return folder.join(part);
+            }
             let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
             let name = names
                 .filter(|name| composed(name) == composed(part.as_os_str()))
@@ -63,11 +76,10 @@ impl AssetPath {
             .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir))
             .count();
         let (base, rest) = parts.split_at(parts.len().saturating_sub(own));
-        let missing = || Error::new(format!("cannot find the file `{written}`")).help(format!("looked for {self}"));
         let mut real: PathBuf = base.iter().collect();
         let mut spelled = PathBuf::new();
         for part in rest {
-            let name = real_name(&real, part).ok_or_else(missing)?;
+            let name = real_name(&real, part).ok_or_else(|| self.missing(written))?;
             real.push(&name);
             spelled.push(&name);
         }
@@ -75,7 +87,11 @@ impl AssetPath {
             let message = format!("the file `{written}` is spelled `{}`", spelled.display());
             return Err(Error::new(message).help("upper and lower case must match, as they do on Linux"));
         }
-        if real.exists() { Ok(()) } else { Err(missing()) }
+        if real.exists() { Ok(()) } else { Err(self.missing(written)) }
+    }
+
+    pub(crate) fn missing(&self, written: &str) -> Error {
+        Error::new(format!("cannot find the file `{written}`")).help(format!("looked for {self}"))
     }
 }
 
@@ -98,12 +114,23 @@ impl Location {
 
 /// The entry of `folder` that is called `part`, in that case or else in another.
 fn real_name(folder: &Path, part: &Component) -> Option<PathBuf> {
-    let (Component::Normal(wanted), Ok(entries)) = (part, folder.read_dir()) else {
-        return Some(part.as_os_str().into());
+    let Component::Normal(wanted) = part else { return Some(part.as_os_str().into()) };
+    let Some(entries) = (!is_plainly_there(folder, wanted)).then(|| folder.read_dir().ok()).flatten() else {
+        return Some(wanted.into());
     };
     let lower = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
     let alike = entries.flatten().map(|entry| entry.file_name()).filter(|name| lower(name) == lower(wanted));
     alike.max_by_key(|name| name == wanted).map(PathBuf::from)
+}
+
+/// Whether an entry has exactly this name, as far as that shows without reading the whole folder: either
+/// the name in the other case finds nothing, or it finds a file that gives this name as its own.
+fn is_plainly_there(folder: &Path, name: &std::ffi::OsStr) -> bool {
+    let flip = |letter: char| {
+        if letter.is_lowercase() { letter.to_uppercase().to_string() } else { letter.to_lowercase().to_string() }
+    };
+    let other = folder.join(name.to_string_lossy().chars().map(flip).collect::<String>());
+    folder.join(name).exists() && other.canonicalize().ok().is_none_or(|real| real.file_name() == Some(name))
 }
 
 impl fmt::Display for AssetPath {

@@ -250,6 +250,12 @@ impl Faults {
         }
     }
 
+    /// Whether a further fault is worth a search for what was meant. Those cost as much as the scene is
+    /// large, and only the first few faults are shown.
+    pub fn wants_help(&self) -> bool {
+        self.0.len() < 2 * Error::SHOWN
+    }
+
     pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.add(error)).ok()
     }

@@ -10,6 +10,7 @@ mod survey;
 mod toml;
 mod write;
 
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -105,19 +106,24 @@ impl Data {
 
     /// The value under `key`, after making this a table that has the key.
     pub fn slot(&mut self, key: &str) -> &mut Data {
-        &mut self.entry(key).value
+        match self.entries().iter().position(|entry| entry.key == key) {
+            Some(at) => &mut self.entries_mut()[at].value,
+            None => self.append(key),
+        }
     }
 
-    fn entry(&mut self, key: &str) -> &mut Entry {
+    /// A new entry, even if it has the key. [Merging](Self::merge) it into a table makes one of them.
+    pub fn append(&mut self, key: &str) -> &mut Data {
+        &mut self.entries_mut().push_mut(Entry { key: key.into(), origin: None, value: Data::default() }).value
+    }
+
+    /// Makes this a table, if it is none.
+    fn entries_mut(&mut self) -> &mut Vec<Entry> {
         if !matches!(self.kind, Kind::Table(_)) {
             self.kind = Kind::Table(Vec::new());
         }
         let Kind::Table(entries) = &mut self.kind else { unreachable!("it was just made a table") };
-        let at = entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
-            entries.push(Entry { key: key.into(), origin: None, value: Data::default() });
-            entries.len() - 1
-        });
-        &mut entries[at]
+        entries
     }
 
     /// The value at a dotted path, after making the tables that lead to it.
@@ -134,13 +140,25 @@ impl Data {
 
     /// Lays `over` on top: tables merge key by key, and anything else replaces what was there.
     pub fn merge(&mut self, over: Data) {
-        match (&self.kind, over.kind) {
-            (Kind::Table(_), Kind::Table(entries)) => {
+        /// With more entries than this to lay, an index of the keys pays.
+        const FEW: usize = 16;
+        match (&mut self.kind, over.kind) {
+            (Kind::Table(own), Kind::Table(entries)) => {
                 self.origin = over.origin.or(self.origin.take());
-                for Entry { key, origin, value } in entries {
-                    let entry = self.entry(&key);
-                    entry.origin = origin;
-                    entry.value.merge(value);
+                let keys = own.iter().map(|entry| entry.key.clone());
+                let mut index = (entries.len() > FEW).then(|| keys.zip(0..).collect::<HashMap<_, _>>());
+                for entry in entries {
+                    let at = match &mut index {
+                        Some(index) => *index.entry(entry.key.clone()).or_insert(own.len()),
+                        None => own.iter().position(|known| known.key == entry.key).unwrap_or(own.len()),
+                    };
+                    match own.get_mut(at) {
+                        Some(known) => {
+                            known.origin = entry.origin;
+                            known.value.merge(entry.value);
+                        }
+                        None => own.push(entry),
+                    }
                 }
             }
             (_, kind) => *self = Data { kind, origin: over.origin },

@@ -23,11 +23,22 @@ pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faul
         catalog,
         names: IdMap::with_capacity_and_hasher(document.objects.len(), Default::default()),
         unnamed: 0,
-        count: 0,
+        is_too_large: false,
         out: Compiled { objects: Outbox::new(catalog.host()), found, faults },
     };
     for prefab in catalog.prefabs.values() {
         catalog.check_prefab(&prefab.data, &mut compiler.out.found, &mut compiler.out.faults);
+    }
+    let mut total = 0_usize;
+    for object in &document.objects {
+        total = total.saturating_add(object.get("count").and_then(|count| count.read_plain(&"").ok()).unwrap_or(1));
+        if total > MAX_OBJECTS {
+            compiler.is_too_large = true;
+            let error =
+                Error::new(format!("a scene holds at most {MAX_OBJECTS} objects, and with these it has {total}"));
+            compiler.out.faults.add(error.at(&object.origin));
+            break;
+        }
     }
     for object in &document.objects {
         let added = compiler.add(object).map_err(|error| error.at(&object.origin));
@@ -49,7 +60,8 @@ struct Compiler<'a> {
     catalog: &'a Catalog,
     names: IdMap<(SmolStr, Option<Origin>)>,
     unnamed: u64,
-    count: usize,
+    /// Its objects are then only checked, one for each table.
+    is_too_large: bool,
     out: Compiled,
 }
 
@@ -58,10 +70,13 @@ impl Compiler<'_> {
         let mut object = Cow::Borrowed(object);
         let count = object.get("count").is_some().then(|| object.to_mut().take("count")).flatten();
         let count = count.map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
-        if count.unwrap_or(1) > MAX_OBJECTS - self.count {
-            return Err(Error::new(format!("a scene holds at most {MAX_OBJECTS} objects")));
+        let count = count.map(|count| if self.is_too_large { count.min(1) } else { count });
+        let prefab = object.get("prefab").and_then(|name| Some((name.as_text()?, &name.origin)));
+        if let Some((name, origin)) =
+            prefab.filter(|(name, _)| !self.out.faults.wants_help() && !self.catalog.prefabs.contains_key(*name))
+        {
+            return Err(Error::unknown("prefab", name, []).at(origin));
         }
-        self.count += count.unwrap_or(1);
         let name = object.get("name").and_then(Data::as_text).map(SmolStr::from);
         match (name, count) {
             (Some(name), None) => self.add_named(name, &object),
@@ -85,8 +100,10 @@ impl Compiler<'_> {
     fn add_named(&mut self, name: SmolStr, object: &Data) -> Result<()> {
         let (id, origin) = (ObjectId::named(&name), object.get("name").and_then(|name| name.origin.clone()));
         if let Some((_, first)) = self.names.get(&id) {
-            let place =
-                first.as_ref().map(|first| format!("the other is at {}:{}", first.source.path.display(), first.line()));
+            let place = first
+                .as_ref()
+                .filter(|_| self.out.faults.wants_help())
+                .map(|first| format!("the other is at {}:{}", first.source.path.display(), first.line()));
             return Err(Error::new(format!("two objects are both called `{name}`"))
                 .help(place.unwrap_or("rename one of them".into()))
                 .at(&origin));

@@ -62,6 +62,8 @@ impl Document {
     /// Each override must fit the `first` scene. In any other, it applies only if it fits.
     pub fn read(scene: &Scene, overrides: &Overrides, first: bool) -> Result<Self> {
         let mut merger = Merger::default();
+        // A scene from code may have a key twice in these, which merging into a table sorts out.
+        ["variables", "prefabs"].into_iter().for_each(|key| *merger.root.slot(key) = Data::table());
         for (path, text) in &scene.includes {
             merger.include(path, text.clone(), &None);
         }
@@ -89,8 +91,9 @@ impl Document {
                 _ => {}
             }
         }
+        let by_name = variables.entries().iter().map(|entry| (&*entry.key, &entry.value)).collect();
         for data in [&mut systems, &mut prefabs, &mut scheduler].into_iter().chain(&mut objects) {
-            variables::substitute(data, &variables, &mut faults);
+            variables::substitute(data, &by_name, &mut faults);
         }
 
         let seed = root.get("seed").and_then(|seed| faults.check(seed.read_plain(&"for `seed`")));

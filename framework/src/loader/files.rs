@@ -29,8 +29,16 @@ impl Files {
     ) {
         for named in named {
             let path = &named.target;
+            let wants_help = faults.wants_help();
+            let check = || {
+                if wants_help || path.as_path().exists() {
+                    path.check(&named.written)
+                } else {
+                    Err(path.missing(&named.written))
+                }
+            };
             if !self.known.insert(path.clone())
-                || faults.check(path.check(&named.written).map_err(|error| error.at(&named.origin))).is_none()
+                || faults.check(check().map_err(|error| error.at(&named.origin))).is_none()
                 || platform.skips_files
             {
                 continue;

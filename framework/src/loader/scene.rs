@@ -84,13 +84,14 @@ impl Scene {
 
     /// Sets a variable or, as `SYSTEM.NAME`, a system's setting.
     pub fn set(self, name: &str, value: impl Serialize) -> Self {
-        let table = if name.contains('.') { "systems" } else { "variables" };
-        self.put(Data::of(&value), |data| data.slot(table).slot_at(name))
+        self.put(Data::of(&value), |data| {
+            if name.contains('.') { data.slot("systems").slot_at(name) } else { data.slot("variables").append(name) }
+        })
     }
 
     /// Adds a prefab.
     pub fn prefab(self, name: &str, prefab: ObjectDef) -> Self {
-        self.put(definition(prefab), |data| data.slot("prefabs").slot(name))
+        self.put(definition(prefab), |data| data.slot("prefabs").append(name))
     }
 
     /// Adds an object.

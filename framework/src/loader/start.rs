@@ -12,7 +12,7 @@ use crate::root::Root;
 use crate::scheduler::{Cadence, NewSystem, SCHEDULING_KEYS, Started, SystemStatus};
 use crate::services::ServiceManager;
 use crate::state::{Access, Kind, Reach, TypeIndex, Types};
-use crate::system::{Catalog, Declared, Registry, Setup, Shapes, SystemEntry, Timing};
+use crate::system::{Catalog, Declared, Registry, Setup, Shapes, SystemEntry, Timing, fold_prefabs};
 use crate::watchdog::Pulses;
 
 /// A change type that the host observes on all objects.
@@ -108,7 +108,7 @@ impl Loader {
                 .filter_map(|(name, _)| self.registry.find(name))
                 .collect(),
             registered: self.registry.names().collect(),
-            prefabs: Catalog::fold_prefabs(&document.prefabs, &mut faults),
+            prefabs: fold_prefabs(&document.prefabs, &mut faults),
             assets: OnceLock::new(),
             shapes: Shapes::default(),
             root: self.root.clone(),

@@ -1,5 +1,7 @@
 //! From what systems declare to the edges of the task graph.
 
+use std::collections::HashMap;
+
 use crate::error::{Error, Result};
 use crate::system::{Catalog, Declared, Timing};
 use crate::tasks::Dag;
@@ -18,7 +20,7 @@ pub(crate) fn resolve<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a 
         };
         named.extend(others(&declared.before).into_iter().map(|other| (this, other)));
         named.extend(others(&declared.after).into_iter().map(|other| (other, this)));
-        for ((_, access), other) in catalog.systems.iter().zip(0..) {
+        for ((_, access), other) in catalog.systems.iter().zip(0..).take_while(|_| !declared.after_writers.is_empty()) {
             let writes = |&index| access.at(index).is_some_and(|used| used.writes);
             if other != this && declared.after_writers.iter().any(writes) {
                 by_type.push((other, this));
@@ -33,15 +35,19 @@ pub(crate) fn resolve<'a>(catalog: &Catalog, declared: impl Iterator<Item = &'a 
             .help("have one run before the clocks"));
     }
     refuse_cycles(catalog, &mut named, "remove one of the `before` or `after` edges")?;
-    by_type.retain(|&(from, to)| !reaches(&named, to, from));
+    let mut successors = vec![Vec::new(); catalog.systems.len()];
+    named.iter().for_each(|&(from, to)| successors[from as usize].push(to));
+    let mut reached = HashMap::new();
+    by_type.retain(|&(from, to)| !reached.entry(to).or_insert_with(|| reach(&successors, to))[from as usize]);
     refuse_cycles(
         catalog,
         &mut by_type,
         "each runs after all that post a type; order two of them with `before` or `after`",
     )?;
-    let mut edges = named;
+    let (has_named, mut edges) = (!named.is_empty(), named);
     for (from, to) in by_type {
-        if !reaches(&edges, to, from) {
+        if !has_named || !reach(&successors, to)[from as usize] {
+            successors[from as usize].push(to);
             edges.push((from, to));
         }
     }
@@ -56,15 +62,13 @@ fn refuse_cycles(catalog: &Catalog, edges: &mut [Edge], help: &str) -> Result<()
         .map_err(|cycle| Error::cycle("systems", cycle.iter().map(|&system| catalog.names[system as usize])).help(help))
 }
 
-fn reaches(edges: &[Edge], from: u32, to: u32) -> bool {
-    let (mut found, mut done) = (vec![from], 0);
-    while let Some(&at) = found.get(done) {
-        for &(_, next) in edges.iter().filter(|edge| edge.0 == at) {
-            if !found.contains(&next) {
-                found.push(next);
-            }
+/// Which systems can be reached from one.
+fn reach(successors: &[Vec<u32>], from: u32) -> Vec<bool> {
+    let (mut is_reached, mut open) = (vec![false; successors.len()], vec![from]);
+    while let Some(at) = open.pop() {
+        if !std::mem::replace(&mut is_reached[at as usize], true) {
+            open.extend(&successors[at as usize]);
         }
-        done += 1;
     }
-    found.contains(&to)
+    is_reached
 }

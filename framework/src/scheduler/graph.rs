@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::cadence::Action;
 use super::{Account, Edge, Pools, RunningSystem, Surroundings};
-use crate::state::Outbox;
+use crate::state::slots::SlotSet;
+use crate::state::{Outbox, SlotSets};
 use crate::sync::Stopwatch;
 use crate::tasks::{Dag, Nanos};
 
@@ -28,7 +29,12 @@ pub(super) struct Graph {
     bound: Vec<Edge>,
     dag: Dag,
     is_worth_sharing: bool,
-    /// For each system, those whose posts it sees, the strongest first.
+    /// For each system: those that post, send or offer something that it uses; those that run before it in
+    /// this round, by any chain of edges; and those with an edge straight to it. The sets are of places.
+    suppliers: Vec<SlotSet>,
+    ancestors: Vec<SlotSet>,
+    predecessors: Vec<Vec<usize>>,
+    /// For each system, the suppliers among its ancestors, the strongest first. It sees their posts.
     sources: Vec<Vec<usize>>,
     /// Where a system leaves its outbox for its successors, during a round. Locks are never contended.
     published: Vec<RwLock<Outbox>>,
@@ -41,8 +47,21 @@ pub(super) struct Graph {
 impl Graph {
     pub fn new(systems: &mut [RunningSystem], edges: Vec<Edge>) -> Self {
         systems.iter_mut().for_each(|system| system.observer.saw.clear());
+        let mut writers = SlotSets::default();
+        for (system, place) in systems.iter().zip(0..) {
+            let written = system.observer.access.uses().iter().filter(|used| used.writes);
+            written.for_each(|used| writers.get_mut(used.index).insert(place));
+        }
+        let suppliers = |system: &RunningSystem| {
+            let mut all = SlotSet::new();
+            system.observer.access.uses().iter().for_each(|used| all.add_all(writers.get(used.index)));
+            all
+        };
         Self {
             edges,
+            suppliers: systems.iter().map(suppliers).collect(),
+            ancestors: vec![SlotSet::new(); systems.len()],
+            predecessors: vec![Vec::new(); systems.len()],
             sources: vec![Vec::new(); systems.len()],
             published: systems.iter().map(|_| RwLock::default()).collect(),
             finish: vec![0; systems.len()],
@@ -100,25 +119,35 @@ impl Graph {
         );
         compiled.expect("cycles are refused at the start");
 
-        // A system sees its predecessors, and all that they saw.
-        self.sources.iter_mut().for_each(Vec::clear);
-        systems.iter_mut().for_each(|system| system.has_successors = false);
-        for &to in self.dag.order() {
-            let mut sources = std::mem::take(&mut self.sources[active[to as usize]]);
-            for from in self.bound.iter().filter(|edge| edge.1 == to).map(|edge| active[edge.0 as usize]) {
-                sources.push(from);
-                sources.extend_from_slice(&self.sources[from]);
-                systems[from].has_successors = true;
+        self.find_sources(systems);
+    }
+
+    /// A system sees its predecessors, and all that they saw.
+    fn find_sources(&mut self, systems: &mut [RunningSystem]) {
+        self.ancestors.iter_mut().for_each(SlotSet::clear);
+        self.predecessors.iter_mut().for_each(Vec::clear);
+        for &node in self.dag.order() {
+            // Compiling has sorted the edges.
+            let edges = &self.bound[self.bound.partition_point(|edge| edge.0 < node)..];
+            let from = self.active[node as usize];
+            for to in edges.iter().take_while(|edge| edge.0 == node).map(|edge| self.active[edge.1 as usize]) {
+                let [earlier, own] = self.ancestors.get_disjoint_mut([from, to]).expect("no edge is a loop");
+                own.add_all(earlier);
+                own.insert(from as u32);
+                self.predecessors[to].push(from);
             }
-            sources.sort_unstable_by_key(|&source| Reverse((systems[source].observer.access.priority, source)));
-            sources.dedup();
-            self.sources[active[to as usize]] = sources;
         }
-        for (system, sources) in self.sources.iter().enumerate() {
-            let mut saw = std::mem::take(&mut systems[system].observer.saw);
+        systems.iter_mut().for_each(|system| system.has_successors = false);
+        for (place, sources) in self.sources.iter_mut().enumerate() {
+            self.ancestors[place].keep_only(&self.suppliers[place]);
+            sources.clear();
+            sources.extend(self.ancestors[place].iter().map(|source| source as usize));
+            let mut saw = std::mem::take(&mut systems[place].observer.saw);
             saw.clear();
             saw.extend(sources.iter().map(|&source| systems[source].index()));
-            systems[system].observer.saw = saw;
+            systems[place].observer.saw = saw;
+            sources.sort_unstable_by_key(|&source| Reverse((systems[source].observer.access.priority, source)));
+            sources.iter().for_each(|&source| systems[source].has_successors = true);
         }
     }
 
@@ -169,15 +198,16 @@ impl Graph {
             if system.action.lands() && system.has_result() {
                 self.with_results.push(place);
             }
-            let lead = latest(&self.finish, &self.sources[place]).map_or(0, |source| self.finish[source]);
+            let lead = latest(&self.finish, &self.predecessors[place]).map_or(0, |source| self.finish[source]);
             self.finish[place] = lead + system.measures.effort.span;
             account.work += system.measures.effort.work;
             last = last.max(Some((self.finish[place], place)));
         }
         self.with_results.sort_unstable();
         // The critical path is followed back from the system that finished last.
-        let chain =
-            std::iter::successors(last.map(|(_, place)| place), |&system| latest(&self.finish, &self.sources[system]));
+        let chain = std::iter::successors(last.map(|(_, place)| place), |&system| {
+            latest(&self.finish, &self.predecessors[system])
+        });
         account.chain.extend(chain.map(|system| (systems[system].entry.name, systems[system].measures.effort.span)));
     }
 

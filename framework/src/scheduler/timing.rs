@@ -94,11 +94,16 @@ impl Account {
     /// Empties `other` into this, which keeps one link for each name.
     pub fn absorb(&mut self, other: &mut Account) {
         self.work += std::mem::take(&mut other.work);
+        // A chain is much like the last, so a link is looked for first after the one before.
+        let mut next = 0;
         for (name, span) in other.chain.drain(..) {
-            match self.chain.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, total)) => *total += span,
-                None => self.chain.push((name, span)),
-            }
+            let at = (next..self.chain.len()).chain(0..next).find(|&at| self.chain[at].0 == name);
+            let at = at.unwrap_or_else(|| {
+                self.chain.push((name, 0));
+                self.chain.len() - 1
+            });
+            self.chain[at].1 += span;
+            next = at + 1;
         }
     }
 }

@@ -48,6 +48,8 @@ pub struct ChangeController {
     /// Each pair of systems that has tied, and how many of those have been reported.
     ties: Vec<Tie>,
     reported: usize,
+    /// While it settles: the slots of the sources so far.
+    claimed: SlotSet,
     scratch: SlotSet,
 }
 
@@ -105,8 +107,13 @@ impl ChangeController {
             }
         }
         // Each pair of sources: the loser gives up the slots that they share, and remembers them.
+        self.claimed.clear();
         for split in 1..queue.len() {
             let (earlier, [later, ..]) = queue.split_at_mut(split) else { continue };
+            self.claimed.add_all(&earlier[split - 1].slots);
+            if self.claimed.first_shared(&later.slots).is_none() {
+                continue;
+            }
             for earlier in earlier {
                 let is_tie = earlier.priority == later.priority;
                 let (winner, loser) =

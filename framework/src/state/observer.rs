@@ -31,7 +31,7 @@ pub struct Observer {
     /// A system that is switched off hears nothing.
     pub is_active: bool,
     pub inbox: Inbox,
-    /// The systems whose posts it read through edges in this clock, the strongest first.
+    /// The systems whose posts it read through edges in this clock, in order.
     pub saw: Vec<SystemIndex>,
     /// Kept only while the system has a private copy.
     pub stale: Option<Stale>,
@@ -132,7 +132,7 @@ impl Observer {
             if self.inbox.touched {
                 self.inbox.changed.get_mut(used.index).remove_all(&change.slots);
             }
-        } else if outranks_all || change.source.is_none_or(|source| !self.saw.contains(&source)) {
+        } else if outranks_all || change.source.is_none_or(|source| self.saw.binary_search(&source).is_err()) {
             // Only a link to the whole object hears what an extension gives it.
             self.hear_as(used, &change.slots, change.source.or(Some(SystemIndex::MAX)), own);
             let can_be_overtaken = used.writes && self.is_in_flight && !self.access.is_frame_system;
@@ -176,7 +176,7 @@ impl Observer {
         for outbox in record.landing.iter().filter(|_| hears) {
             let Some(sent) = outbox.events.get(index).filter(|_| outbox.source != self.system) else { continue };
             // Through an edge it has had every event but those for objects that it did not know.
-            let has_seen = record.phase != Phase::Intake && self.saw.contains(&outbox.source);
+            let has_seen = record.phase != Phase::Intake && self.saw.binary_search(&outbox.source).is_ok();
             let only = has_seen.then(|| if reach == Reach::All { record.created() } else { &own.fresh });
             if only.is_none_or(|only| !only.is_empty()) || reach == Reach::All && sent.has_unresolved() {
                 self.receive(

@@ -10,10 +10,11 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::prefab::{Prefab, inherit};
 use super::{Shapes, SystemEntry};
 use crate::AssetPath;
 use crate::data::{Data, Entry, Found, Kind as DataKind};
-use crate::error::{Error, Fault, Faults, Result, nearest};
+use crate::error::{Error, Faults, Result, nearest};
 use crate::platform::Asset;
 use crate::request::Edit;
 use crate::root::Root;
@@ -25,8 +26,6 @@ use crate::watchdog::Pulses;
 
 /// The keys of an object that are not names of systems.
 pub(crate) const RESERVED_KEYS: [&str; 7] = ["name", "prefab", "values", "tags", "children", "count", "remove"];
-
-const MAX_INHERITANCE: usize = 64;
 
 /// Collects the values that a system gives a new object. See
 /// [`System::first_values`](crate::System::first_values).
@@ -79,14 +78,6 @@ impl FirstValues<'_> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Prefab {
-    /// With what it inherits folded in.
-    pub data: Data,
-    /// Compiled on first use without overrides.
-    pub template: OnceLock<Option<Arc<Template>>>,
-}
-
-#[derive(Clone)]
 pub(crate) struct Catalog {
     pub types: Arc<Types>,
     /// In the order of their names.
@@ -111,7 +102,7 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub fn system(&self, name: &str) -> Option<SystemIndex> {
-        self.systems.iter().position(|(entry, _)| entry.name == name)
+        self.systems.binary_search_by_key(&name, |(entry, _)| entry.name).ok()
     }
 
     /// The host's place, which is after the systems'.
@@ -152,35 +143,6 @@ impl Catalog {
             )),
             found => Ok(found),
         }
-    }
-
-    /// Resolves what prefabs inherit from each other.
-    pub fn fold_prefabs(table: &Data, faults: &mut Faults) -> BTreeMap<String, Prefab> {
-        fn fold<'a>(table: &'a Data, name: &'a str, own: &'a Data, path: &mut Vec<&'a str>) -> Result<Data> {
-            if let Some(at) = path.iter().position(|known| *known == name) {
-                return Err(Error::cycle("prefabs", path[at..].iter().copied()).at(&own.origin));
-            }
-            if let Some(entry) = own.entries().iter().find(|entry| ["name", "count"].contains(&&*entry.key)) {
-                return Err(Error::new(format!("a prefab cannot have a `{}`", entry.key))
-                    .help("put it on the object")
-                    .at(&entry.origin));
-            }
-            if path.len() == MAX_INHERITANCE {
-                let error = Error::new(format!("prefabs inherit through more than {MAX_INHERITANCE} others"));
-                return Err(error.at(&own.origin));
-            }
-            path.push(name);
-            inherit(own.clone(), |parent| match table.entries().iter().find(|entry| entry.key == parent) {
-                Some(entry) => fold(table, &entry.key, &entry.value, path),
-                None => Err(Error::unknown("prefab", parent, table.keys())),
-            })
-        }
-        let prefab = |entry: &Entry| {
-            // A broken prefab stands in as an empty one, so that its users add no errors of their own.
-            let data = faults.check(fold(table, &entry.key, &entry.value, &mut Vec::new())).unwrap_or_else(Data::table);
-            (entry.key.to_string(), Prefab { data, template: OnceLock::new() })
-        };
-        table.entries().iter().map(prefab).collect()
     }
 
     /// Checks what can be checked of a prefab, which may leave required settings to its users.
@@ -346,33 +308,4 @@ impl Schema for Catalog {
     fn instantiate(&self, definition: &Data) -> Result<Arc<Template>> {
         self.instantiate(definition)
     }
-}
-
-/// Lays a definition over its prefab, less what it removes.
-fn inherit(mut own: Data, prefab: impl FnOnce(&str) -> Result<Data>) -> Result<Data> {
-    if !matches!(own.kind, DataKind::Table(_)) {
-        return Err(Error::new("an object or a prefab must be a table").at(&own.origin));
-    }
-    let mut merged = match own.take("prefab") {
-        Some(name) => prefab(&name.read_plain::<SmolStr>(&"for `prefab`")?).map_err(|error| error.at(&name.origin))?,
-        None if own.get("remove").is_none() => return Ok(own),
-        None => Data::table(),
-    };
-    if let Some(paths) = own.take("remove") {
-        for path in paths.read_plain::<Vec<String>>(&"for `remove`")? {
-            if merged.take_at(&path).is_none() {
-                let mut inherited: Vec<String> = merged.keys().map(Into::into).collect();
-                merged.flatten("", &mut |path, _| inherited.push(path[1..].into()));
-                return Err(Error::from(Fault::unknown(
-                    "inherited key",
-                    &path,
-                    " in `remove`",
-                    inherited.iter().map(String::as_str),
-                ))
-                .at(&paths.origin));
-            }
-        }
-    }
-    merged.merge(own);
-    Ok(merged)
 }

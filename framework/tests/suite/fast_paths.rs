@@ -79,8 +79,9 @@ fn every_kind_of_loop_posts_the_same_on_full_pages_with_holes_and_under_an_overl
             let mut engine = rig.builder().threads(threads).build().unwrap();
             run(&mut engine, 2);
             assert_eq!(numbers(&mut engine), expected, "{size} objects, hole {hole}, overlay {pattern}, way {way}");
+            // The 21st of a kind says that the rest are left out.
             let refusals = engine.warnings().iter().filter(|warning| warning.contains("not finite")).count();
-            assert_eq!(refusals, expected.keys().filter(|&label| label % 101 == 5).count(), "way {way}");
+            assert_eq!(refusals, expected.keys().filter(|&label| label % 101 == 5).count().min(21), "way {way}");
         }
     }
 }

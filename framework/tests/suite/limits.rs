@@ -12,6 +12,7 @@ fn each_limit_of_a_scene_is_named() {
     for (text, why) in [
         ("[[objects]]\ncount = 67108865".into(), "at most 67108864 objects"),
         ("[[objects]]\ncount = 9223372036854775807\nname = 'o'".into(), "at most 67108864 objects"),
+        ("[[objects]]\ncount = 30000000\nname = 'o'\n".repeat(3), "with these it has 90000000"),
         (format!("variables.x = {}", "[".repeat(100_000)), "recurs"),
         (format!("variables{} = 1", ".x".repeat(100_000)), "recurs"),
         (lines(10_001, |at| format!("variables.v{at} = 1\n")), "at most 10000 keys"),
