@@ -97,7 +97,7 @@ pub use files::{AtomicFile, FileWatcher};
 pub use history::recording_facts;
 pub use id::{IdHasher, IdMap, ObjectId};
 #[doc(hidden)]
-pub use library::{Introduction, Stamp};
+pub use library::{Introduction, Stamp, share_asset};
 pub use loader::{Authored, Scene};
 pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, WindowEvent};
 pub use random::Rng;
@@ -110,6 +110,15 @@ pub use system::{
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};
+
+/// What [`export!`] expands to.
+#[doc(hidden)]
+pub mod exporting {
+    pub use inventory::submit;
+    pub use purlin_macros::definitions;
+
+    pub use crate::library::{Definitions, Export, ExportModule};
+}
 
 /// What nearly every system and host uses.
 pub mod prelude {

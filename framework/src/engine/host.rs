@@ -1,7 +1,5 @@
 //! What a host reads and posts between frames.
 
-use std::any::TypeId;
-
 use super::Engine;
 use super::scene::RunningScene;
 use crate::ObjectId;
@@ -31,7 +29,9 @@ impl Engine {
     pub fn get<T: Value>(&self, object: impl Into<ObjectId>) -> Option<&T> {
         let RunningScene { simulation, presentation } = &self.top().scene;
         let columns = if T::VIEW { &presentation.view.values.columns } else { &simulation.state.columns };
-        let column: &Column<T> = columns.typed(simulation.catalog.types.index_of(TypeId::of::<T>())?)?;
+        let index = simulation.catalog.types.checked_index_of::<T>();
+        let column: &Column<T> =
+            columns.typed(index.inspect_err(|error| self.loader.platform.warn(error.to_string())).ok()??)?;
         column.get(simulation.scene.directory.slot(object.into())?)
     }
 

@@ -66,16 +66,29 @@ impl Engine {
     /// If a library's file has changed, swaps its systems in each of the scenes. Returns whether it had.
     fn relink(&mut self, library: usize) -> Result<bool> {
         let old = &self.loader.libraries[library];
-        let Some(new) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
+        let Some((new, admission)) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
         let (registry, old) = (new.join(&self.loader.registry, Some(old))?, old.systems.clone());
+        let (before, held) = (self.loader.set_registry(registry), self.count_erased());
         for at in (0..self.stack.len()).rev() {
             if let Err(error) = self.swap_systems(at, &old, &new.systems) {
+                self.loader.set_registry(before);
+                // A module that the new build has started stays, and so does a type that it has added to a scene.
+                if self.count_erased() > held {
+                    admission.keep();
+                }
                 (at + 1..self.stack.len()).rev().try_for_each(|done| self.swap_systems(done, &old, &old))?;
                 return Err(error);
             }
         }
-        (self.loader.registry, self.loader.libraries[library]) = (registry, new);
+        self.loader.libraries[library] = new;
+        admission.keep();
         Ok(true)
+    }
+
+    /// How many modules, services of theirs and change types the engine holds.
+    fn count_erased(&self) -> usize {
+        let types = self.stack.iter().map(|stage| stage.scene.simulation.catalog.types.len());
+        self.loader.platform.started_count() + types.sum::<usize>()
     }
 
     /// Puts those of `new` in the place of those of `old` that one scene of the stack uses.

@@ -1,11 +1,16 @@
-//! Leads a library's log, profile and root of stored paths to the program's.
+//! The first words between the program and a library: they lead the library's statics to the program's.
+
+use std::cell::Cell;
 
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
 use tracing::{Dispatch, Event, Metadata, Subscriber};
 
+use super::allocator;
+use super::builds::{self, Builds, Definitions};
 use crate::profile::{self, Hub};
 use crate::root;
+use crate::sync::this_copy;
 
 /// What the program hands a library before anything else.
 #[doc(hidden)]
@@ -13,19 +18,34 @@ pub struct Introduction {
     hub: &'static Hub,
     log: fn() -> Dispatch,
     root: root::Access,
+    builds: &'static Builds,
+    /// The library's answer: its definitions, and its copy of the framework.
+    pub(super) answer: Cell<Option<(&'static Definitions, usize)>>,
 }
 
 impl Introduction {
     pub(super) fn ours() -> Self {
-        Self { hub: profile::hub(), log: || tracing::dispatcher::get_default(Dispatch::clone), root: root::access() }
+        Self {
+            hub: profile::hub(),
+            log: || tracing::dispatcher::get_default(Dispatch::clone),
+            root: root::access(),
+            builds: builds::builds(),
+            answer: Cell::new(None),
+        }
     }
 
-    /// Runs inside the library.
-    pub fn accept(&self) {
+    /// Runs inside the library. Returns `false`, before any memory has crossed, if that has an allocator of its own.
+    pub fn accept(&self) -> bool {
+        if !allocator::is_the_systems() {
+            return false;
+        }
+        self.answer.set(Definitions::own().map(|definitions| (definitions, this_copy())));
+        builds::adopt(self.builds);
         profile::adopt(self.hub);
         root::adopt(self.root);
         // Each load is of a fresh copy, whose statics have no subscriber yet.
         let _ = tracing::subscriber::set_global_default(Forward(self.log));
+        true
     }
 }
 

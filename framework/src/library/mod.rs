@@ -4,64 +4,42 @@
 //!
 //! Rust has no stable ABI, so a library is run only if it was built against the very same build of
 //! this crate. Its [`Stamp`] says so, and is read from the file before the file is loaded. Types of
-//! other crates meet only through `TypeId`s, which differ if their builds do, and a shared type that
-//! kept its id through an edit is caught by its shape (see `state::types`).
+//! other crates meet only through `TypeId`s, and one that kept its id through an edit is caught by
+//! `builds`. Memory passes both ways, so both sides must allocate from one heap: see `allocator`.
 //!
-//! A library has its own copy of every static. Those that matter are led to the program's: the log
-//! and the profile by the [`Introduction`], and the task manager's by pointers in each pool.
+//! A library has its own copy of every static. Those that matter are led to the program's: the log,
+//! the profile and others by the [`Introduction`], and the task manager's by pointers in each pool.
 //!
 //! A library is never unloaded, since values, vtables and names of its own stay in the engine.
 #![allow(unsafe_code)]
 
+mod allocator;
+mod builds;
+mod export;
 mod introduction;
 mod stamp;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub(crate) use builds::{Admission, Shape, has_changed, layout, share};
+pub use builds::{Definitions, share_asset};
+pub use export::{Export, ExportModule};
 pub use introduction::Introduction;
 pub use stamp::Stamp;
 
 use crate::codec;
 use crate::error::{Error, Result};
+use crate::platform::ModuleEntry;
 use crate::system::{Registry, SystemEntry};
 
 const MAX_BYTES: u64 = 4 << 30;
-
-/// Makes a `cdylib` crate a library of these systems, which a scene or `--module` can name. The same
-/// crate can still be linked in.
-///
-/// ```
-/// # use purlin::prelude::*;
-/// # struct Spinner;
-/// # impl System for Spinner {
-/// #     const NAME: &str = "spin";
-/// #     type Object = ();
-/// #     fn start(_: &mut Setup) -> Result<Self> { Ok(Self) }
-/// #     fn update(&mut self, _: &mut Task<Self>) -> Result<()> { Ok(()) }
-/// # }
-/// purlin::export!(Spinner);
-/// ```
-#[macro_export]
-macro_rules! export {
-    ($($system:ty),+ $(,)?) => {
-        const _: () = {
-            #[unsafe(no_mangle)]
-            static PURLIN_STAMP: $crate::Stamp = $crate::Stamp::OURS;
-
-            #[unsafe(no_mangle)]
-            fn purlin_systems(introduction: &$crate::Introduction) -> $crate::Registry {
-                introduction.accept();
-                $crate::Registry::new()$(.system::<$system>())+
-            }
-        };
-    };
-}
 
 /// One build of a library, loaded.
 pub(crate) struct Library {
     pub path: PathBuf,
     pub systems: Vec<SystemEntry>,
+    modules: Vec<ModuleEntry>,
     /// Of the file as it was.
     pub hash: u64,
 }
@@ -81,15 +59,23 @@ fn explain(error: libloading::Error) -> Error {
     if cfg!(target_os = "linux") { Error::from(error).help(help) } else { error.into() }
 }
 
+fn own_allocator(side: &str) -> Error {
+    Error::new(format!("{side} has a `#[global_allocator]` of its own, and one side would free the other's memory"))
+        .help("a program and its libraries must all use the system's allocator")
+}
+
 impl Library {
     /// `None` if the file still has the hash `known`.
-    pub fn load(path: &Path, known: Option<u64>) -> Result<Option<Self>> {
+    pub fn load(path: &Path, known: Option<u64>) -> Result<Option<(Self, Admission)>> {
         let bytes = codec::read_whole(path, MAX_BYTES)?;
         let hash = xxhash_rust::xxh3::xxh3_64(&bytes);
         if known == Some(hash) {
             return Ok(None);
         }
         Stamp::check(&bytes)?;
+        if !allocator::is_the_systems() {
+            return Err(own_allocator("this program"));
+        }
         // A copy under a new name leaves the linker free to write the file, and keeps the system's
         // loader from handing back the build before.
         let mut copy = tempfile::Builder::new().prefix("purlin-").suffix(std::env::consts::DLL_SUFFIX).tempfile()?;
@@ -98,22 +84,25 @@ impl Library {
         // SAFETY: these bytes are a library of our own build, as the module's comment sets out.
         let library = Box::leak(Box::new(unsafe { libloading::Library::new(&*copy) }.map_err(explain)?));
         // SAFETY: `export!` wrote both the stamp and this function, with this signature.
-        let systems = unsafe { library.get::<fn(&Introduction) -> Registry>(b"purlin_systems") }?;
-        let systems = systems(&Introduction::ours()).systems.into_iter();
-        Ok(Some(Self {
-            path: path.into(),
-            systems: systems.map(|entry| SystemEntry { is_dynamic: true, ..entry }).collect(),
-            hash,
-        }))
+        let exports = unsafe { library.get::<fn(&Introduction) -> Option<Registry>>(b"purlin_systems") }?;
+        let introduction = Introduction::ours();
+        let Registry { systems, modules, .. } = exports(&introduction).ok_or_else(|| own_allocator("it"))?;
+        let (definitions, copy) =
+            introduction.answer.get().ok_or_else(|| Error::new("it does not say how its types are defined"))?;
+        let systems = systems.into_iter().map(|entry| SystemEntry { is_dynamic: true, ..entry }).collect();
+        Ok(Some((Self { path: path.into(), systems, modules, hash }, Admission::of(definitions, copy)?)))
     }
 
-    /// `registry` with this library's systems. They replace those of its last build, and the same
-    /// systems linked in.
+    /// `registry` with this library's systems and modules. They replace those of its last build, and the
+    /// same ones linked in.
     pub fn join(&self, registry: &Registry, last: Option<&Library>) -> Result<Registry> {
         let mut registry = registry.clone();
         let replaced = || self.systems.iter().chain(last.iter().flat_map(|last| &last.systems));
         registry.systems.retain(|known| replaced().all(|entry| entry.id != known.id));
         registry.systems.extend(&self.systems);
+        let replaced = || self.modules.iter().chain(last.iter().flat_map(|last| &last.modules));
+        registry.modules.retain(|known| replaced().all(|entry| entry.id != known.id));
+        registry.modules.extend(&self.modules);
         registry.check_names().map(|()| registry)
     }
 }

@@ -9,7 +9,7 @@ use crate::library::{self, Library};
 use crate::scheduler::NewSystem;
 use crate::services::ServiceManager;
 use crate::state::Types;
-use crate::system::{Catalog, SystemEntry};
+use crate::system::{Catalog, Registry, SystemEntry};
 
 impl Loader {
     /// Loads a library, unless it is loaded.
@@ -19,13 +19,20 @@ impl Loader {
             return Ok(());
         }
         let mut link = || {
-            if let Some(library) = Library::load(&path, None)? {
-                self.registry = library.join(&self.registry, None)?;
+            if let Some((library, admission)) = Library::load(&path, None)? {
+                self.set_registry(library.join(&self.registry, None)?);
+                admission.keep();
                 self.libraries.push(library);
             }
             Ok(())
         };
         link().map_err(|error: Error| error.context(format!("cannot load the module {}", path.display())))
+    }
+
+    /// Returns the one before. A module that has started goes on as it is.
+    pub fn set_registry(&mut self, registry: Registry) -> Registry {
+        self.platform.known.clone_from(&registry.modules);
+        std::mem::replace(&mut self.registry, registry)
     }
 
     /// Starts those of `new` that are to replace those of `old` which a scene uses. Returns them with the

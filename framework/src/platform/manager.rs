@@ -5,7 +5,6 @@ use std::ops::{Deref, DerefMut};
 use super::{Loading, ModuleEntry, Platform, Window};
 use crate::AssetPath;
 use crate::error::{Faults, Result};
-use crate::sync::this_copy;
 use crate::warnings::Warnings;
 
 /// It dereferences to the [`Platform`] that modules and starting systems see.
@@ -19,7 +18,6 @@ impl PlatformManager {
     pub fn new(window: Option<Window>, checking: bool, known: Vec<ModuleEntry>, left_out: Vec<String>) -> Self {
         let platform = Platform {
             window,
-            copy: this_copy(),
             checking,
             replaying: false,
             known,
@@ -39,6 +37,11 @@ impl PlatformManager {
         let extension = file.extension();
         let importer = self.known.iter().rev().find(|entry| entry.imports.contains(&&*extension)).copied();
         importer.map(|entry| self.start(entry).and_then(|module| module.load(file))).transpose()
+    }
+
+    /// Of modules and services.
+    pub fn started_count(&self) -> usize {
+        self.started.len() + self.services.len()
     }
 
     pub fn end_frame(&mut self) -> Result<()> {

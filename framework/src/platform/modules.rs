@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Loading, Module, Window};
 use crate::error::{Error, ErrorKind, Result, guarded};
 use crate::files::FileLedger;
-use crate::sync::this_copy;
+use crate::library::{layout, share};
 use crate::warnings::Warnings;
 use crate::{AssetPath, Service};
 
@@ -35,8 +35,6 @@ impl<M: Module> AnyModule for M {
 pub(crate) struct ModuleEntry {
     pub name: &'static str,
     pub id: TypeId,
-    /// The copy of the framework whose code this is.
-    copy: usize,
     essential: bool,
     pub(super) imports: &'static [&'static str],
     start: fn(&mut Platform) -> Result<Box<dyn AnyModule>>,
@@ -44,26 +42,20 @@ pub(crate) struct ModuleEntry {
 
 impl ModuleEntry {
     pub fn of<M: Module>() -> Self {
-        let start = |platform: &mut Platform| Ok(Box::new(guarded(|| M::start(platform))?) as Box<dyn AnyModule>);
-        Self {
-            name: M::NAME,
-            id: TypeId::of::<M>(),
-            copy: this_copy(),
-            essential: M::ESSENTIAL,
-            imports: M::IMPORTS,
-            start,
-        }
+        let start = |platform: &mut Platform| {
+            share::<M>(layout::<M>)?;
+            Ok(Box::new(guarded(|| M::start(platform))?) as Box<dyn AnyModule>)
+        };
+        Self { name: M::NAME, id: TypeId::of::<M>(), essential: M::ESSENTIAL, imports: M::IMPORTS, start }
     }
 }
 
 /// The platform manager, as modules and starting systems see it.
 pub struct Platform {
     pub(super) window: Option<Window>,
-    /// The program's copy of the framework.
-    pub(super) copy: usize,
     pub(super) checking: bool,
     pub(crate) replaying: bool,
-    pub(super) known: Vec<ModuleEntry>,
+    pub(crate) known: Vec<ModuleEntry>,
     pub(super) left_out: Vec<String>,
     /// In the order in which they finished starting, so each comes after those that it needs.
     pub(super) started: Vec<(ModuleEntry, Box<dyn AnyModule>)>,
@@ -115,6 +107,7 @@ impl Platform {
     /// If it cannot start. Passing that error on from [`System::start`](crate::System::start)
     /// switches the system off, if the module is not essential.
     pub fn module<M: Module>(&mut self) -> Result<&mut M> {
+        share::<M>(layout::<M>)?;
         let module: &mut dyn Any = self.start(self.entry_of::<M>())?;
         Ok(module.downcast_mut().expect("a module is found by its type"))
     }
@@ -122,7 +115,10 @@ impl Platform {
     /// Offers a service for the life of the engine. A service that answers from the simulation is
     /// [published](crate::Task::publish) by a system instead.
     pub fn offer<X: Service + ?Sized>(&mut self, service: Arc<X>) {
-        self.services.push(Box::new(service));
+        // If builds disagree about it, whoever asks for it is told.
+        if share::<X>(String::new).is_ok() {
+            self.services.push(Box::new(service));
+        }
     }
 
     /// A module's service. Its [provider](Service::PROVIDER) is started if nothing offers it yet.
@@ -130,6 +126,7 @@ impl Platform {
     /// # Errors
     /// If nothing offers it.
     pub fn service<X: Service + ?Sized>(&mut self) -> Result<Arc<X>> {
+        share::<X>(String::new)?;
         let find =
             |this: &Self| this.services.iter().rev().find_map(|service| service.downcast_ref::<Arc<X>>().cloned());
         let provider = self.known.iter().find(|entry| Some(entry.name) == X::PROVIDER).copied();
@@ -139,18 +136,13 @@ impl Platform {
         find(self).ok_or_else(|| Error::missing_service(X::NAME, X::PROVIDER))
     }
 
-    /// The program's own code for it, if the registry has that.
+    /// The registry's code for it, if that has any.
     fn entry_of<M: Module>(&self) -> ModuleEntry {
         self.known.iter().copied().find(|entry| entry.id == TypeId::of::<M>()).unwrap_or_else(ModuleEntry::of::<M>)
     }
 
     pub(super) fn start(&mut self, entry: ModuleEntry) -> Result<&mut dyn AnyModule> {
         if let Some(at) = self.started.iter().position(|(known, _)| known.id == entry.id) {
-            // A rebuilt library's type of that id may have other fields.
-            if ![self.copy, entry.copy].contains(&self.started[at].0.copy) {
-                return Err(Error::new(format!("module `{}` was started by another dynamic library", entry.name))
-                    .help("a module is not reloaded; link it into the program, and add it to the registry"));
-            }
             return Ok(&mut *self.started[at].1);
         }
         if let Some((_, error)) = self.failed.iter().find(|(id, _)| *id == entry.id) {

@@ -11,6 +11,7 @@ use super::storage::Column;
 use super::{Event, Ordinal, Outbox, Service, TypeIndex, Value};
 use crate::data::{Data, Found};
 use crate::error::{Error, Result, guarded};
+use crate::library::{Shape, has_changed, layout, share};
 use crate::sync::this_copy;
 
 pub type AnyValue = dyn Any + Send + Sync;
@@ -47,9 +48,8 @@ pub struct ChangeType {
     pub id: TypeId,
     pub kind: Kind,
     rust_name: &'static str,
-    /// The copy of the framework that first declared it, and what the type looks like there.
+    /// The copy of the framework that first declared it.
     copy: usize,
-    shape: fn() -> String,
 }
 
 impl ChangeType {
@@ -89,17 +89,17 @@ impl Types {
         self.add::<X>(X::NAME, Kind::Service { provider: X::PROVIDER }, String::new)
     }
 
-    fn add<T: ?Sized + 'static>(&mut self, name: &'static str, kind: Kind, shape: fn() -> String) -> Result<TypeIndex> {
+    fn add<T: ?Sized + 'static>(&mut self, name: &'static str, kind: Kind, shape: Shape) -> Result<TypeIndex> {
         let (id, rust_name) = (TypeId::of::<T>(), type_name::<T>());
+        share::<T>(shape)?;
         let Some((index, known)) = self.iter().find(|(_, known)| known.name == name || known.id == id) else {
-            self.0.push(ChangeType { name, id, kind, rust_name, copy: this_copy(), shape });
+            self.0.push(ChangeType { name, id, kind, rust_name, copy: this_copy() });
             return Ok(self.0.len() - 1);
         };
-        // A type's id follows the names of its fields and not their types, so the id alone does not make a cast sound.
+        // A type's id follows the names of its fields.
         let is_from_other_build = known.copy != this_copy() && (known.id == id || known.rust_name == rust_name);
-        if is_from_other_build && (known.id != id || known.name != name || (known.shape)() != shape()) {
-            Err(Error::new(format!("the shared type `{rust_name}` has changed since the program started"))
-                .help("start the program again to use the new one"))
+        if is_from_other_build && (known.id != id || known.name != name) {
+            Err(has_changed(rust_name))
         } else if known.id != id {
             let message = format!("two types are both called `{name}`: `{}` and `{rust_name}`", known.rust_name);
             Err(Error::new(message).help("give one of them another `NAME`"))
@@ -128,6 +128,14 @@ impl Types {
 
     pub fn index_of(&self, id: TypeId) -> Option<TypeIndex> {
         self.0.iter().position(|known| known.id == id)
+    }
+
+    /// As [`index_of`](Self::index_of), for code that has not declared the type, and may be of another build.
+    pub fn checked_index_of<T: Value>(&self) -> Result<Option<TypeIndex>> {
+        match self.index_of(TypeId::of::<T>()) {
+            Some(index) if self[index].copy != this_copy() => share::<T>(shape::<T>).map(|()| Some(index)),
+            found => Ok(found),
+        }
     }
 
     pub fn named(&self, name: &str) -> Option<(TypeIndex, Kind)> {
@@ -161,7 +169,7 @@ fn shape<T: serde::de::DeserializeOwned>() -> String {
         let new: Vec<String> = parts.keys().filter(|name| !names.contains(name)).cloned().collect();
         names.extend(new);
         if names.len() == known {
-            return format!("{:?} {own:?} {parts:?}", std::alloc::Layout::new::<T>());
+            return format!("{} {own:?} {parts:?}", layout::<T>());
         }
     }
 }

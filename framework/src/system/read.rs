@@ -1,5 +1,6 @@
 //! What a task reads: values, events, services, files and variables.
 
+use std::alloc::Layout;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -9,6 +10,7 @@ use super::{ObjectDef, Query, Task};
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::examples::{end, example};
+use crate::library::has_changed;
 use crate::state::events::Received;
 use crate::state::slots::{self, Bits, PAGE, Pages, SlotSet};
 use crate::state::storage::Column;
@@ -182,6 +184,15 @@ impl<'a, S> Task<'a, S> {
     ///
     /// # Errors
     /// If the scene does not name the file, if it failed to load, or if it is no `T`.
+    ///
+    /// # Examples
+    /// ```
+    /// # use purlin::prelude::*;
+    /// /// `file` is a field of the object's settings, and a module imports such files as text.
+    /// fn count_words<S>(file: &AssetPath, task: &Task<S>) -> Result<usize> {
+    ///     Ok(task.asset::<String>(file)?.split_whitespace().count())
+    /// }
+    /// ```
     pub fn asset<T: Send + Sync + 'static>(&self, path: &AssetPath) -> Result<Arc<T>> {
         let Some(asset) = self.view.context.catalog.assets.get().and_then(|assets| assets.get(path)) else {
             return Err(
@@ -189,7 +200,13 @@ impl<'a, S> Task<'a, S> {
             );
         };
         let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
-        asset.clone()?.downcast().map_err(|_| Error::new(format!("{path} is no {}", kind.to_lowercase())))
+        let asset = asset.clone()?;
+        crate::share_asset::<T>()?;
+        // Its importer need not have shared the type, so its size is checked here.
+        if asset.is::<T>() && Layout::for_value(&*asset) != Layout::new::<T>() {
+            return Err(has_changed(std::any::type_name::<T>()));
+        }
+        asset.downcast().map_err(|_| Error::new(format!("{path} is no {}", kind.to_lowercase())))
     }
 
     /// One of the scene's variables, as of this task's issue.

@@ -29,7 +29,7 @@ pub(crate) struct SystemEntry {
 pub struct Registry {
     pub(crate) systems: Vec<SystemEntry>,
     pub(crate) modules: Vec<ModuleEntry>,
-    types: Vec<fn(&mut Types) -> Result<TypeIndex>>,
+    pub(crate) types: Vec<fn(&mut Types) -> Result<TypeIndex>>,
 }
 
 impl Registry {

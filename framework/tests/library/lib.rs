@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use purlin::prelude::*;
+use purlin::{Asset, Loading, Module, Platform};
 
 /// Its last byte says which build this is.
 static BUILD: [u8; 16] = *b"test library is1";
@@ -28,7 +29,7 @@ impl Value for ChangedCount {
     const NAME: &str = "count";
 }
 
-/// Only build `n` posts it.
+/// Of the counters, only that of build `n` posts it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Novelty(pub u64);
 
@@ -109,4 +110,60 @@ impl<const ESSENTIAL: bool> System for Counter<ESSENTIAL> {
     }
 }
 
-purlin::export!(Counter<true>, Counter<false>);
+/// Imports a `.motto` file as its text. Only the library has it.
+struct Mottos;
+
+struct Motto(Asset);
+
+impl Loading for Motto {
+    fn is_ready(&self) -> bool {
+        true
+    }
+
+    fn wait(&self) -> Result<Asset> {
+        Ok(self.0.clone())
+    }
+}
+
+/// What a `.motto` file holds.
+pub struct Words(pub String);
+
+impl Module for Mottos {
+    const NAME: &str = "mottos";
+    const IMPORTS: &[&str] = &["motto"];
+
+    fn start(_: &mut Platform) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn load(&mut self, file: &AssetPath) -> Result<Box<dyn Loading>> {
+        Ok(Box::new(Motto(Arc::new(Words(std::fs::read_to_string(file.as_path())?)))))
+    }
+}
+
+/// A frame system that makes two objects as it starts, and says on them which build it is.
+struct Signs;
+
+impl System for Signs {
+    const NAME: &str = "signs";
+    const TIMING: Timing = Timing::BeforeClocks;
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.posts::<Novelty>().platform().module::<Mottos>()?;
+        Ok(Self)
+    }
+
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        for sign in [task.create_as("keyed", ObjectDef::named("keyed")), task.create(ObjectDef::named("plain"))] {
+            task.post(sign, Novelty(build().into()));
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, _: &mut Task<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+purlin::export!(Counter<true>, Counter<false>, Signs, Mottos);

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use purlin::{EngineBuilder, SystemStatus};
-use test_library::{Count, Counter, Novelty, Updates};
+use test_library::{Count, Counter, Novelty, Updates, Words};
 
 use crate::rig::*;
 
@@ -162,4 +162,56 @@ fn a_library_of_another_build_and_one_that_is_no_module_are_refused_with_the_rea
             &["cannot load the module", why, "scene.toml:1:"],
         );
     }
+}
+
+impl Project {
+    /// The program's system `a` reads a file that the library's module imports.
+    fn with_signs(&self) -> Engine {
+        std::fs::write(self.0.path().join("door.motto"), "mind the beam").unwrap();
+        let text = "modules = ['game']\nsystems.signs = {}\nobjects = [{ a.file = 'door.motto', counter = {} }]";
+        let rig = Rig::on(Scene::text(self.0.path().join("scene.toml"), text)).script::<0>(
+            |setup| setup.posts::<Label>(),
+            |task, _| {
+                let file = task.objects().find_map(|(_, thing)| thing.file.clone()).unwrap();
+                task.post(SCENE, Label(task.asset::<Words>(&file).unwrap().0.len() as u64));
+            },
+        );
+        rig.build()
+    }
+}
+
+#[test]
+fn a_library_brings_an_importer_and_its_frame_system_makes_nothing_twice() {
+    for clocks in [0, 3] {
+        let project = Project::new(&first_build());
+        let mut engine = project.with_signs();
+        run(&mut engine, clocks);
+        for which in *b"23" {
+            project.reload(&mut engine, &build(which)).unwrap();
+            run(&mut engine, 1);
+            let signs = ["keyed", "plain"].map(|name| engine.get(engine.find(name).unwrap()));
+            assert_eq!((signs, engine.object_count()), ([Some(&Novelty(which.into())); 2], 3));
+        }
+        assert_eq!((engine.get(SCENE), engine.warnings()), (Some(&Label(13)), vec![]));
+    }
+}
+
+/// `.ci/outside` does the same with real edits and builds.
+#[test]
+fn a_build_that_defines_a_shared_type_otherwise_is_refused() {
+    let definitions = inventory::iter::<purlin::exporting::Definitions>.into_iter().next().unwrap().0;
+    let redefined = |name: &str| {
+        let hash = definitions.iter().find(|(known, _)| *known == name).unwrap().1.to_le_bytes();
+        altered(&hash[..7], !hash[7])
+    };
+    let project = Project::new(&first_build());
+    let mut engine = project.with_signs();
+    run(&mut engine, 1);
+    // A value that only the library declares, a service, a module and an asset.
+    for name in ["Count", "Updates", "Mottos", "Words"] {
+        let why = format!("`test_library::{name}` has changed");
+        assert_says(project.reload(&mut engine, &redefined(name)).unwrap_err(), &["the old", &why]);
+        run(&mut engine, 1);
+    }
+    project.reload(&mut engine, &redefined("Tally")).unwrap();
 }

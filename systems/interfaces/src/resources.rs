@@ -27,6 +27,11 @@ impl Imported {
     /// A resource that takes `bytes` of memory. The streamer measures the meshes and images of a
     /// [`Model`](crate::Model), and an [`Image`](crate::Image), by itself.
     pub fn new(resource: impl Send + Sync + 'static, bytes: usize) -> Self {
+        /// If builds disagree about its type, whoever reads it is told.
+        fn share<T: 'static>(_: &T) {
+            let _ = purlin::share_asset::<T>();
+        }
+        share(&resource);
         Self { asset: Arc::new(resource), bytes, facts: Vec::new() }
     }
 
@@ -174,6 +179,7 @@ impl<T: Send + Sync + 'static> Handle<T> {
             let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default().to_lowercase();
             Error::new(format!("{} is no {kind}", self.path))
         };
+        purlin::share_asset::<T>()?;
         self.claim.get(Tier::Ram)?.map(|asset| asset.downcast().map_err(wrong_kind)).transpose()
     }
 }
