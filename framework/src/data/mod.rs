@@ -36,6 +36,8 @@ pub(crate) enum Kind {
     Integer(i128),
     Float(f64),
     Text(SmolStr),
+    /// Only code can give these.
+    Bytes(Box<[u8]>),
     List(Vec<Data>),
     Table(Vec<Entry>),
     /// Stands for one of an object's [`Arguments`].
@@ -66,6 +68,15 @@ impl Data {
 
     pub fn is_nothing(&self) -> bool {
         matches!(self.kind, Kind::Nothing)
+    }
+
+    /// Whether it is fit to be shown. Raw bytes may be many, and tell a reader nothing.
+    pub fn is_readable(&self) -> bool {
+        match &self.kind {
+            Kind::Bytes(_) => false,
+            Kind::List(items) => items.iter().all(Self::is_readable),
+            _ => self.entries().iter().all(|entry| entry.value.is_readable()),
+        }
     }
 
     /// A table's entries. Anything else has none.
@@ -191,6 +202,7 @@ impl Serialize for Data {
             Kind::Integer(value) => serializer.serialize_u64(*value as u64),
             Kind::Float(value) => serializer.serialize_f64(*value),
             Kind::Text(value) => root::serialize_text(value, serializer),
+            Kind::Bytes(bytes) => serializer.serialize_bytes(bytes),
             Kind::List(items) => serializer.collect_seq(items),
             Kind::Table(entries) => serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.value))),
         }
@@ -237,7 +249,7 @@ impl<'de> Visitor<'de> for AnyKind {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Kind, E> {
-        Ok(Kind::List(bytes.iter().map(|&byte| Kind::Integer(byte.into()).into()).collect()))
+        Ok(Kind::Bytes(bytes.into()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Kind, A::Error> {

@@ -244,6 +244,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_, '_, '_> {
             Kind::Float(value) if !value.is_finite() => self.refuse(format!("expected a finite number, found {value}")),
             Kind::Float(value) => visitor.visit_f64(*value),
             Kind::Text(value) => visitor.visit_str(value),
+            Kind::Bytes(bytes) => visitor.visit_bytes(bytes),
             Kind::List(items) => {
                 let mut list = SeqDeserializer::new(items.iter().map(|item| self.inner(item)));
                 visitor.visit_seq(&mut list).and_then(|value| match list.end() {

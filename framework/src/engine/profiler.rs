@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::Engine;
 use super::scene::RunningScene;
+use crate::data::Data;
 use crate::error::{Result, printable};
 use crate::profile::{self, Capture, Record, Trace, What, plot};
 use crate::state::SCENE_SLOT;
@@ -145,7 +146,7 @@ fn describe(scene: &RunningScene, objects: Range<usize>) -> Vec<(String, Vec<(&'
         let values = catalog.types.values().filter_map(|(index, name, kind)| {
             let column = scene.column(index).filter(|column| column.slots().contains(slot))?;
             // View values may be whole meshes.
-            let data = (!kind.view).then(|| column.to_data(slot)?.ok()).flatten();
+            let data = (!kind.view).then(|| column.to_data(slot)?.ok().filter(Data::is_readable)).flatten();
             Some((name, data.map_or("…".into(), |data| data.to_string().chars().take(MAX_TEXT).collect())))
         });
         let name = directory.name(slot).map_or_else(|| directory.id(slot).to_string(), |name| printable(name));

@@ -205,7 +205,9 @@ impl Engine {
                 .state
                 .columns
                 .iter()
-                .filter_map(|(index, column)| Some((types[index].name, column.to_data(slot)?.ok()?)))
+                .filter_map(|(index, column)| {
+                    Some((types[index].name, column.to_data(slot)?.ok().filter(Data::is_readable)?))
+                })
                 .collect()
         };
         let mean = |total: Nanos| total as f64 / 1e6 / self.frame.number.max(1) as f64;

@@ -1,9 +1,8 @@
 //! Writes a file so that it is whole or not there.
 
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -70,13 +69,15 @@ impl AtomicFile {
 
     fn begin(path: &Path, target: PathBuf) -> Result<Self> {
         // `tempfile`'s own files are for their owner alone.
-        let file = tempfile::Builder::new()
-            .prefix(UNFINISHED)
-            .rand_bytes(LETTERS)
-            .make_in(folder_of(&target), |path| File::create_new(path));
+        let make = |name: &Path| {
+            let file = File::create_new(name)?;
+            // The lock ends with the process, and so tells a file that is being written from one that was left.
+            let _ = file.lock();
+            // If another writer has just taken it for one that was left, this has `tempfile` try another name.
+            if name.exists() { Ok(file) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+        };
+        let file = tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(LETTERS).make_in(folder_of(&target), make);
         let file = file.map_err(|error| cannot_write(path, &error))?;
-        // The lock ends with the process, and so tells a file that is being written from one that was left.
-        let _ = file.as_file().lock();
         Ok(Self { path: path.into(), target, file })
     }
 
@@ -108,14 +109,16 @@ impl AtomicFile {
 
     /// Removes the unfinished files that killed processes have left in a folder.
     pub fn clear_unfinished(folder: &Path) {
-        let is_ours = |name: &str| name.strip_prefix(UNFINISHED).is_some_and(|letters| letters.len() == LETTERS);
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_ours)) {
-            let Some(facts) = entry.metadata().ok().filter(|facts| facts.is_file()) else { continue };
-            // One that has only just been made is not locked yet.
-            let age = facts.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
-            let is_new = facts.len() == 0 && age < Duration::from_millis(100);
-            if !is_new && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+        let are_random =
+            |letters: &str| letters.len() == LETTERS && letters.bytes().all(|it| it.is_ascii_alphanumeric());
+        let is_ours = |entry: &DirEntry| {
+            entry.file_name().to_str().and_then(|name| name.strip_prefix(UNFINISHED)).is_some_and(are_random)
+                && entry.file_type().is_ok_and(|kind| kind.is_file())
+        };
+        for entry in folder.read_dir().into_iter().flatten().flatten().filter(is_ours) {
+            if let Ok(file) = File::open(entry.path())
+                && file.try_lock().is_ok()
+            {
                 let _ = std::fs::remove_file(entry.path());
             }
         }

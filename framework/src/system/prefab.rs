@@ -24,10 +24,8 @@ enum Folding {
     Waiting,
     /// It is on the path from the prefab in hand to its ancestors, at this place.
     Open(usize),
-    /// With the length of its chain.
-    Done(Data, usize),
-    /// It has a fault, or inherits one. That has been reported.
-    Broken,
+    /// With the length of its chain. It is `None` if it has a fault or inherits one, which has been reported.
+    Done(Option<Data>, usize),
 }
 
 /// Resolves what prefabs inherit from each other. Each is folded once, after its parent.
@@ -47,37 +45,38 @@ pub(crate) fn fold_prefabs(table: &Data, faults: &mut Faults) -> BTreeMap<String
             faults.add(Error::cycle("prefabs", names).at(&entries[path[start]].value.origin));
         }
         while let Some(at) = path.pop() {
-            let parent = match parent_of(at).map(|parent| &all[parent]) {
-                Some(Folding::Done(data, length)) => Ok(Some((data, *length))),
-                Some(_) => Err(()),
-                None => Ok(None),
+            let (parent, length) = match parent_of(at).map(|parent| &all[parent]) {
+                Some(Folding::Done(data, length)) => (data.as_ref().map(Some), length + 1),
+                Some(_) => (None, 1),
+                None => (Some(None), 1),
             };
-            let known = table.keys().take(if faults.wants_help() { usize::MAX } else { 0 });
-            let folded = parent.ok().and_then(|parent| faults.check(fold(&entries[at].value, parent, known)));
-            all[at] = folded.unwrap_or(Folding::Broken);
+            let (own, known) =
+                (&entries[at].value, table.keys().take(if faults.wants_help() { usize::MAX } else { 0 }));
+            let folded = if length == MAX_INHERITANCE + 1 {
+                Some(Err(
+                    Error::new(format!("prefabs inherit through more than {MAX_INHERITANCE} others")).at(&own.origin)
+                ))
+            } else {
+                parent.map(|parent| fold(own, parent, known))
+            };
+            all[at] = Folding::Done(folded.and_then(|folded| faults.check(folded)), length);
         }
     }
     // A broken prefab stands in as an empty one, so that its users add no errors of their own.
     let prefab = |(entry, folded): (&Entry, Folding)| {
-        let data = if let Folding::Done(data, _) = folded { data } else { Data::table() };
+        let data = if let Folding::Done(Some(data), _) = folded { data } else { Data::table() };
         (entry.key.to_string(), Prefab { data, template: OnceLock::new() })
     };
     entries.iter().zip(all).map(prefab).collect()
 }
 
-fn fold<'a>(own: &Data, parent: Option<(&Data, usize)>, known: impl Iterator<Item = &'a str>) -> Result<Folding> {
+fn fold<'a>(own: &Data, parent: Option<&Data>, known: impl Iterator<Item = &'a str>) -> Result<Data> {
     if let Some(entry) = own.entries().iter().find(|entry| ["name", "count"].contains(&&*entry.key)) {
         return Err(Error::new(format!("a prefab cannot have a `{}`", entry.key))
             .help("put it on the object")
             .at(&entry.origin));
     }
-    let length = parent.map_or(0, |(_, length)| length) + 1;
-    if length > MAX_INHERITANCE {
-        return Err(Error::new(format!("prefabs inherit through more than {MAX_INHERITANCE} others")).at(&own.origin));
-    }
-    let inherited =
-        |name: &str| parent.map(|(data, _)| data.clone()).ok_or_else(|| Error::unknown("prefab", name, known));
-    Ok(Folding::Done(inherit(own.clone(), inherited)?, length))
+    inherit(own.clone(), |name| parent.cloned().ok_or_else(|| Error::unknown("prefab", name, known)))
 }
 
 /// Lays a definition over its prefab, less what it removes.

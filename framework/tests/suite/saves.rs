@@ -324,7 +324,7 @@ struct Stock {
     by_id: BTreeMap<ObjectId, u32>,
     by_cell: BTreeMap<(u8, i8), String>,
     by_pocket: BTreeMap<Pocket, u32>,
-    by_text: BTreeMap<String, u32>,
+    by_text: BTreeMap<String, serde_bytes::ByteBuf>,
 }
 
 impl Value for Stock {
@@ -338,7 +338,7 @@ fn maps_with_any_keys_pass_through_definitions() {
         by_id: [("hero".into(), 1), (SCENE, 2)].into(),
         by_cell: [((1, -2), "x".into())].into(),
         by_pocket: [(Pocket::Belt, 1), (Pocket::Bag(2), 3)].into(),
-        by_text: [("7".into(), 7)].into(),
+        by_text: [("7".into(), vec![7].into())].into(),
     };
     let text = "objects = [{ name = 'typed', values.stock = { by_number = { -3 = true }, by_id = { hero = 1 } } }]";
     let rig = Rig::on(Scene::text("scene.toml", text).object(ObjectDef::named("hero").value(stock.clone())))
