@@ -8,43 +8,43 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+use crate::sources::Crate;
+
 const KEYWORDS: [&str; 6] = ["struct", "enum", "union", "trait", "type", "const"];
 
 struct Definition {
     name: String,
-    file: usize,
+    /// Its crate's place.
+    home: usize,
     hash: u64,
-    /// The names in it, each with whether it ends a longer path.
-    mentions: BTreeSet<(String, bool)>,
+    /// The names in it.
+    mentions: BTreeSet<String>,
 }
 
-/// For each name, a hash of its definitions and of those of all the names in them, and so on.
-pub fn hash_all(sources: impl Iterator<Item = String>) -> BTreeMap<String, u64> {
+/// For each name in each crate, a hash of its definitions and of those of all the names in them, and so on.
+pub fn hash_all(crates: &[Crate]) -> BTreeMap<String, u64> {
     let mut all = Vec::new();
-    for (file, tokens) in sources.filter_map(|text| text.parse().ok()).enumerate() {
-        find(tokens, file, &mut all);
+    for (home, found) in crates.iter().enumerate() {
+        found.files.iter().filter_map(|text| text.parse().ok()).for_each(|tokens| find(tokens, home, &mut all));
     }
     let mut named = HashMap::<&str, Vec<usize>>::new();
     all.iter().enumerate().for_each(|(at, definition)| named.entry(&definition.name).or_default().push(at));
-    // A plain name that is defined in the same file means that definition.
-    let meant = |user: &Definition, (name, has_path): &(String, bool)| {
-        let anywhere = named.get(&**name).cloned().unwrap_or_default();
-        let near: Vec<usize> = anywhere.iter().copied().filter(|&at| all[at].file == user.file).collect();
-        if *has_path || near.is_empty() { anywhere } else { near }
+    let parts_of = |user: &Definition| {
+        let anywhere = user.mentions.iter().filter_map(|name| named.get(&**name)).flatten().copied();
+        anywhere.filter(|&at| crates[user.home].sees.contains(&all[at].home)).collect()
     };
-    let parts: Vec<Vec<usize>> =
-        all.iter().map(|user| user.mentions.iter().flat_map(|name| meant(user, name)).collect()).collect();
-    let hash = |own: &Vec<usize>| {
-        let (mut is_reached, mut open, mut sum) = (vec![false; all.len()], own.clone(), 0_u64);
+    let (parts, mut hashes): (Vec<Vec<usize>>, _) = (all.iter().map(parts_of).collect(), BTreeMap::<_, u64>::new());
+    for (first, definition) in all.iter().enumerate() {
+        let sum = hashes.entry(format!("{}::{}", crates[definition.home].name, definition.name)).or_default();
+        let (mut reached, mut open) = (BTreeSet::new(), vec![first]);
         while let Some(at) = open.pop() {
-            if !std::mem::replace(&mut is_reached[at], true) {
-                sum = sum.wrapping_add(all[at].hash);
+            if reached.insert(at) {
+                *sum = sum.wrapping_add(all[at].hash);
                 open.extend(&parts[at]);
             }
         }
-        sum
-    };
-    named.iter().map(|(name, own)| (name.to_string(), hash(own))).collect()
+    }
+    hashes
 }
 
 fn is_punct(token: &TokenTree, wanted: char) -> bool {
@@ -56,7 +56,7 @@ fn is_braces(token: &TokenTree) -> bool {
 }
 
 /// Looks everywhere but in `impl` blocks, whose types and constants have no names of their own.
-fn find(tokens: TokenStream, file: usize, all: &mut Vec<Definition>) {
+fn find(tokens: TokenStream, home: usize, all: &mut Vec<Definition>) {
     let (tokens, mut start, mut at) = (Vec::from_iter(tokens), 0, 0);
     while let Some(token) = tokens.get(at) {
         match (token, tokens.get(at + 1)) {
@@ -69,10 +69,18 @@ fn find(tokens: TokenStream, file: usize, all: &mut Vec<Definition>) {
                 let is_last = |token: &TokenTree| is_punct(token, ';') || has_body && is_braces(token);
                 at = tokens[at..].iter().position(is_last).map_or(tokens.len() - 1, |length| at + length);
                 let (mut hasher, mut mentions) = (DefaultHasher::new(), BTreeSet::new());
-                read(&tokens[start..=at], keyword == "trait", &mut hasher, &mut mentions);
-                all.push(Definition { name: name.to_string(), file, hash: hasher.finish(), mentions });
+                read(&tokens[start..=at], &keyword.to_string(), &mut hasher, &mut mentions);
+                all.push(Definition { name: name.to_string(), home, hash: hasher.finish(), mentions });
             }
-            (TokenTree::Group(group), _) if !is_impl(&tokens[start..at]) => find(group.stream(), file, all),
+            // `use path::Old as New` defines a name too.
+            (TokenTree::Ident(word), Some(TokenTree::Ident(new)))
+                if word == "as" && at > 0 && new.to_string().starts_with(char::is_uppercase) =>
+            {
+                let mentions = BTreeSet::from([tokens[at - 1].to_string()]);
+                let ends_a_use = tokens.get(at + 2).is_none_or(|next| is_punct(next, ';') || is_punct(next, ','));
+                all.extend(ends_a_use.then(|| Definition { name: new.to_string(), home, hash: 0, mentions }));
+            }
+            (TokenTree::Group(group), _) if !is_impl(&tokens[start..at]) => find(group.stream(), home, all),
             _ => {}
         }
         at += 1;
@@ -97,26 +105,37 @@ fn is_inside_an_item(head: &[TokenTree]) -> bool {
 
 /// Hashes all that may bear on a layout or a table of methods. That leaves out documentation, derives,
 /// visibility and the bodies of a trait's methods.
-fn read(tokens: &[TokenTree], is_trait: bool, hasher: &mut DefaultHasher, mentions: &mut BTreeSet<(String, bool)>) {
-    let before = |at: usize, back: usize, mark| at.checked_sub(back).is_some_and(|at| is_punct(&tokens[at], mark));
+fn read(tokens: &[TokenTree], kind: &str, hasher: &mut DefaultHasher, mentions: &mut BTreeSet<String>) {
     for (at, token) in tokens.iter().enumerate() {
         match token {
             TokenTree::Group(group) => {
                 let mut inner = Vec::from_iter(group.stream());
-                if before(at, 1, '#') && !["repr", "cfg", "cfg_attr"].into_iter().any(|word| has_word(&inner, word)) {
+                if at > 0
+                    && is_punct(&tokens[at - 1], '#')
+                    && !["repr", "cfg", "cfg_attr"].into_iter().any(|word| has_word(&inner, word))
+                {
                     continue;
                 }
-                if is_trait && is_braces(token) {
+                if kind == "trait" && is_braces(token) {
                     inner.retain(|token| !is_braces(token) && !is_punct(token, ';'));
                 }
                 "(".hash(hasher);
-                read(&inner, false, hasher, mentions);
+                read(&inner, if kind == "enum" && is_braces(token) { "variants" } else { "" }, hasher, mentions);
                 ")".hash(hasher);
             }
             TokenTree::Ident(word) if word == "pub" => {}
             TokenTree::Ident(name) => {
                 name.to_string().hash(hasher);
-                mentions.insert((name.to_string(), before(at, 1, ':') && before(at, 2, ':')));
+                // A variant's own name stands for nothing else.
+                if kind != "variants"
+                    || tokens[..at]
+                        .iter()
+                        .rev()
+                        .take_while(|token| !is_punct(token, ','))
+                        .any(|token| is_punct(token, '='))
+                {
+                    mentions.insert(name.to_string());
+                }
             }
             // A comma may come or go as lines are wrapped.
             _ if is_punct(token, '#') || is_punct(token, ',') && at + 1 == tokens.len() => {}
@@ -131,40 +150,49 @@ mod tests {
 
     const FIRST: &str = "
         /// What it is.
-        #[derive(Clone)] pub struct Map<const N: usize> { cells: [Cell; SIDE], #[serde(skip)] cache: other::Cache }
-        enum Cell { Empty, Wall(Height) }
+        #[derive(Clone)] pub struct Map<const N: usize> { cells: [Cell; SIDE], #[serde(skip)] cache: Kept }
+        use other::{Cache as Kept, Other};
+        enum Cell { Inner, Wall(Height) }
         type Height = u8;
         const SIDE: usize = 4;
         trait Oracle: Send { fn ask(&self, map: &Map<1>) -> u32; fn twice(&self) -> u32 { 2 } }
         impl Oracle for Map<1> { type Height = u16; const SIDE: u8 = 1; fn ask(&self) -> u32 { 1 } }
         const fn unrelated() { struct Inner(u8); }";
-    const SECOND: &str = "struct Cache(Vec<u8>); struct Cell(bool);";
+    const SECOND: &str = "struct Cache(Vec<u8>, Height); struct Other;";
 
     #[test]
     fn a_hash_changes_with_all_that_a_type_is_made_of_and_with_nothing_else() {
-        let hashes =
-            |old, new| hash_all([FIRST, SECOND, "no { rust"].into_iter().map(|text| text.replacen(old, new, 1)));
+        let hashes = |old, new| {
+            let of = |name: &str, text: &str, sees: &[usize]| Crate {
+                name: name.into(),
+                files: vec![text.replacen(old, new, 1), "no { rust".into()],
+                sees: sees.iter().copied().collect(),
+            };
+            hash_all(&[of("other", SECOND, &[0]), of("game", FIRST, &[0, 1])])
+        };
         for (old, new, changed) in [
             ("What it is", "Other words", ""),
             ("derive(Clone)", "derive(Clone, Debug)", ""),
-            ("Cache }", "Cache,\n}", ""),
+            ("Kept }", "Kept,\n}", ""),
             (" cells", " pub cells", ""),
             ("{ 2 }", "{ 3 }", ""),
             ("= u16; const SIDE: u8 = 1", "= u32; const SIDE: u8 = 2", ""),
-            ("Cell(bool)", "Cell(char)", "Cell"),
             ("Inner(u8)", "Inner(i8)", "Inner"),
             ("#[derive(Clone)]", "#[repr(C)]", "Map Oracle"),
-            ("Vec<u8>", "Vec<u64>", "Cache Map Oracle"),
+            ("Vec<u8>", "Vec<u64>", "Kept Map Oracle Cache"),
             ("= u8", "= f32", "Cell Height Map Oracle"),
             ("= 4", "= 5", "Map Oracle SIDE"),
-            ("Empty, Wall(Height)", "Wall(Height), Empty", "Cell Map Oracle"),
+            ("Inner, Wall(Height)", "Wall(Height), Inner", "Cell Map Oracle"),
             ("fn ask", "fn first(&self); fn ask", "Oracle"),
             ("-> u32;", "-> f32;", "Oracle"),
         ] {
             assert!(FIRST.contains(old) || SECOND.contains(old));
             let (before, after) = (hashes("", ""), hashes(old, new));
-            let differing: Vec<&str> =
-                before.keys().filter(|name| before[*name] != after[*name]).map(|name| &**name).collect();
+            let differing: Vec<&str> = before
+                .keys()
+                .filter(|name| before[*name] != after[*name])
+                .filter_map(|name| name.rsplit("::").next())
+                .collect();
             assert_eq!(differing.join(" "), changed, "{old} to {new}");
         }
     }

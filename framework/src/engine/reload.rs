@@ -68,6 +68,7 @@ impl Engine {
         let old = &self.loader.libraries[library];
         let Some((new, admission)) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
         let (registry, old) = (new.join(&self.loader.registry, Some(old))?, old.systems.clone());
+        self.loader.platform.forget_failures();
         let (before, held) = (self.loader.set_registry(registry), self.count_erased());
         for at in (0..self.stack.len()).rev() {
             if let Err(error) = self.swap_systems(at, &old, &new.systems) {

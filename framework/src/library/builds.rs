@@ -11,7 +11,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 use crate::error::{Error, Result};
 use crate::sync::this_copy;
 
-/// A build's hash of each type and trait in its workspace, in the order of their names. `export!` makes it.
+/// A build's hash of each type and trait in its sources, as `crate::Name`, in that order. `export!` makes it.
 #[doc(hidden)]
 pub struct Definitions(pub &'static [(&'static str, u64)]);
 
@@ -30,10 +30,9 @@ impl Definitions {
     /// Whether both define the names in a type's name alike, as far as both define them.
     fn agree(&self, other: &Self, rust_name: &str) -> bool {
         let paths = rust_name.split(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter));
-        let own = paths
-            .filter(|path| !["core::", "alloc::", "std::", "purlin::"].iter().any(|fixed| path.starts_with(fixed)));
-        let mut names = own.filter_map(|path| path.rsplit("::").next());
-        names.all(|name| self.hash_of(name).zip(other.hash_of(name)).is_none_or(|(ours, theirs)| ours == theirs))
+        let mut names =
+            paths.filter_map(|path| Some(format!("{}::{}", path.split_once("::")?.0, path.rsplit_once("::")?.1)));
+        names.all(|name| self.hash_of(&name).zip(other.hash_of(&name)).is_none_or(|(ours, theirs)| ours == theirs))
     }
 }
 

@@ -39,6 +39,11 @@ impl PlatformManager {
         importer.map(|entry| self.start(entry).and_then(|module| module.load(file))).transpose()
     }
 
+    /// Gives the modules that could not start another try, since a new build may have mended them.
+    pub fn forget_failures(&mut self) {
+        self.failed.clear();
+    }
+
     /// Of modules and services.
     pub fn started_count(&self) -> usize {
         self.started.len() + self.services.len()

@@ -23,6 +23,9 @@ pub struct Use {
     pub reads: bool,
     pub hears: Option<Reach>,
     pub blends: bool,
+    /// Whether it was granted and not declared, to code whose type of that id may be another build's. Such a
+    /// use has no shortcuts, so that it always passes a check.
+    pub is_unchecked: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +96,7 @@ impl Access {
     pub fn grant_to_host(&mut self, types: &Types) {
         for (index, known) in types.iter() {
             self.declare(types, index, |used| {
+                used.is_unchecked = known.is_foreign();
                 (used.reads, used.writes) = (true, !matches!(known.kind, Kind::Service { .. }));
             });
         }
@@ -103,12 +107,20 @@ impl Access {
         if self.at(index).is_none() {
             self.places.resize(self.places.len().max(index + 1), usize::MAX);
             self.places[index] = self.uses.len();
-            self.uses.push(Use { id: types[index].id, index, writes: false, reads: false, hears: None, blends: false });
+            self.uses.push(Use {
+                id: types[index].id,
+                index,
+                writes: false,
+                reads: false,
+                hears: None,
+                blends: false,
+                is_unchecked: false,
+            });
         }
         let used = &mut self.uses[self.places[index]];
         add(used);
         for (is_allowed, table) in [(used.reads, &mut self.readable), (used.writes, &mut self.writable)] {
-            if is_allowed && !matches!(types[index].kind, Kind::Service { .. }) {
+            if is_allowed && !used.is_unchecked && !matches!(types[index].kind, Kind::Service { .. }) {
                 table[Self::shortcut(types[index].name)] = index.try_into().unwrap_or(u16::MAX);
             }
         }

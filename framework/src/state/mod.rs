@@ -46,7 +46,7 @@ pub(crate) use packed::{Packed, Schema};
 pub(crate) use record::{ChangeRecord, Phase};
 pub(crate) use storage::ByType;
 pub(crate) use stored::{SavedState, SharedState};
-pub(crate) use types::{AnyValue, Kind, Types, ValueKind};
+pub(crate) use types::{AnyValue, Kind, Types, ValueKind, share_change};
 pub(crate) use universal_scene::UniversalScene;
 
 use crate::tasks::TaskManager;

@@ -53,6 +53,11 @@ pub struct ChangeType {
 }
 
 impl ChangeType {
+    /// Whether another copy of the framework has declared it.
+    pub fn is_foreign(&self) -> bool {
+        self.copy != this_copy()
+    }
+
     pub fn is_view(&self) -> bool {
         matches!(self.kind, Kind::Value(ValueKind { view: true, .. }))
     }
@@ -97,7 +102,7 @@ impl Types {
             return Ok(self.0.len() - 1);
         };
         // A type's id follows the names of its fields.
-        let is_from_other_build = known.copy != this_copy() && (known.id == id || known.rust_name == rust_name);
+        let is_from_other_build = known.is_foreign() && (known.id == id || known.rust_name == rust_name);
         if is_from_other_build && (known.id != id || known.name != name) {
             Err(has_changed(rust_name))
         } else if known.id != id {
@@ -133,7 +138,7 @@ impl Types {
     /// As [`index_of`](Self::index_of), for code that has not declared the type, and may be of another build.
     pub fn checked_index_of<T: Value>(&self) -> Result<Option<TypeIndex>> {
         match self.index_of(TypeId::of::<T>()) {
-            Some(index) if self[index].copy != this_copy() => share::<T>(shape::<T>).map(|()| Some(index)),
+            Some(index) if self[index].is_foreign() => share_change::<T>().map(|()| Some(index)),
             found => Ok(found),
         }
     }
@@ -149,6 +154,12 @@ fn read<T: Value>(data: &Data, arguments: &[Data], found: &mut Found) -> Result<
         value.validate().map_err(|why| Error::new(format!("bad value `{}`: {why}", T::NAME)).at(&data.origin))?;
         Ok(value)
     })
+}
+
+/// For code that uses a value or an event without having declared it.
+#[cold]
+pub fn share_change<T: serde::de::DeserializeOwned + 'static>() -> Result<()> {
+    share::<T>(shape::<T>)
 }
 
 /// A type's size, and its fields and theirs as far as serde shows them.

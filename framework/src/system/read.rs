@@ -168,7 +168,7 @@ impl<'a, S> Task<'a, S> {
     /// let is_wet = task.service::<Weather>().is_some_and(|weather| weather.rain > 0.5);
     #[doc = end!()]
     pub fn service<X: Service + ?Sized>(&self) -> Option<&'a X> {
-        let index = self.view.declared::<X>(X::NAME, "needs", |used| used.reads)?;
+        let index = self.view.declared_service::<X>("needs", |used| used.reads)?;
         let published = self.view.overlay.iter().flat_map(|outbox| outbox.services().iter().rev());
         let newest = published.filter(|(of, _)| *of == index).map(|(_, service)| service).next();
         let snapshot = newest.or(self.view.world.service(index).map(|(snapshot, _)| snapshot))?;

@@ -39,7 +39,10 @@ impl Declared {
     /// Spells `reads_everything` out, once all types are known.
     pub fn grant_everything(&mut self, types: &Types) {
         for (index, ..) in types.values().filter(|(.., kind)| self.reads_everything && !kind.view) {
-            self.access.declare(types, index, |used| used.reads = true);
+            let is_granted = self.access.at(index).is_none();
+            self.access.declare(types, index, |used| {
+                (used.reads, used.is_unchecked) = (true, used.is_unchecked || is_granted)
+            });
         }
     }
 }

@@ -5,14 +5,17 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use serde::de::DeserializeOwned;
+
 use super::{Catalog, Frame};
 use crate::data::Data;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::library::share;
 use crate::services::{Published, ServiceManager};
 use crate::state::posts::Posts;
 use crate::state::slots::{self, Slot, SlotSet};
 use crate::state::storage::{Column, DirectColumns, Page};
-use crate::state::{Access, Columns, Directory, Inbox, Outbox, TypeIndex, Use, Value};
+use crate::state::{Access, Columns, Directory, Inbox, Outbox, Service, TypeIndex, Use, Value, share_change};
 use crate::tasks::TaskManager;
 use crate::time::Time;
 
@@ -133,7 +136,12 @@ impl<'a> View<'a> {
     /// Makes [`Task::get`](super::Task::get) fast, with a table that it puts in `room`.
     #[inline(always)]
     pub(crate) fn index_columns(&mut self, room: &'a mut Option<DirectColumns<'a>>) {
-        for used in self.access.uses().iter().filter(|used| used.reads && self.overlaid >> (used.index % 64) & 1 == 0) {
+        for used in self
+            .access
+            .uses()
+            .iter()
+            .filter(|used| used.reads && !used.is_unchecked && self.overlaid >> (used.index % 64) & 1 == 0)
+        {
             if let Some(column) = self.world.values.get(used.index).or(self.world.view_values.get(used.index)) {
                 column.enter(room.get_or_insert_with(DirectColumns::new));
             }
@@ -159,17 +167,40 @@ impl<'a> View<'a> {
 
     /// The type's index, if the system declared this use of it. `method` is the declaration needed.
     #[inline]
-    pub(crate) fn declared<T: ?Sized + 'static>(
+    pub(crate) fn declared<T: DeserializeOwned + 'static>(
         &self,
         name: &str,
         method: &str,
         allowed: impl Fn(&Use) -> bool,
     ) -> Option<TypeIndex> {
+        self.checked(self.use_of::<T>(name, method, allowed)?, share_change::<T>)
+    }
+
+    /// As [`declared`](Self::declared), for a service.
+    #[inline]
+    pub(crate) fn declared_service<X: Service + ?Sized>(
+        &self,
+        method: &str,
+        allowed: impl Fn(&Use) -> bool,
+    ) -> Option<TypeIndex> {
+        self.checked(self.use_of::<X>(X::NAME, method, allowed)?, || share::<X>(String::new))
+    }
+
+    #[inline]
+    fn checked(&self, used: &Use, share: fn() -> Result<()>) -> Option<TypeIndex> {
+        if used.is_unchecked {
+            share().map_err(|error| self.fail(error)).ok()?;
+        }
+        Some(used.index)
+    }
+
+    #[inline]
+    fn use_of<T: ?Sized + 'static>(&self, name: &str, method: &str, allowed: impl Fn(&Use) -> bool) -> Option<&Use> {
         let used = self.access.of::<T>().filter(|used| allowed(used));
         if used.is_none() {
             self.undeclared(name, method, std::any::type_name::<T>());
         }
-        used.map(|used| used.index)
+        used
     }
 
     #[cold]

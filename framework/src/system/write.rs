@@ -338,7 +338,7 @@ impl<S> Task<'_, S> {
     /// }
     #[doc = end!()]
     pub fn publish<X: Service + ?Sized>(&mut self, snapshot: Arc<X>) {
-        if let Some(index) = self.view.declared::<X>(X::NAME, "offers", |used| used.writes) {
+        if let Some(index) = self.view.declared_service::<X>("offers", |used| used.writes) {
             self.orders().services.push((index, Arc::new(snapshot)));
         }
     }

@@ -201,7 +201,12 @@ fn a_library_brings_an_importer_and_its_frame_system_makes_nothing_twice() {
 fn a_build_that_defines_a_shared_type_otherwise_is_refused() {
     let definitions = inventory::iter::<purlin::exporting::Definitions>.into_iter().next().unwrap().0;
     let redefined = |name: &str| {
-        let hash = definitions.iter().find(|(known, _)| *known == name).unwrap().1.to_le_bytes();
+        let hash = definitions
+            .iter()
+            .find(|(known, _)| known.strip_prefix("test_library::") == Some(name))
+            .unwrap()
+            .1
+            .to_le_bytes();
         altered(&hash[..7], !hash[7])
     };
     let project = Project::new(&first_build());

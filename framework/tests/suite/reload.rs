@@ -68,11 +68,19 @@ impl purlin::Loading for Texts {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+struct Shown(AssetPath);
+
+impl Value for Shown {
+    const NAME: &str = "shown";
+}
+
 /// Each clock, it posts how many of its objects' files are loaded.
 fn file_counter(scene: std::path::PathBuf) -> Rig {
     let rig = Rig::on(Scene::file(scene)).script::<0>(
-        |setup| setup.posts::<Label>(),
+        |setup| setup.posts::<Label>().posts::<Shown>(),
         |task, _| {
+            task.each::<()>().par_update(|thing, ()| thing.file.clone().map(Shown));
             let loaded = task.objects().filter(|(_, thing)| task.asset::<()>(thing.file.as_ref().unwrap()).is_ok());
             task.post(SCENE, Label(loaded.count() as u64));
         },
@@ -91,6 +99,11 @@ fn a_save_and_a_recording_follow_a_game_that_has_moved() {
     engine.host(|host| host.create(ObjectDef::new().set("a.file", at("old/scenes/../note.txt")))).unwrap();
     run(&mut engine, 2);
     let hash = engine.finish().unwrap().state_hash;
+
+    let (save, recording) = (std::fs::read(at("save")).unwrap(), std::fs::read(at("run")).unwrap());
+    for stored in [lz4_flex::decompress_size_prepended(&save[16..]).unwrap(), recording] {
+        assert!(!String::from_utf8_lossy(&stored).contains(folder.path().to_str().unwrap()));
+    }
 
     std::fs::rename(at("old"), at("new place")).unwrap();
     let rig = file_counter(at("new place/scenes/main.toml"));
