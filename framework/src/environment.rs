@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::data::{Data, Kind};
+use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::request::{Mode, Request};
 use crate::state::Outbox;
@@ -56,12 +56,16 @@ impl EnvironmentManager {
 
     /// A variable that the scene has gained since the save keeps the scene's value. One that is unchanged
     /// keeps its place in its file too, which a path in it is relative to.
-    pub fn restore_variables(&mut self, mut saved: Data) {
-        if let Kind::Table(entries) = &mut saved.kind {
-            let own: HashMap<_, _> = self.variables.entries().iter().map(|own| (&own.key, &own.value)).collect();
-            entries.retain(|saved| own.get(&saved.key).is_none_or(|own| own.to_string() != saved.value.to_string()));
+    pub fn restore_variables(&mut self, saved: Data) {
+        let places: HashMap<_, usize> = self.variables.entries().iter().map(|own| own.key.clone()).zip(0..).collect();
+        let own = Arc::make_mut(&mut self.variables).entries_mut();
+        for saved in saved.into_entries() {
+            match places.get(&saved.key).map(|&at| &mut own[at].value) {
+                Some(value) if value.to_string() == saved.value.to_string() => {}
+                Some(value) => *value = saved.value,
+                None => own.push(saved),
+            }
         }
-        Arc::make_mut(&mut self.variables).merge(saved);
     }
 
     /// Queues the requests of an outbox that has landed.

@@ -84,6 +84,7 @@ impl Request {
 /// How a [save](Request::Save), a [load](Request::Load) or a [reload](Request::Reload) has ended. The
 /// engine sends it to [the scene](crate::ObjectId::SCENE) that is current once the requests that came with
 /// that one are carried out too. It reaches a clock system through the journal, as input does.
+/// A run that was loaded, also at its start, hears of that load in the place of the save that it came from.
 ///
 /// ```
 /// # use purlin::{RequestOutcome, prelude::*};

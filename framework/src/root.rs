@@ -20,8 +20,17 @@ const MARK: &str = "\0scene\0";
 #[derive(Clone, Debug, Default)]
 pub struct Root {
     folder: Option<Arc<str>>,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Purpose {
+    #[default]
+    Storing,
     /// A hash holds no full path, since it is never read back.
-    is_for_hashes: bool,
+    Hashing,
+    /// It only waits for `Saved::new`. What a system's `save` encodes by itself, it also decodes by itself.
+    Waiting,
 }
 
 /// Calls a function with the calling thread's root.
@@ -43,11 +52,19 @@ pub(crate) fn adopt(access: Access) {
 
 impl Root {
     pub fn new(folder: Option<String>) -> Self {
-        Self { folder: folder.map(Into::into), is_for_hashes: false }
+        Self { folder: folder.map(Into::into), purpose: Purpose::Storing }
     }
 
     pub fn for_hashes(&self) -> Self {
-        Self { is_for_hashes: true, ..self.clone() }
+        Self { purpose: Purpose::Hashing, ..self.clone() }
+    }
+
+    pub fn waiting(&self) -> Self {
+        Self { purpose: Purpose::Waiting, ..self.clone() }
+    }
+
+    pub fn for_storing(self) -> Self {
+        Self { purpose: Purpose::Storing, ..self }
     }
 
     pub fn folder(&self) -> Option<&str> {
@@ -85,6 +102,9 @@ impl Root {
     }
 
     fn store(&self, text: &str) -> Option<String> {
+        if self.purpose == Purpose::Waiting {
+            return None;
+        }
         if text.starts_with(MARK) {
             return Some(format!("{MARK}\0{text}"));
         }
@@ -95,7 +115,7 @@ impl Root {
             return None;
         }
         let way = format!("{MARK}{}{}", "../".repeat(up), rest.replace(MAIN_SEPARATOR, "/"));
-        Some(if up == 0 || self.is_for_hashes { way } else { format!("{way}\0{text}") })
+        Some(if up == 0 || self.purpose == Purpose::Hashing { way } else { format!("{way}\0{text}") })
     }
 
     fn resolve(&self, stored: &str) -> String {

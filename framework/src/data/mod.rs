@@ -129,7 +129,7 @@ impl Data {
     }
 
     /// Makes this a table, if it is none.
-    fn entries_mut(&mut self) -> &mut Vec<Entry> {
+    pub fn entries_mut(&mut self) -> &mut Vec<Entry> {
         if !matches!(self.kind, Kind::Table(_)) {
             self.kind = Kind::Table(Vec::new());
         }

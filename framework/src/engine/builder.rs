@@ -14,7 +14,7 @@ use crate::files::{FileLedger, SAVE};
 use crate::history::Recording;
 use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
 use crate::platform::{PlatformManager, Window};
-use crate::request::{Edit, Mode};
+use crate::request::{Edit, Mode, Request, RequestOutcome};
 use crate::root::Root;
 use crate::scheduler::Pools;
 use crate::state::{Event, Types};
@@ -290,6 +290,7 @@ impl EngineBuilder {
         FileLedger {
             inputs: inputs.chain(std::env::current_exe()).collect(),
             loaded: self.load.clone(),
+            proposed: Vec::new(),
             outputs: own.chain(self.outputs.iter().cloned()).collect(),
         }
     }
@@ -318,14 +319,19 @@ impl EngineBuilder {
         if record.is_some() || replay.is_some() {
             engine.watch = None;
             let mut fingerprint = engine.fingerprint(engine.top(), &engine.loader.hash_root);
-            let start =
-                load.map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
+            let start = load
+                .as_ref()
+                .map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
             fingerprint.set("start", start.as_deref().unwrap_or("the start of the scene"));
+            let folder = engine.scene(&engine.top().name)?.folder();
             let catalog = &engine.stack[0].scene.simulation.catalog;
-            replay.map_or(Ok(()), |recording| engine.journal.replay(recording, &fingerprint, catalog))?;
+            replay.map_or(Ok(()), |recording| {
+                engine.journal.replay(recording, &fingerprint, folder.as_deref(), catalog)
+            })?;
             record.map_or(Ok(()), |path| engine.journal.record(&path, &fingerprint, catalog))?;
         }
-        engine.carry_out_pending(Vec::new())?;
+        let outcome = load.map(|path| RequestOutcome { request: Request::Load(path), error: None });
+        engine.carry_out_pending(outcome.into_iter().collect())?;
         Ok(engine)
     }
 

@@ -119,7 +119,7 @@ impl Engine {
 
     /// Finishes a load, and then inits the scene or restores it from a save.
     pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&Snapshot>) -> Result<Stage> {
-        let Loaded { document, simulation, frame_systems, edges, host, objects, absent, files } =
+        let Loaded { document, simulation, frame_systems, edges, host, objects, absent, files, outputs } =
             load.finish(&mut self.loader)?;
         let mut scene = RunningScene { simulation, presentation: Presentation::new(frame_systems, &edges, host) };
         self.learn_scenes(name, &document);
@@ -128,7 +128,7 @@ impl Engine {
         ledger.inputs.extend(
             scenes.chain(self.loader.libraries.iter().map(|library| &library.path)).cloned().chain(files.paths()),
         );
-        ledger.check()?;
+        ledger.admit(outputs)?;
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
         let (RunningScene { simulation, presentation }, tasks) = (&mut scene, &self.pools.frame);

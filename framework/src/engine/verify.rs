@@ -18,7 +18,7 @@ type Hashes = Vec<(String, u64)>;
 /// it did the first time. That finds a field which a system's [`save`](crate::System::save) leaves out.
 ///
 /// `describe` gives the same run each time, and one that ends: a [replay](EngineBuilder::replay), or one
-/// with no input and a [limit](EngineBuilder::clocks). No file is written. Returns the clocks of the cuts.
+/// with no input and a [limit](EngineBuilder::clocks). The cuts write no file. Returns the clocks of the cuts.
 /// If a system has no `save` there are none, and a warning says so.
 ///
 /// ```

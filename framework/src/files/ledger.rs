@@ -9,18 +9,26 @@ use crate::error::{Error, Result};
 /// The one output that may replace an input: a run can go on from a save, and save over it.
 pub(crate) const SAVE: &str = "the save";
 
+/// What it is, as in "the trace", and where it goes.
+pub(crate) type Output = (String, PathBuf);
+
 #[derive(Default)]
 pub(crate) struct FileLedger {
     pub inputs: BTreeSet<PathBuf>,
     /// The save that the run has started from.
     pub loaded: Option<PathBuf>,
-    /// Each with what it is, as in "the trace".
-    pub outputs: BTreeSet<(String, PathBuf)>,
+    pub outputs: BTreeSet<Output>,
+    /// Those of the systems that are starting. They count once their scene has loaded.
+    pub proposed: Vec<Output>,
 }
 
 impl FileLedger {
-    pub fn check(&self) -> Result<()> {
-        self.outputs.iter().try_for_each(|(what, path)| self.check_output(what, path))
+    /// Takes in a scene's outputs, unless any output then overwrites something.
+    pub fn admit(&mut self, outputs: Vec<Output>) -> Result<()> {
+        let before = self.outputs.clone();
+        self.outputs.extend(outputs);
+        let checked = self.outputs.iter().try_for_each(|(what, path)| self.check_output(what, path));
+        checked.inspect_err(|_| self.outputs = before)
     }
 
     /// Refuses a path that leads to an input or to another output, in whichever way.

@@ -7,7 +7,7 @@ mod watch;
 use std::path::{Path, PathBuf};
 
 pub use atomic::AtomicFile;
-pub(crate) use ledger::{FileLedger, SAVE};
+pub(crate) use ledger::{FileLedger, Output, SAVE};
 pub use watch::FileWatcher;
 
 fn folder_of(file: &Path) -> &Path {

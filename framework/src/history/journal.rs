@@ -144,7 +144,14 @@ impl Journal {
         Ok(())
     }
 
-    pub fn replay(&mut self, recording: Recording, now: &Fingerprint, catalog: &Catalog) -> Result<()> {
+    /// `folder` is that of the scene which it starts in.
+    pub fn replay(
+        &mut self,
+        recording: Recording,
+        now: &Fingerprint,
+        folder: Option<&str>,
+        catalog: &Catalog,
+    ) -> Result<()> {
         let Recording { path, mut reader, fingerprint, provenance, .. } = recording;
         let path = path.display();
         if let Some(difference) = fingerprint.difference(now) {
@@ -153,8 +160,7 @@ impl Journal {
         if reader.cut_short {
             catalog.warnings.warn(format!("{path} was cut short, and plays to its last whole clock"));
         }
-        (reader.root, reader.moved) =
-            (catalog.root.clone(), Move::between(fingerprint.folder(), catalog.root.folder()));
+        (reader.root, reader.moved) = (catalog.root.clone(), Move::between(fingerprint.folder(), folder));
         let (expected, other_build) = (Some(Ledger::default()), provenance.difference());
         self.replay = Some(Replay { next: reader.next()?, reader, expected, other_build });
         Ok(())

@@ -7,6 +7,7 @@ use super::compile::{Compiled, compile};
 use super::start::StartedScene;
 use super::{Document, Files, Loader, Overrides, Scene};
 use crate::error::{Error, Result};
+use crate::files::Output;
 use crate::scheduler::{Edge, NewSystem, RunningSystem, Scheduler, SystemStatus, resolve_edges};
 use crate::simulation::Simulation;
 use crate::state::Outbox;
@@ -23,6 +24,7 @@ pub(crate) struct Loaded {
     pub objects: Outbox,
     pub absent: Vec<(&'static str, SystemStatus)>,
     pub files: Files,
+    pub outputs: Vec<Output>,
 }
 
 /// Work that runs on a thread of its own or, if the caller would only wait for it, at once.
@@ -143,7 +145,7 @@ impl Load {
             if platform.is_checking() { started.faults.add(error) } else { platform.warn(error.to_string()) }
         });
         started.catalog.assets.get_or_init(|| assets);
-        let StartedScene { catalog, mut systems, host, absent, mut faults, .. } = *started;
+        let StartedScene { catalog, mut systems, host, outputs, absent, mut faults, .. } = *started;
         let edges =
             faults.check(resolve_edges(&catalog, systems.0.iter().map(|new| &new.declared))).unwrap_or_default();
         faults.finish()?;
@@ -163,6 +165,6 @@ impl Load {
             systems.0.drain(..).enumerate().map(run).partition(|system| system.entry.timing == Timing::Clock);
         let (accesses, scheduler) = (catalog.accesses(&host.access), Scheduler::new(clock_systems, &edges));
         let simulation = Simulation::new(catalog, accesses, scheduler, document.variables.clone(), document.clock_hz);
-        Ok(Loaded { document, simulation, frame_systems, edges, host, objects, absent, files: self.files })
+        Ok(Loaded { document, simulation, frame_systems, edges, host, objects, absent, files: self.files, outputs })
     }
 }

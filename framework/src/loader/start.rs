@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::Document;
 use crate::data::{Data, Found};
 use crate::error::{Error, ErrorKind, Fault, Faults, Result};
+use crate::files::Output;
 use crate::library::Library;
 use crate::platform::PlatformManager;
 use crate::root::Root;
@@ -53,6 +54,7 @@ pub(super) struct StartedScene {
     pub catalog: Arc<Catalog>,
     pub systems: NewSystems,
     pub host: Access,
+    pub outputs: Vec<Output>,
     pub absent: Vec<(&'static str, SystemStatus)>,
     pub found: Found,
     pub faults: Faults,
@@ -116,7 +118,8 @@ impl Loader {
             warnings: self.platform.warnings.clone(),
             pulses: self.pulses.clone(),
         };
-        Ok(StartedScene { catalog: Arc::new(catalog), systems, host, absent, found, faults })
+        let outputs = std::mem::take(&mut self.platform.files.proposed);
+        Ok(StartedScene { catalog: Arc::new(catalog), systems, host, outputs, absent, found, faults })
     }
 }
 

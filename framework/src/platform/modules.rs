@@ -98,7 +98,7 @@ impl Platform {
     /// Names a file that the caller will write, and `what` that is, as in "the screenshot". The scene does
     /// not load if that is one of the run's inputs or other outputs, so leave the file alone until `init`.
     pub fn writes(&mut self, what: &str, file: &Path) {
-        self.files.outputs.insert((what.into(), file.into()));
+        self.files.proposed.push((what.into(), file.into()));
     }
 
     /// The module `M`, started if it was not.

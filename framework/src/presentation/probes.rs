@@ -16,7 +16,7 @@ impl Probes {
     pub(super) fn keep_posts(&mut self, landing: &[Outbox], catalog: &Catalog, directory: &Directory) -> Result<()> {
         let Some(posts) = &mut self.posts else { return Ok(()) };
         for outbox in landing {
-            posts.push((catalog.names[outbox.source], outbox.pack_changes(catalog, directory, |_| true)?));
+            posts.push((catalog.names[outbox.source], outbox.pack(catalog, directory)?));
         }
         Ok(())
     }

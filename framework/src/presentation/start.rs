@@ -49,16 +49,19 @@ impl Presentation {
         for index in self.frame_systems() {
             let (system, around) = (self.systems.get_mut(index), self.view.surroundings(simulation, frame));
             let own = saved.iter().find(|saved| saved.name == system.entry.name);
-            let Some((own, state)) = own.and_then(|own| Some((own, own.system.as_ref()?))) else {
+            let Some((own, state)) = own.and_then(|own| Some((own, own.states().last()?))) else {
                 catalog.warn_of_unsaved(system.entry.name);
                 system.run_alone(Step::Init, &around, tasks);
                 system.check()?;
-                self.land_again(index, Again::default(), simulation, tasks)?;
+                // One that had failed gets another try, but the simulation has had its first.
+                let runner = system.runner.as_ref().filter(|_| own.is_some());
+                let created = runner.map(|runner| runner.system.instance.init().created.clone()).unwrap_or_default();
+                self.land_again(index, Again { created: &created, is_repeating: own.is_some() }, simulation, tasks)?;
                 continue;
             };
             system.restore_state(own, state, &around, tasks)?;
             system.check()?;
-            let again = Again { created: &state.init.created, is_repeating: !system.declared.keeps_state };
+            let again = Again { created: &state.0.init.created, is_repeating: !system.declared.keeps_state };
             self.land_again(index, again, simulation, tasks)?;
             self.systems.get_mut(index).restore_progress(own, &catalog, &simulation.scene.directory, tasks)?;
         }

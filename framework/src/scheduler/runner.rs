@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::replica::Replica;
+use super::stored::BeforeTask;
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::profile;
@@ -72,7 +73,7 @@ pub(crate) struct Runner {
     /// Whether its next task is one that lands late and may publish for clock systems. A save during the
     /// flight needs the state from before it.
     pub(super) saves_first: bool,
-    pub(super) before_task: Option<Result<SavedSystem>>,
+    pub(super) before_task: Option<Result<BeforeTask>>,
     /// How long its last task took on another thread.
     pub(super) took: Nanos,
     pub(super) shift: Shift,
@@ -105,7 +106,7 @@ impl Runner {
     }
 
     pub(super) fn save(&self) -> Result<SavedSystem> {
-        self.context.catalog.root.enter(|| self.system.instance.save())
+        self.context.catalog.root.waiting().enter(|| self.system.instance.save())
     }
 
     /// Whether it offers a service that a clock system needs.
@@ -145,7 +146,8 @@ impl Runner {
         let _zone = profile::zone(self.system.name);
         self.pulse.beat(self.issue.clock);
         if self.saves_first {
-            (self.before_task, self.saves_first) = (Some(self.save()), false);
+            let before = self.save().map(|system| BeforeTask { system, accepted_edits: self.accepted.clone() });
+            (self.before_task, self.saves_first) = (Some(before), false);
         }
         if !self.edits.is_empty() {
             self.apply_edits();

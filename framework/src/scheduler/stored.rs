@@ -47,7 +47,21 @@ pub(crate) struct SavedRunningSystem {
     #[serde(default)]
     published: Vec<String>,
     #[serde(default)]
-    pub before_task: Option<SavedSystem>,
+    before_task: Option<BeforeTask>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct BeforeTask {
+    pub system: SavedSystem,
+    pub accepted_edits: Vec<Edit>,
+}
+
+impl SavedRunningSystem {
+    /// What the system is restored to, in turn, each with the edits of its settings by then.
+    pub fn states(&self) -> impl Iterator<Item = (&SavedSystem, &[Edit])> {
+        let before = self.before_task.iter().map(|before| (&before.system, &before.accepted_edits[..]));
+        before.chain(self.system.iter().map(|system| (system, &self.accepted_edits[..])))
+    }
 }
 
 impl RunningSystem {
@@ -61,9 +75,10 @@ impl RunningSystem {
         self.await_task(directory, tasks);
         let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
         let published = self.outbox.services().iter().map(|(index, _)| catalog.types[*index].name.into());
+        let changes_services = !self.outbox.services().is_empty() || runner.error.is_some();
         Ok(SavedRunningSystem {
             published: published.collect(),
-            before_task: runner.before_task.clone().filter(|_| self.progress.landing.is_some()).transpose()?,
+            before_task: runner.before_task.clone().filter(|_| changes_services).transpose()?,
             name: self.entry.name.into(),
             is_clock_system: self.entry.timing == Timing::Clock,
             system: self.is_running().then(|| runner.save()).transpose()?,
@@ -81,7 +96,7 @@ impl RunningSystem {
     pub fn restore_state(
         &mut self,
         saved: &SavedRunningSystem,
-        state: &SavedSystem,
+        (state, edits): (&SavedSystem, &[Edit]),
         around: &Surroundings<'_>,
         tasks: &TaskManager,
     ) -> Result<()> {
@@ -89,7 +104,7 @@ impl RunningSystem {
             cadence.check(self.entry.name)?;
         }
         if let Some(runner) = &mut self.runner {
-            runner.edits.clone_from(&saved.accepted_edits);
+            runner.edits = edits.to_vec();
         }
         self.outbox.clear();
         self.run_alone(Step::Restore(state), around, tasks);

@@ -58,13 +58,13 @@ impl Simulation {
                 self.run_and_land(place, Step::Init, tasks, listener)?;
                 continue;
             };
-            let Some(state) = &saved.system else {
+            if saved.system.is_none() {
                 self.scheduler.systems[place].switch_off();
                 self.scene.switch_off(self.scheduler.systems[place].index());
                 continue;
-            };
+            }
             // Until a task in flight lands, callers have the snapshots of the state from before it.
-            for (round, state) in saved.before_task.iter().chain([state]).enumerate() {
+            for (round, state) in saved.states().enumerate() {
                 let (scheduler, around) = self.split();
                 scheduler.systems[place].restore_state(saved, state, &around, tasks)?;
                 self.check(place)?;

@@ -158,7 +158,7 @@ impl Outbox {
     }
 
     /// Of the types that are not to be taken whole, only posts to objects that do not exist yet are packed.
-    pub fn pack_changes(
+    fn pack_changes(
         &self,
         schema: &dyn Schema,
         directory: &Directory,

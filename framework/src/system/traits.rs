@@ -119,8 +119,8 @@ pub trait System: Send + Sized + 'static {
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.
     /// That is also how a reloaded library's system takes over from the old one.
-    /// Objects and values are back already. A provider publishes its services again here. If its task was
-    /// in flight, it is restored twice: to the state from before that task, and then to the one after.
+    /// Objects and values are back already. A provider publishes its services again here. If it has published
+    /// in a task that was in flight, it is restored twice: to the state from before that task, and then to the one after.
     fn restore(&mut self, saved: &Saved, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (saved, task);
         Ok(())
@@ -172,7 +172,8 @@ impl Saved {
     }
 
     pub(crate) fn read_as<R: DeserializeOwned>(state: &(impl Serialize + ?Sized)) -> Result<Self> {
-        Ok(Self { bytes: codec::encode_for::<R>(state)?, root: Root::current() })
+        let root = Root::current().for_storing();
+        Ok(Self { bytes: root.enter(|| codec::encode_for::<R>(state))?, root })
     }
 
     /// For a system that has nothing to store.

@@ -255,12 +255,15 @@ fn a_system_that_cannot_save_is_named_and_the_old_save_stays() {
 
 /// The fixtures were written by the release that introduced each version, and never change.
 #[test]
-fn the_frozen_recording_and_save_of_version_1_still_open() {
+fn the_frozen_recording_and_save_of_each_version_still_open() {
     let (rig, fixtures) = (game(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
-    let recorded = play(rig.build());
-    assert_eq!(rig.builder().replay(fixtures.join("v1.recording")).headless().run().unwrap().state_hash, recorded);
-    let whole = rig.builder().clocks(24).headless().run().unwrap().state_hash;
-    assert_eq!(rig.builder().load(fixtures.join("v1.save")).clocks(14).headless().run().unwrap().state_hash, whole);
+    let (recorded, whole) = (play(rig.build()), rig.builder().clocks(24).headless().run().unwrap().state_hash);
+    for version in [1, 2] {
+        let [recording, save] = ["recording", "save"].map(|kind| fixtures.join(format!("v{version}.{kind}")));
+        assert_eq!(purlin::recording_facts(&recording).unwrap()[0], ("format", version));
+        assert_eq!(rig.builder().replay(recording).headless().run().unwrap().state_hash, recorded);
+        assert_eq!(rig.builder().load(save).clocks(14).headless().run().unwrap().state_hash, whole);
+    }
 }
 
 #[test]

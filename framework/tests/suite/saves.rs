@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use purlin::EngineBuilder;
+use purlin::{EngineBuilder, Location, RequestOutcome};
 
 use crate::rig::*;
 
@@ -354,4 +354,93 @@ fn maps_with_any_keys_pass_through_definitions() {
     assert_eq!([engine.get("hero"), engine.get("twin")], [Some(&stock); 2]);
     let typed = Stock { by_number: [(-3, true)].into(), by_id: [("hero".into(), 1)].into(), ..Stock::default() };
     assert_eq!(engine.get("typed"), Some(&typed));
+}
+
+#[test]
+fn a_variable_that_is_a_table_comes_back_as_it_was_set() {
+    let rig = Rig::on(Scene::new().set("bag", BTreeMap::from([("sword", 1)]))).script::<0>(
+        |setup| setup.posts::<Label>(),
+        |task, _| {
+            task.set("bag", BTreeMap::from([("shield", 2)]));
+            task.post(SCENE, Label(task.variable::<BTreeMap<String, u64>>("bag").unwrap().values().sum()));
+        },
+    );
+    assert_eq!(assert_exact(|| rig.builder(), 3).get(SCENE), Some(&Label(2)));
+}
+
+/// It keeps a path twice: for `Saved` to encode, and in bytes of its own making.
+#[derive(Serialize, Deserialize)]
+struct Archivist {
+    shelves: [Location; 2],
+}
+
+impl System for Archivist {
+    const NAME: &str = "archivist";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.settings()
+    }
+
+    fn update(&mut self, _: &mut Task<Self>) -> Result<()> {
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Saved> {
+        Saved::new(&(&self.shelves[0], rmp_serde::to_vec(&self.shelves[1])?))
+    }
+
+    fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
+        let (first, second): (_, Vec<u8>) = saved.read()?;
+        self.shelves = [first, rmp_serde::from_slice(&second)?];
+        Ok(())
+    }
+}
+
+#[test]
+fn a_path_in_a_systems_state_follows_the_game_unless_the_system_encodes_it_itself() {
+    let (folder, path) = scratch("game.save");
+    let at = |name: &str| folder.path().join(name);
+    let game = |place| {
+        let scene = Scene::text(at(place), "systems.archivist.shelves = ['shelf', 'shelf']");
+        Engine::builder(Registry::new().system::<Archivist>()).scene(scene)
+    };
+    game("old/game.toml").build().unwrap().request(Request::Save(path.clone())).unwrap();
+    let engine = game("new/game.toml").load(&path).build().unwrap();
+    let shelves = &engine.system::<Archivist>().unwrap().shelves;
+    assert_eq!(shelves.each_ref().map(Location::as_path), [at("new/shelf"), at("old/shelf")]);
+}
+
+#[test]
+fn systems_of_every_timing_learn_how_a_save_or_a_load_has_ended() {
+    let ((_folder, path), (heard, log)) = (scratch("game.save"), Log::pair());
+    let note = move |who: &str, outcome: &RequestOutcome| {
+        let kind = if matches!(outcome.request, Request::Save(_)) { "save" } else { "load" };
+        log.push(format!("{who} {kind} {}", outcome.error.as_ref().map_or("done", |_| "failed")));
+    };
+    let also = note.clone();
+    let rig = Rig::new()
+        .script::<0>(
+            |setup| setup.receives::<RequestOutcome>(),
+            move |task, _| task.events().for_each(|(_, it)| note("a", it)),
+        )
+        .script::<INPUT>(
+            |setup| setup.receives::<RequestOutcome>(),
+            move |task, _| task.events().for_each(|(_, it)| also("input", it)),
+        );
+    let mut engine = rig.build();
+    for (request, words) in [
+        (Request::Load(path.clone()), "load failed"),
+        (Request::Save(path.join("inside")), "save failed"),
+        (Request::Save(path.clone()), "save done"),
+        (Request::Load(path.clone()), "load done"),
+    ] {
+        engine.host(|host| host.request(request)).unwrap();
+        run(&mut engine, 2);
+        let mut heard = heard.take();
+        heard.sort();
+        assert_eq!(heard, [format!("a {words}"), format!("input {words}")]);
+    }
+    run(&mut rig.builder().load(&path).build().unwrap(), 2);
+    assert_eq!(heard.take(), ["input load done", "a load done"]);
 }
