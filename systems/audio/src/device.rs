@@ -13,12 +13,13 @@ use purlin_interfaces::glam::DVec3;
 use crate::card::Card;
 use crate::mixer::{Ears, Mixer, RATE, Voice};
 
+type Shared<T> = Arc<Mutex<T>>;
 type Writer = hound::WavWriter<BufWriter<File>>;
 
 /// A WAV file, and the game time that has been mixed into it.
 struct Tape {
     path: PathBuf,
-    /// `None` until the first frame, by when it is known that the file is no other of the run's.
+    /// `None` until its scene's first frame, by when it is known that the file is no other of the run's.
     writer: Option<Result<Writer>>,
     length: Time,
 }
@@ -56,7 +57,8 @@ impl Tape {
 pub(crate) struct Speakers {
     mixer: Arc<Mutex<Mixer>>,
     card: Option<Card>,
-    tape: Option<Arc<Mutex<Tape>>>,
+    /// With a mixer of its own.
+    tape: Option<(Shared<Tape>, Shared<Mixer>)>,
     scenes: u64,
 }
 
@@ -73,14 +75,13 @@ impl Module for Speakers {
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        let Some(mut tape) = self.tape.as_ref().map(|tape| tape.lock()) else { return Ok(()) };
-        let fault = tape.writer().as_ref().err().cloned();
-        fault.map_or(Ok(()), |error| Err(tape.fault(error)))
+        let Some(tape) = self.tape.as_ref().map(|(tape, _)| tape.lock()) else { return Ok(()) };
+        if let Some(Err(error)) = &tape.writer { Err(tape.fault(error.clone())) } else { Ok(()) }
     }
 
     fn stop(&mut self) -> Result<()> {
         self.card.take().map_or(Ok(()), Card::close)?;
-        let Some(mut tape) = self.tape.as_ref().map(|tape| tape.lock()) else { return Ok(()) };
+        let Some(mut tape) = self.tape.as_ref().map(|(tape, _)| tape.lock()) else { return Ok(()) };
         let flushed = tape.writer.iter_mut().flatten().try_for_each(Writer::flush);
         flushed.map_err(|error| tape.fault(error.into()))
     }
@@ -89,13 +90,15 @@ impl Module for Speakers {
 impl Speakers {
     /// The first `file` that is asked for takes the sound card's place for the rest of the run.
     pub fn output(&mut self, file: Option<PathBuf>) -> Output {
+        // The scene that asked for this one never ran.
+        self.tape.take_if(|(tape, _)| Arc::strong_count(tape) == 1 && tape.lock().writer.is_none());
         if let (Some(path), None) = (file, &self.tape) {
-            self.tape = Some(Arc::new(Mutex::new(Tape { path, writer: None, length: Time::ZERO })));
-            self.mixer = Arc::default();
+            self.tape = Some((Arc::new(Mutex::new(Tape { path, writer: None, length: Time::ZERO })), Arc::default()));
         }
         self.scenes += 1;
-        let mixer = (self.card.is_some() || self.tape.is_some()).then(|| self.mixer.clone());
-        Output { mixer, tape: self.tape.clone(), scene: self.scenes, time: None }
+        let (tape, mixer) = self.tape.clone().unzip();
+        let mixer = mixer.or_else(|| self.card.is_some().then(|| self.mixer.clone()));
+        Output { mixer, tape, scene: self.scenes, time: None }
     }
 }
 
@@ -111,8 +114,8 @@ pub(crate) struct Output {
 impl Output {
     /// Mixes the game time since the last frame into the file, if there is one.
     pub fn catch_up(&mut self, now: Time, frame: &Frame) {
-        if let (Some(before), Some(tape), Some(mixer), false) =
-            (self.time.replace(now), &self.tape, &self.mixer, frame.is_suspended)
+        if let (before, Some(tape), Some(mixer), false) =
+            (self.time.replace(now).unwrap_or(now), &self.tape, &self.mixer, frame.is_suspended)
         {
             tape.lock().extend(now - before, &mut mixer.lock());
         }

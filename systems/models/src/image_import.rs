@@ -22,6 +22,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Image> {
     image.map(Image::with_levels).ok_or_else(|| Error::new("the image has no pixels"))
 }
 
+/// What [`decode`] would make, with its smaller levels, going by the header. `None` if it would refuse it.
+pub(crate) fn decoded_bytes(bytes: &[u8]) -> Option<u64> {
+    let (width, height) =
+        image::ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?.into_dimensions().ok()?;
+    (width.max(height) <= MAX_SIDE).then(|| u64::from(width) * u64::from(height) * 4 * 4 / 3)
+}
+
 /// The decoder would fill the rest of such a JPEG with grey. Segments are skipped by their lengths,
 /// since one may hold a whole thumbnail, and anything may follow the end.
 fn is_cut_short(jpeg: &[u8]) -> bool {

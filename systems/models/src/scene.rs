@@ -31,7 +31,7 @@ pub(crate) fn read(file: &File<'_>) -> Result<Model> {
     for (at, node) in model.nodes.iter().enumerate() {
         is_shown[at] |= node.parent.is_some_and(|parent| is_shown[parent]);
     }
-    size::check(document, document.nodes().filter(|node| is_shown[placed[node.index()].node]))?;
+    size::check(file, document.nodes().filter(|node| is_shown[placed[node.index()].node]))?;
 
     for skin in document.skins() {
         let inverses: Vec<[f32; 16]> = vectors(file, skin.inverse_bind_matrices())?;

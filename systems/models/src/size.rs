@@ -4,11 +4,14 @@
 use std::collections::HashSet;
 
 use gltf::Accessor;
+use gltf::image::Source;
 use gltf::mesh::Mode;
 use purlin::{Error, Result};
 use purlin_interfaces::Part;
 
 use crate::accessor::MAX_ITEMS;
+use crate::file::{File, embedded};
+use crate::image_import::decoded_bytes;
 
 const MAX_BYTES: u64 = 4 << 30;
 
@@ -33,8 +36,17 @@ fn bytes_of_mesh(mesh: &gltf::Mesh<'_>) -> u64 {
     mesh.primitives().map(of_primitive).sum()
 }
 
+/// An image in a file of its own is a resource of its own, which the streamer's budget bounds.
+fn bytes_of_image(file: &File<'_>, image: &gltf::Image<'_>) -> Option<u64> {
+    match image.source() {
+        Source::View { view, .. } => decoded_bytes(file.view(&view).ok()?),
+        Source::Uri { uri, .. } => decoded_bytes(&embedded(uri)?.ok()?),
+    }
+}
+
 /// Refuses a model that is too large as a whole. `shown` are the nodes whose meshes are read.
-pub(crate) fn check<'a>(document: &gltf::Document, shown: impl Iterator<Item = gltf::Node<'a>>) -> Result<()> {
+pub(crate) fn check<'a>(file: &File<'_>, shown: impl Iterator<Item = gltf::Node<'a>>) -> Result<()> {
+    let document = &file.document;
     let (mut total, mut known) = (0_u64, HashSet::new());
     let mut add = |bytes: u64| {
         total = total.saturating_add(bytes);
@@ -49,6 +61,7 @@ pub(crate) fn check<'a>(document: &gltf::Document, shown: impl Iterator<Item = g
             add(bytes_of_mesh(&mesh))?;
         }
     }
+    document.images().try_for_each(|image| add(bytes_of_image(file, &image).unwrap_or(0)))?;
     let samplers = document.animations().flat_map(|clip| clip.channels()).map(|channel| channel.sampler());
     let keys = samplers.flat_map(|sampler| [sampler.input(), sampler.output()]);
     keys.chain(document.skins().filter_map(|skin| skin.inverse_bind_matrices()))

@@ -146,13 +146,18 @@ impl Body {
     pub(crate) fn check_shape<S>(&self, scale: Vec3, task: &Task<S>) -> Result<()> {
         let extent = self.extent(scale, &self.corners(task).unwrap_or_default());
         check_size(extent)?;
-        let mass = extent.max(DVec3::splat(MIN_SIZE.into())).element_product() * f64::from(self.density);
-        if self.body == Motion::Dynamic && !MASSES.contains(&mass) {
-            let (least, most) = MASSES.into_inner();
-            let message = format!("its mass is about {mass:.0e} kg, and must be from {least:e} to {most:e}");
-            return Err(Error::new(message).help("change its `density` or its `size`"));
+        self.check_mass(extent).map_err(|(error, _)| error)
+    }
+
+    /// The error comes with the nearest density that would do.
+    fn check_mass(&self, extent: DVec3) -> Result<(), (Error, f32)> {
+        let volume = extent.clamp(DVec3::splat(MIN_SIZE.into()), DVec3::splat(MAX_SIZE.into())).element_product();
+        let (mass, (least, most)) = (volume * f64::from(self.density), MASSES.into_inner());
+        if self.body != Motion::Dynamic || MASSES.contains(&mass) {
+            return Ok(());
         }
-        Ok(())
+        let message = format!("its mass is about {mass:.0e} kg, and must be from {least:e} to {most:e}");
+        Err((Error::new(message).help("change its `density` or its `size`"), (mass.clamp(least, most) / volume) as f32))
     }
 
     /// The size of the box around its shape and its own middle. `points` are those of a free form.
@@ -201,13 +206,18 @@ impl Body {
                 cuboid()
             }),
         };
+        let extent = shape.shape.compute_local_aabb().extents().as_dvec3();
+        let density = self.check_mass(extent).err().map_or(self.density, |(error, density)| {
+            task.warn(error.context(format!("{} is given another density", task.describe(id))));
+            density
+        });
         let meets = self.ignores.iter().fold(u32::MAX, |meets, layer| meets & !(1 << layer));
         let groups = InteractionGroups::all()
             .with_memberships(Group::from_bits_retain(1 << self.layer))
             .with_filter(Group::from_bits_retain(meets));
         let all_that_moves = ActiveCollisionTypes::all() - ActiveCollisionTypes::FIXED_FIXED;
         shape
-            .density(self.density)
+            .density(density)
             .friction(self.friction)
             .restitution(self.restitution)
             .sensor(self.sensor)

@@ -319,7 +319,7 @@ impl World {
             task.send(first, Impact::new(second, point, *speed));
             task.send(second, Impact::new(first, point, *speed));
         }
-        self.impacts += self.hits.drain(..).count() as u64;
+        self.impacts = self.impacts.saturating_add(self.hits.drain(..).count() as u64);
         let mut crossings = std::mem::take(&mut self.crossings);
         crossings.drain(..).for_each(|(bodies, began)| self.cross(bodies.map(|body| self.owner(body)), began, task));
         self.crossings = crossings;
@@ -362,7 +362,7 @@ impl World {
                 self.in_world(self.rapier.bodies[joint.body1()].position().transform_point(joint.data.local_anchor1()));
             task.send(self.owner(joint.body1()), JointBroken::new(self.owner(joint.body2()), point));
             self.broken.push(handle);
-            self.joints_broken += 1;
+            self.joints_broken = self.joints_broken.saturating_add(1);
             false
         });
         self.breakable = breakable;
@@ -376,7 +376,7 @@ impl World {
     /// median, so that one body that falls off the world does not take the origin along.
     pub fn follow(&mut self, focus: Option<DVec3>, task: &Task<Physics>) {
         let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
-        if offset.abs().max_element() > REACH {
+        if offset.is_finite() && offset.abs().max_element() > REACH {
             let shift = (offset / REACH).round() * REACH;
             (self.origin, self.has_changed) = (self.origin + shift, true);
             self.characters.wake_all();

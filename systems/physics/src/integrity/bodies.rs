@@ -111,7 +111,13 @@ pub(super) struct Mesh {
     bvh: Tree,
     vertices: Vec<Vec3>,
     pub indices: Vec<[u32; 3]>,
-    pseudo_normals: Option<IgnoredAny>,
+    pseudo_normals: Option<Normals>,
+}
+
+#[derive(Deserialize)]
+struct Normals {
+    vertices_pseudo_normal: Vec<IgnoredAny>,
+    edges_pseudo_normal: Vec<IgnoredAny>,
 }
 
 fn is_within_reach(point: &Vec3) -> bool {
@@ -151,7 +157,10 @@ impl Shape {
             Self::ConvexPolyhedron(hull) => hull.is_whole(),
             Self::TriMesh(mesh) => {
                 mesh.vertices.iter().all(is_within_reach)
-                    && mesh.pseudo_normals.is_none()
+                    && mesh.pseudo_normals.iter().all(|normals| {
+                        [normals.vertices_pseudo_normal.len(), normals.edges_pseudo_normal.len()]
+                            == [mesh.vertices.len(), mesh.indices.len()]
+                    })
                     && !mesh.indices.is_empty()
                     && are_below(mesh.indices.as_flattened(), mesh.vertices.len())
                     && mesh.bvh.check().is_some()

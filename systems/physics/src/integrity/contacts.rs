@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use purlin::prelude::*;
+use serde::de::IgnoredAny;
 
 use super::Tables;
 use super::bodies::{Kind, Shape};
@@ -18,11 +19,10 @@ const BUCKET_SHIFT: u32 = 22;
 /// Marks a contact as new.
 const NEW: u32 = 1 << 31;
 
+/// Its pairs may name colliders that are gone, and rapier looks each of those up with a check.
 #[derive(Deserialize)]
 pub(super) struct BroadPhase {
     tree: Tree,
-    pairs: Vec<([Handle; 2], u32)>,
-    pair_adjacency: Coarena<Vec<Handle>>,
     prev_updated_leaves: Vec<u32>,
     pending_set_aabb: Vec<Handle>,
 }
@@ -30,7 +30,7 @@ pub(super) struct BroadPhase {
 #[derive(Deserialize)]
 pub(super) struct NarrowPhase {
     pub contact_graph: InteractionGraph<Pair>,
-    intersection_graph: InteractionGraph<serde::de::IgnoredAny>,
+    intersection_graph: InteractionGraph<IgnoredAny>,
     graph_indices: Coarena<Nodes>,
     body_solver_color_masks: Vec<u128>,
     pair_solver_hints: Vec<u16>,
@@ -78,13 +78,8 @@ enum Workspace {
 
 #[derive(Deserialize)]
 struct Manifold {
-    points: Vec<Point>,
+    points: Vec<IgnoredAny>,
     data: ManifoldData,
-}
-
-#[derive(Deserialize)]
-struct Point {
-    dist: f32,
 }
 
 #[derive(Deserialize)]
@@ -141,10 +136,7 @@ impl Tables {
         broad.tree.check()?;
         holds!(broad.tree.leaves().all(|leaf| colliders.at(leaf).is_some()));
         holds!(broad.prev_updated_leaves.iter().all(|&leaf| (leaf as usize) < colliders.capacity()));
-        holds!(broad.pending_set_aabb.iter().all(|handle| (handle.index as usize) < colliders.capacity()));
-        holds!(broad.pairs.iter().all(|(pair, _)| pair[0] != pair[1] && self.parents_of(*pair).is_some()));
-        let lists = broad.pair_adjacency.entries(colliders, Vec::is_empty)?;
-        lists.iter().flat_map(|(_, others)| *others).all(|&other| colliders.get(other).is_some()).then_some(())
+        broad.pending_set_aabb.iter().all(|handle| (handle.index as usize) < colliders.capacity()).then_some(())
     }
 
     pub(super) fn check_contacts(&self) -> Option<()> {
@@ -179,17 +171,11 @@ impl Tables {
             });
         match &rigid.workspace {
             Some(Workspace::TriMeshShapeContactManifoldsWorkspace { interferences }) => {
-                holds!(
-                    interferences.len() == rigid.manifolds.len()
-                        && interferences.is_sorted()
-                        && are_distinct(interferences)
-                );
+                holds!(interferences.len() == rigid.manifolds.len());
                 holds!(interferences.iter().all(|&triangle| Some(triangle as usize) < triangles));
             }
             None => holds!(rigid.manifolds.len() <= usize::from(triangles.is_none())),
         }
-        let mut points = rigid.manifolds.iter().chain(&rigid.solver_clusters).flat_map(|manifold| &manifold.points);
-        holds!(points.all(|point| !point.dist.is_nan()));
         for Manifold { points, data } in
             rigid.solved().iter().filter(|manifold| !manifold.data.solver_contacts.is_empty())
         {
