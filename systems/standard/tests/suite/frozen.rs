@@ -1,4 +1,4 @@
-//! Saves and recordings from the first release, which hold the standard systems' private state.
+//! Saves and recordings of each version, which hold the standard systems' private state.
 //!
 //! What a save holds must come back exactly. What follows from it is compared within a tolerance,
 //! since a later release, or portable arithmetic, may round otherwise.
@@ -23,13 +23,24 @@ struct Frozen {
 }
 
 impl Frozen {
+    fn all() -> impl Iterator<Item = Self> {
+        [1, 2].into_iter().flat_map(|version| SCENES.map(|name| Self::of(version, name)))
+    }
+
     fn new(name: &'static str) -> Self {
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1-game");
+        Self::of(1, name)
+    }
+
+    fn of(version: u32, name: &'static str) -> Self {
+        let [first, fixtures] = [1, version]
+            .map(|version| Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/v{version}-game")));
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join("baked")).unwrap();
         let own = ["toml", "save", "recording"].map(|extension| format!("{name}.{extension}"));
         for file in own.iter().map(String::as_str).chain(["yard.map", "road.changes", "baked/world.pack"]) {
-            std::fs::copy(fixtures.join(file), folder.path().join(file)).unwrap();
+            // The scenes and the world are the same for each version.
+            let source = if fixtures.join(file).exists() { &fixtures } else { &first };
+            std::fs::copy(source.join(file), folder.path().join(file)).unwrap();
         }
         let reports = std::fs::read(fixtures.join(format!("{name}.json"))).unwrap();
         let mut reports: Json = serde_json::from_slice(&reports).unwrap();
@@ -90,7 +101,7 @@ fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
 
 #[test]
 fn each_save_opens_whole_and_runs_on_as_the_release_did() {
-    for frozen in SCENES.map(Frozen::new) {
+    for frozen in Frozen::all() {
         let mut trial = frozen.load();
         assert_matches(&mut trial, &frozen.cut, 0.0);
         trial.run(frozen.clocks_after_the_save());
@@ -101,7 +112,7 @@ fn each_save_opens_whole_and_runs_on_as_the_release_did() {
 
 #[test]
 fn each_recording_plays_to_its_end() {
-    for frozen in SCENES.map(Frozen::new) {
+    for frozen in Frozen::all() {
         std::fs::remove_file(frozen.folder.path().join("road.changes")).unwrap();
         let mut engine = frozen.builder().replay(frozen.file("recording")).build().unwrap();
         while engine.is_running() {

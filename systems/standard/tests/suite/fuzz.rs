@@ -8,6 +8,7 @@ use purlin::{EngineBuilder, Key, Rng, WindowEvent};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::mutate;
+use crate::random_game::RandomGame;
 use crate::support::*;
 
 /// Writes each damaged file to `path` and has `read` take it. One that fails the test is kept.
@@ -54,7 +55,7 @@ fn scene_in(folder: &Path, name: &str) -> EngineBuilder {
 
 const MAP: &str = "type octile\nheight 3\nwidth 4\nmap\n....\n.@T.\n....\n";
 
-/// Links, children, tasks in flight, events, edits and input. It has no physics, whose state is rapier's to read.
+/// Links, children, tasks in flight, events, edits and input. Physics has a test of its own.
 const GAME: &str = r#"
 variables.x = 1
 systems.routing = { map = "town.map", every = 4 }
@@ -127,9 +128,40 @@ fn saves() {
         if rng.chance(0.05) {
             mutate::bytes(&mut packed, rng);
         }
-        [&whole[..12], &crc32fast::hash(&packed).to_le_bytes(), &packed].concat()
+        sealed(&whole, &packed)
     };
     fuzz(&path, damage, || play(scene_in(folder.path(), "game.toml").load(&path)));
+}
+
+/// A save with the header of `whole`, and another body.
+fn sealed(whole: &[u8], packed: &[u8]) -> Vec<u8> {
+    [&whole[..12], &crc32fast::hash(packed).to_le_bytes(), packed].concat()
+}
+
+#[test]
+fn physics_in_saves() {
+    // All play from one scene file, which a save's objects and state replace.
+    let game = RandomGame::new(0);
+    let path = game.folder.path().join("physics.save");
+    let saves = [(0, 20), (1, 45), (2, 70), (3, 200), (4, 9), (5, 120)].map(|(seed, clocks)| {
+        let played = RandomGame::new(seed);
+        played.builder().clocks(clocks).save(&path).run().unwrap();
+        std::fs::read(&path).unwrap()
+    });
+    let damage = |rng: &mut Rng| {
+        let whole = &saves[rng.below(saves.len())];
+        let mut body = mutate::decode(&lz4_flex::decompress_size_prepended(&whole[16..]).unwrap()).unwrap();
+        mutate::each_leaf(&mut body, &mut |leaf| {
+            let is_physics = |bytes: &&mut Vec<u8>| bytes.windows(12).any(|found| found == b"narrow_phase");
+            if let Some(state) =
+                if let rmpv::Value::Binary(bytes) = leaf { Some(bytes) } else { None }.filter(is_physics)
+            {
+                *state = some_times(state.clone(), rng, mutate::tables);
+            }
+        });
+        sealed(whole, &lz4_flex::compress_prepend_size(&mutate::encode(&body)))
+    };
+    fuzz(&path, damage, || play(game.builder().load(&path)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Input and the camera.
 
-use purlin::{Key, MouseButton, WindowEvent};
-use purlin_interfaces::{ButtonInput, Click, KeyInput, Position, Viewpoint};
+use purlin::{Key, MouseButton, Trial, WindowEvent};
+use purlin_interfaces::{Actions, ButtonInput, Click, KeyInput, Position, Viewpoint};
 
 use crate::support::*;
 
@@ -190,4 +190,25 @@ fn a_flying_camera_follows_keys_and_a_captured_mouse_and_a_following_one_stays_b
 
     let scene = "[[objects]]\nname = 'car'\ngeometry = { position = [0, 0, 7], rotation = [0, 90, 0] }\n[[objects]]\ncamera = { kind = 'follow', follow = 'car', yaw = 0, pitch = 0 }";
     assert!(eye(&engine(scene).build().unwrap()).position.distance(DVec3::new(10.0, 0.0, 7.0)) < 1e-3);
+}
+
+#[test]
+fn a_load_lets_go_of_what_the_devices_held_and_leaves_what_the_host_has_posted() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut posted) = (folder.path().join("game.save"), Actions::default());
+    posted.set(0, "duck", 1.0);
+    let game = || engine("systems.input.actions.jump = ['Space']");
+    // When the host posts: some clocks before the save, just before it, just after the load, or never.
+    for (is_held, when) in [(false, 0), (false, 1), (true, 1), (false, 2), (true, 2), (true, 3)] {
+        let post_at = |trial: &mut Trial, now| _ = (now == when).then(|| trial.post(ObjectId::SCENE, posted.clone()));
+        let mut trial = Trial::of(game());
+        trial.inject(WindowEvent::Key(Key::Space, is_held));
+        post_at(&mut trial, 0);
+        post_at(trial.run(3), 1);
+        trial.request(Request::Save(path.clone())).unwrap();
+        let mut trial = Trial::of(game().load(&path));
+        post_at(&mut trial, 2);
+        let expected = if when == 3 { Actions::default() } else { posted.clone() };
+        assert_eq!(trial.run(2).get(ObjectId::SCENE), Some(&expected), "{is_held} {when}");
+    }
 }

@@ -73,6 +73,38 @@ pub fn message(encoded: &mut Vec<u8>, rng: &mut Rng) {
     }
 }
 
+pub fn each_leaf(tree: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+    match tree {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_leaf(item, visit)),
+        Value::Map(entries) => entries.iter_mut().for_each(|(_, value)| each_leaf(value, visit)),
+        leaf => visit(leaf),
+    }
+}
+
+/// As [`message`], for tables that point into each other: any number is as likely as another to change,
+/// and an index often becomes one that could be right.
+pub fn tables(encoded: &mut Vec<u8>, rng: &mut Rng) {
+    let Some(mut tree) = decode(encoded).filter(|_| rng.chance(0.8)) else { return message(encoded, rng) };
+    let is_float = rng.chance(0.35);
+    let is_wanted = |leaf: &Value| matches!(leaf, Value::F32(_) | Value::F64(_)) == is_float;
+    let mut count = 0;
+    each_leaf(&mut tree, &mut |leaf| count += usize::from(is_wanted(leaf)));
+    let mut left = rng.below(count.max(1));
+    each_leaf(&mut tree, &mut |leaf| {
+        if is_wanted(leaf) {
+            match leaf.as_u64() {
+                _ if left != 0 => {}
+                Some(index) if rng.chance(0.7) => {
+                    *leaf = pick(&[index ^ 1, index ^ 1 << rng.below(32), rng.below(16) as u64], rng).into()
+                }
+                _ => value(leaf, rng),
+            }
+            left = left.wrapping_sub(1);
+        }
+    });
+    *encoded = encode(&tree);
+}
+
 fn value(tree: &mut Value, rng: &mut Rng) {
     let at = |len: usize, rng: &mut Rng| (len > 0 && rng.chance(0.93)).then(|| rng.below(len));
     match tree {
