@@ -2,8 +2,8 @@
 
 use purlin::prelude::*;
 use purlin::{Key, Trial};
-use purlin_interfaces::Teleport;
 use purlin_interfaces::glam::DVec3;
+use purlin_interfaces::{Overlay, Teleport};
 
 use crate::health::{Damage, Health};
 use crate::referee::Score;
@@ -58,4 +58,23 @@ fn the_menu_saves_a_game_and_loads_it_as_it_was() {
     assert_ne!(score(&trial), saved.2);
     tap(&mut trial, &[Key::Escape, Key::Down, Key::Down, Key::Enter]);
     assert_eq!(((trial.clock(), trial.state_hash(), score(&trial)), trial.warnings()), (saved, vec![]));
+}
+
+#[test]
+fn the_hud_says_how_a_save_or_a_load_has_ended_for_a_while() {
+    let (folder, mut trial) = (tempfile::tempdir().unwrap(), game(|scene| scene));
+    let shown = |trial: &mut Trial| {
+        trial.run(2).host(|host| format!("{:?}", host.iter::<&Overlay>().collect::<Vec<_>>())).unwrap()
+    };
+    let (good, bad) = (folder.path().join("arena.save"), folder.path().join("no/arena.save"));
+    for (request, words) in [
+        (Request::Save(bad.clone()), "Save failed"),
+        (Request::Save(good.clone()), "Saved"),
+        (Request::Load(bad), "Load failed"),
+        (Request::Load(good), "Loaded"),
+    ] {
+        trial.host(|host| host.request(request)).unwrap();
+        assert!(shown(&mut trial).contains(words), "{words}");
+    }
+    assert!(!shown(trial.run(200)).contains("Loaded"));
 }
