@@ -83,6 +83,11 @@ impl PartialEq for Origin {
 }
 
 impl Origin {
+    /// As `scene.toml:12`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source.path.display(), self.line())
+    }
+
     pub fn line(&self) -> usize {
         self.source.text.as_bytes()[..self.span.start as usize].iter().filter(|&&byte| byte == b'\n').count() + 1
     }

@@ -57,6 +57,16 @@ impl Warnings {
         }
     }
 
+    /// As [`warn_of`](Self::warn_of), for a message that is expensive to make.
+    #[track_caller]
+    pub fn warn_lazily(&self, subject: &str, message: impl FnOnce() -> String) {
+        let kind = (Location::caller(), subject.into());
+        let has_room = self.0.lock().counts.get(&kind).is_none_or(|&count| count <= KEPT_OF_A_KIND);
+        if has_room {
+            self.warn_of(subject, message());
+        }
+    }
+
     /// For the answer to something that the user has just done, such as a save. It is given every
     /// time, and the oldest of its kind make room.
     #[track_caller]

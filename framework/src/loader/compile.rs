@@ -6,11 +6,12 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::Document;
+use super::definitions::unnamed_id;
 use crate::data::{Data, Found, Kind};
 use crate::error::{Error, Faults, Origin, Result};
 use crate::state::{MAX_OBJECTS, Outbox};
 use crate::system::Catalog;
-use crate::{IdMap, ObjectId, random};
+use crate::{IdMap, ObjectId};
 
 pub(super) struct Compiled {
     pub objects: Outbox,
@@ -87,10 +88,9 @@ impl Compiler<'_> {
             }),
             (None, count) => {
                 let template = Arc::new(self.catalog.compile(&object, &mut self.out.found)?);
-                let key = random::key_of("unnamed");
                 for _ in 0..count.unwrap_or(1) {
                     self.unnamed += 1;
-                    self.out.objects.create(ObjectId::derived(key, self.unnamed), Some(&template), &self.catalog.types);
+                    self.out.objects.create(unnamed_id(self.unnamed), Some(&template), &self.catalog.types);
                 }
                 Ok(())
             }
@@ -103,7 +103,7 @@ impl Compiler<'_> {
             let place = first
                 .as_ref()
                 .filter(|_| self.out.faults.wants_help())
-                .map(|first| format!("the other is at {}:{}", first.source.path.display(), first.line()));
+                .map(|first| format!("the other is at {}", first.place()));
             return Err(Error::new(format!("two objects are both called `{name}`"))
                 .help(place.unwrap_or("rename one of them".into()))
                 .at(&origin));

@@ -66,6 +66,16 @@ impl Files {
         self.known.iter().cloned().chain(used).map(|path| path.as_path().into())
     }
 
+    /// What the importers say of those that have loaded, each with the place that names the file.
+    pub(super) fn take_warnings(&self) -> impl Iterator<Item = String> {
+        self.files.iter().flat_map(|File { named, loading }| {
+            loading.iter().flat_map(|loading| loading.take_warnings()).map(|warning| match &named.origin {
+                Some(origin) => format!("{warning}\n  --> {}", origin.place()),
+                None => warning,
+            })
+        })
+    }
+
     /// The share of the files that have arrived.
     pub(super) fn progress(&self) -> f32 {
         let ready =

@@ -144,6 +144,7 @@ impl Load {
         let assets = self.files.wait(|error| {
             if platform.is_checking() { started.faults.add(error) } else { platform.warn(error.to_string()) }
         });
+        self.files.take_warnings().for_each(|warning| platform.warn(warning));
         started.catalog.assets.get_or_init(|| assets);
         let StartedScene { catalog, mut systems, host, outputs, absent, mut faults, .. } = *started;
         let edges =

@@ -5,6 +5,7 @@
 //! importers' threads. A restart repeats the middle two, and so reads no file.
 
 mod compile;
+mod definitions;
 mod document;
 mod export;
 mod files;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 
 use super::Document;
+use super::definitions::definitions_in;
 use crate::data::{Data, Found};
 use crate::error::{Error, ErrorKind, Fault, Faults, Result};
 use crate::files::Output;
@@ -71,7 +72,7 @@ pub(super) struct Starter<'a> {
 
 impl Loader {
     /// Faults are collected and not returned, so that those of the objects are reported with them.
-    pub(super) fn start(&mut self, document: &Document) -> Result<StartedScene> {
+    pub(super) fn start(&mut self, document: &Arc<Document>) -> Result<StartedScene> {
         let mut faults = document.faults.clone();
         for (path, origin) in &document.modules {
             if faults.check(self.link(path).map_err(|error| error.at(origin))).is_none() {
@@ -111,6 +112,7 @@ impl Loader {
                 .collect(),
             registered: self.registry.names().collect(),
             prefabs: fold_prefabs(&document.prefabs, &mut faults),
+            definition_of: definitions_in(document.clone()),
             assets: OnceLock::new(),
             shapes: Shapes::default(),
             root: self.root.clone(),

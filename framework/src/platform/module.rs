@@ -120,4 +120,9 @@ pub trait Loading: Send {
     fn uses(&self) -> Vec<AssetPath> {
         Vec::new()
     }
+
+    /// Once it has loaded: what was left out of it or mended, for the user. Each is handed out once.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

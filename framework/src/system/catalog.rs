@@ -12,9 +12,8 @@ use smol_str::SmolStr;
 
 use super::prefab::{Prefab, inherit};
 use super::{Shapes, SystemEntry};
-use crate::AssetPath;
 use crate::data::{Data, Entry, Found, Kind as DataKind};
-use crate::error::{Error, Faults, Result, nearest};
+use crate::error::{Error, Faults, Origin, Result, nearest};
 use crate::platform::Asset;
 use crate::request::Edit;
 use crate::root::Root;
@@ -23,6 +22,7 @@ use crate::state::{
 };
 use crate::warnings::Warnings;
 use crate::watchdog::Pulses;
+use crate::{AssetPath, ObjectId};
 
 /// The keys of an object that are not names of systems.
 pub(crate) const RESERVED_KEYS: [&str; 7] = ["name", "prefab", "values", "tags", "children", "count", "remove"];
@@ -77,6 +77,9 @@ impl FirstValues<'_> {
     }
 }
 
+/// Gives the table that an object was made from, if it is one of the scene's own.
+pub(crate) type DefinitionOf = Arc<dyn Fn(ObjectId) -> Option<Data> + Send + Sync>;
+
 #[derive(Clone)]
 pub(crate) struct Catalog {
     pub types: Arc<Types>,
@@ -90,6 +93,7 @@ pub(crate) struct Catalog {
     pub failed: Vec<SystemEntry>,
     pub registered: Vec<&'static str>,
     pub prefabs: BTreeMap<String, Prefab>,
+    pub definition_of: DefinitionOf,
     /// Set once, when the scene's files have loaded.
     pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
     pub shapes: Shapes,
@@ -113,6 +117,14 @@ impl Catalog {
     /// Those of the systems, and last the host's.
     pub fn accesses(&self, host: &Arc<Access>) -> Vec<Arc<Access>> {
         self.systems.iter().map(|(_, access)| access).chain([host]).cloned().collect()
+    }
+
+    /// Where one of the scene's objects has a setting, or else the system's table, or else itself.
+    pub fn origin_of(&self, id: ObjectId, system: &str, setting: &str) -> Option<Origin> {
+        let definition = self.fold((self.definition_of)(id)?).ok()?;
+        let table = definition.get(system);
+        let nearest_first = [table.and_then(|table| table.get(setting)), table, Some(&definition)];
+        nearest_first.into_iter().flatten().find_map(|data| data.origin.clone())
     }
 
     pub fn warn_of_edit(&self, source: SystemIndex, edit: &Edit, error: &Error) {

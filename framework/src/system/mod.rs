@@ -21,7 +21,7 @@ mod write;
 
 pub use bundle::Bundle;
 pub use catalog::FirstValues;
-pub(crate) use catalog::{Catalog, RESERVED_KEYS};
+pub(crate) use catalog::{Catalog, DefinitionOf, RESERVED_KEYS};
 pub use definition::ObjectDef;
 pub use each::{AllObjects, Loop, OwnObjects};
 pub use frame::{Frame, Insight, Stretch};

@@ -262,6 +262,21 @@ impl<'a, S> Task<'a, S> {
         let name = context.access.name;
         context.catalog.warnings.warn_of(name, format!("system `{name}`: {message}"));
     }
+
+    /// As [`warn`](Self::warn), for a `setting` of an object that this system cannot carry out. The
+    /// warning names the object and, if that is one of the scene's own, the file and line.
+    ///
+    #[doc = example!()]
+    /// task.warn_about(hero, "left", "it has more armour than it can carry");
+    #[doc = end!()]
+    #[track_caller]
+    pub fn warn_about(&self, id: ObjectId, setting: &str, message: impl std::fmt::Display) {
+        let (catalog, name) = (&self.view.context.catalog, self.view.context.access.name);
+        catalog.warnings.warn_lazily(name, || {
+            let place = catalog.origin_of(id, name, setting).map(|origin| format!("\n  --> {}", origin.place()));
+            format!("system `{name}`: {}: {message}{}", self.describe(id), place.unwrap_or_default())
+        });
+    }
 }
 
 impl<S: System> Task<'_, S> {

@@ -21,6 +21,8 @@ pub struct Imported {
     pub bytes: usize,
     /// What `purlin inspect` says of it.
     pub facts: Vec<(&'static str, u64)>,
+    /// What was left out of it or mended.
+    pub warnings: Vec<String>,
 }
 
 impl Imported {
@@ -32,13 +34,20 @@ impl Imported {
             let _ = purlin::share_asset::<T>();
         }
         share(&resource);
-        Self { asset: Arc::new(resource), bytes, facts: Vec::new() }
+        Self { asset: Arc::new(resource), bytes, facts: Vec::new(), warnings: Vec::new() }
     }
 
     /// Adds facts.
     #[must_use]
     pub fn with_facts(mut self, facts: impl IntoIterator<Item = (&'static str, u64)>) -> Self {
         self.facts.extend(facts);
+        self
+    }
+
+    /// Adds warnings. The user is shown each after the file's name.
+    #[must_use]
+    pub fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
+        self.warnings.extend(warnings);
         self
     }
 }
@@ -180,6 +189,7 @@ impl<T: Send + Sync + 'static> Handle<T> {
             Error::new(format!("{} is no {kind}", self.path))
         };
         purlin::share_asset::<T>()?;
+        self.claim.take_warnings().into_iter().for_each(|warning| task.warn(warning));
         self.claim.get(Tier::Ram)?.map(|asset| asset.downcast().map_err(wrong_kind)).transpose()
     }
 }

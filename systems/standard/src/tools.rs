@@ -78,7 +78,11 @@ pub(crate) fn inspect(registry: Registry, file: &Path, as_json: bool) -> Result<
         (b"PURLINPK", _) | (_, "pack") => purlin_streamer::pack_facts(file)?,
         _ if file.is_dir() => purlin_streamer::pack_facts(file)?,
         (b"PURLINRC", _) | (_, "recording") => purlin::recording_facts(file)?,
-        _ => Importers::new(registry)?.facts(&AssetPath::new(file))?,
+        _ => {
+            let (importers, path) = (Importers::new(registry)?, AssetPath::new(file));
+            importers.take_warnings(&path)?.iter().for_each(|warning| eprintln!("warning: {warning}"));
+            importers.facts(&path)?
+        }
     };
     let text = if as_json {
         serde_json::to_string_pretty(&facts.into_iter().collect::<std::collections::BTreeMap<_, _>>())?

@@ -67,6 +67,14 @@ impl Importers {
         Ok(self.wait(path)?.1.facts())
     }
 
+    /// What a file's importer has left out or mended. Each is handed out once.
+    ///
+    /// # Errors
+    /// If it does not load.
+    pub fn take_warnings(&self, path: &AssetPath) -> Result<Vec<String>> {
+        Ok(self.wait(path)?.1.take_warnings())
+    }
+
     /// The file, and those that it uses.
     pub(crate) fn files_of(&self, path: &AssetPath) -> Result<Vec<AssetPath>> {
         Ok([path.clone()].into_iter().chain(self.wait(path)?.1.uses()).collect())

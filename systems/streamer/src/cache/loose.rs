@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use purlin::{Asset, AssetPath, Error, Result};
 use purlin_interfaces::{Image, Import, Imported, Model, Piece, Tier};
 
@@ -44,7 +45,8 @@ impl Cache {
                 .help("a system starts an importer by asking for its module or service")
         })?;
         let importing = Importing { cache: self, path, job, may_nest };
-        let Imported { asset, bytes, facts, .. } = importer(self.read_file(path)?, &importing)?;
+        let Imported { asset, bytes, facts, warnings, .. } = importer(self.read_file(path)?, &importing)?;
+        let warnings = Mutex::new(warnings.into_iter().map(|warning| format!("{path}: {warning}")).collect());
 
         let (pieces, mut state) = (pieces_of(&asset), self.state.lock());
         let known: Vec<_> = pieces.iter().flatten().map(|piece| state.in_ram.get(piece.address() as u64)).collect();
@@ -58,7 +60,7 @@ impl Cache {
             })
         };
         let pieces = pieces.map(|pieces| pieces.into_iter().zip(known).map(&mut share).collect());
-        Ok(Resident { asset, facts, pieces, version: job.version, _charge: charge })
+        Ok(Resident { asset, facts, warnings, pieces, version: job.version, _charge: charge })
     }
 
     fn read_file(&self, path: &AssetPath) -> Result<Vec<u8>> {

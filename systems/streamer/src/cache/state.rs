@@ -32,6 +32,8 @@ pub(super) struct Shared {
 pub(super) struct Resident {
     pub asset: Asset,
     pub facts: Vec<(&'static str, u64)>,
+    /// Those that nobody has taken yet.
+    pub warnings: parking_lot::Mutex<Vec<String>>,
     /// `None` for what is never uploaded.
     pub pieces: Option<Vec<Arc<Shared>>>,
     pub version: u32,

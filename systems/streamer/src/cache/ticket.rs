@@ -80,6 +80,11 @@ impl Loading for Ticket {
     fn uses(&self) -> Vec<AssetPath> {
         self.cache.state.lock().entries[&self.key].uses.clone()
     }
+
+    fn take_warnings(&self) -> Vec<String> {
+        let state = self.cache.state.lock();
+        state.entries[&self.key].ram.as_ref().map(|ram| std::mem::take(&mut *ram.warnings.lock())).unwrap_or_default()
+    }
 }
 
 impl Claim for Ticket {
