@@ -8,6 +8,7 @@ mod animation;
 mod bulk;
 mod image;
 mod input;
+mod joint;
 mod material;
 mod model;
 mod motion;
@@ -19,6 +20,7 @@ mod route;
 mod shape;
 mod sound;
 mod upload;
+mod vehicle;
 mod view;
 mod world;
 
@@ -28,9 +30,13 @@ pub use bulk::{Buffers, Burst, Line, Lines, Sprite, Sprites, Triangles, Vertex, 
 pub use glam;
 pub use image::{Encoding, Image};
 pub use input::{ButtonInput, Click, Heading, KeyInput, PointerInput, WheelInput};
+pub use joint::{Join, Joint, JointKind, Motor, SetMotor, Unjoin};
 pub use material::{Alpha, Light, LightKind, Material, Texture, Wrap};
 pub use model::{Local, Mesh, Model, ModelImport, Morph, Node, Part, Primitive};
-pub use motion::{Gravity, Grounded, Impact, Impulse, JointBroken, Jump, Overlap, Stride, Velocity};
+pub use motion::{
+    AngularImpulse, AngularVelocity, Contact, ContactPhase, Force, Gravity, Grounded, Impact, Impulse, ImpulseAt,
+    JointBroken, Jump, Overlap, Stride, Torque, Velocity,
+};
 pub use overlay::{Chosen, Overlay, Pressed, Shield, Widget, WidgetKind};
 pub use placement::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
 pub use queries::{Bodies, Filter, Hit, Probe};
@@ -39,6 +45,7 @@ pub use route::{Directions, Route};
 pub use shape::Shape;
 pub use sound::{PlaySound, StopSound, Tone};
 pub use upload::{Adapter, Piece, Scenery, Sight, Upload, Uploader};
+pub use vehicle::{Driving, WheelPose, Wheels};
 pub use view::Viewpoint;
 pub use world::{Arrived, Gate, Holding, Holdings, Outlook, Predictor};
 
@@ -54,6 +61,10 @@ pub fn register(registry: purlin::Registry) -> purlin::Registry {
         .value::<LocalScale>()
         .value::<Parent>()
         .value::<Velocity>()
+        .value::<AngularVelocity>()
+        .value::<Force>()
+        .value::<Torque>()
+        .value::<Driving>()
         .value::<Gravity>()
         .value::<Route>()
         .value::<Directions>()

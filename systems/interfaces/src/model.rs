@@ -91,6 +91,8 @@ impl Model {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Node {
+    /// What a clip from another file knows it by. It may be empty.
+    pub name: String,
     /// An earlier node.
     pub parent: Option<usize>,
     /// Where it is when no clip moves it.

@@ -7,6 +7,9 @@ use purlin::prelude::*;
 
 use crate::Mesh;
 
+/// Of the round shapes.
+const SIDES: u32 = 24;
+
 /// A built-in shape to draw. Each fills a cube of side 1 about the origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +23,8 @@ pub enum Shape {
     Capsule,
     /// An arrowhead of four triangles that points along −Z, for crowds.
     Dart,
+    /// It stands along Y.
+    Cylinder,
 }
 
 impl Shape {
@@ -29,6 +34,7 @@ impl Shape {
             Self::Cuboid => cuboid(),
             Self::Ball => rounded(0.0),
             Self::Capsule => rounded(0.5),
+            Self::Cylinder => cylinder(),
             Self::Dart => Mesh {
                 positions: [[0.0, -0.5, -0.5], [-0.5, -0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.5, 0.3]]
                     .map(Vec3::from)
@@ -56,10 +62,30 @@ fn cuboid() -> Mesh {
     mesh
 }
 
+fn cylinder() -> Mesh {
+    // Each ring's radius and height, and how far its normals point up: the top, the side and the bottom.
+    let bands = [[(0.0, 0.5), (0.5, 0.5)], [(0.5, 0.5), (0.5, -0.5)], [(0.5, -0.5), (0.0, -0.5)]];
+    let mut mesh = Mesh::default();
+    for (rings, up) in bands.into_iter().zip([1.0_f32, 0.0, -1.0]) {
+        for here in (0..SIDES).map(|side| mesh.positions.len() as u32 + side) {
+            let below = here + SIDES + 1;
+            mesh.indices.extend([here, below, below + 1, here, below + 1, here + 1]);
+        }
+        for ((radius, height), side) in rings.into_iter().flat_map(|ring| (0..=SIDES).map(move |side| (ring, side))) {
+            let share = side as f32 / SIDES as f32;
+            let around = Vec2::from_angle(share * TAU);
+            let (out, on_cap) = (Vec3::new(around.y, 0.0, around.x), Vec2::new(around.y, around.x * up) * radius + 0.5);
+            mesh.positions.push(out * radius + Vec3::Y * height);
+            mesh.normals.push(if up == 0.0 { out } else { Vec3::Y * up });
+            mesh.uvs.push(if up == 0.0 { Vec2::new(share, 0.5 - height) } else { on_cap });
+        }
+    }
+    mesh
+}
+
 /// Two half balls, with a straight stretch of `waist` between them.
 fn rounded(waist: f32) -> Mesh {
     const HALF: u32 = 7;
-    const SIDES: u32 = 24;
     let (mut mesh, squash) = (Mesh::default(), Vec3::new(1.0, 1.0 - waist, 1.0));
     let doubled = u32::from(waist > 0.0);
     let rings = 2 * HALF + doubled;

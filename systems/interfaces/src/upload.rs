@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use glam::{DVec3, Vec3};
-use purlin::{Asset, Service};
+use purlin::{Asset, Error, Service};
 
 use crate::{Image, Mesh, Model};
 
@@ -63,6 +63,11 @@ pub trait Upload: Send {
     /// Sends at most `allowance` bytes, though at least one row or vertex, and takes them off it.
     /// Returns the piece as the GPU holds it, once all is sent.
     fn send(&mut self, allowance: &mut u64) -> Option<Asset>;
+
+    /// Why the GPU has made no room for the piece, if it has not. Nothing is sent then.
+    fn refusal(&self) -> Option<Error> {
+        None
+    }
 }
 
 /// The parts of a streamed world that may be seen in this frame.
