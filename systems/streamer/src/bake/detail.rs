@@ -70,7 +70,8 @@ impl Reducer {
 fn shrink(image: &Arc<Image>) -> Arc<Image> {
     let with_levels = (image.levels().count() == 1).then(|| Image::clone(image).with_levels());
     let level = with_levels.as_ref().unwrap_or(image).levels().take(3).last();
-    level.and_then(|(size, pixels)| Image::new(size, Encoding::Rgba, pixels.into())).map_or(image.clone(), Arc::new)
+    let smaller = level.and_then(|(size, pixels)| Image::new(size, Encoding::Rgba, pixels.into()));
+    smaller.map_or(image.clone(), |smaller| Arc::new(if image.is_data() { smaller.into_data() } else { smaller }))
 }
 
 /// As it may look from a distance, in the mesh's own units.

@@ -177,11 +177,8 @@ impl Bake {
                 placement.turn().to_euler(EulerRot::YXZ).0,
             ));
         }
-        if let Some(path) = read::<Option<AssetPath>>(&definition["physics"]["model"])? {
-            radius = radius.max(
-                inline_shape(&mut definition["physics"], &*importers.load(&path)?)?
-                    * size_of(&definition["physics"])?.max_element(),
-            );
+        if let Some(body) = definition.get_mut("physics") {
+            radius = radius.max(inline_shapes(body, scale, importers)?);
         }
         let own_zone = streamed.zone.clone().unwrap_or_else(|| self.square_of(placement.position));
         streamed.connects.iter().for_each(|other| self.connect(&own_zone, other));
@@ -245,8 +242,26 @@ impl Bake {
     }
 }
 
-/// A clock system cannot wait for a load, so a body carries its shape with it. Returns its reach.
-fn inline_shape(body: &mut Json, model: &Model) -> Result<f32> {
+/// A clock system cannot wait for a load, so a body carries its shapes with it. Returns their reach.
+fn inline_shapes(body: &mut Json, scale: Vec3, importers: &Importers) -> Result<f32> {
+    if let Some(Json::Array(shapes)) = body.get_mut("shapes") {
+        return shapes
+            .iter_mut()
+            .try_fold(0.0_f32, |reach, shape| Ok(reach.max(inline_shapes(shape, scale, importers)?)));
+    }
+    if let Some(path) = read::<Option<AssetPath>>(&body["model"])? {
+        inline_model(body, &*importers.load(&path)?)?;
+    }
+    let size = read::<Option<Vec3>>(&body["size"])?.unwrap_or(Vec3::ONE) * scale;
+    let heights = read::<Option<Vec<Vec<f32>>>>(&body["heights"])?.into_iter().flatten().flatten();
+    let points = read::<Option<Vec<Vec3>>>(&body["points"])?.into_iter().flatten();
+    let corners = heights.map(|height| (Vec3::new(0.5, height, 0.5) * size).length());
+    let own =
+        corners.chain(points.map(|point| point.length() * size.max_element())).fold(size.length() / 2.0, f32::max);
+    Ok(own + (read::<Option<Vec3>>(&body["offset"])?.unwrap_or_default() * scale).length())
+}
+
+fn inline_model(body: &mut Json, model: &Model) -> Result<()> {
     let (points, mut triangles, mut first) = (model.points().collect::<Vec<_>>(), Vec::new(), 0);
     for mesh in model.parts.iter().map(|part| &part.mesh) {
         triangles.extend(mesh.triangles().iter().map(|corners| corners.map(|index| first + index)));
@@ -257,7 +272,7 @@ fn inline_shape(body: &mut Json, model: &Model) -> Result<f32> {
     if body["shape"] == "mesh" {
         body["triangles"] = serde_json::to_value(triangles)?;
     }
-    Ok(points.iter().map(|point| point.length()).fold(0.0, f32::max))
+    Ok(())
 }
 
 /// Its path from the scene's folder, with `^` for each step up.

@@ -17,7 +17,7 @@ use crate::lock::lock;
 use crate::pack::{self, Blob, Block, Bounds, Head, Index, Kind, NONE, Pack, Record, Span, Views, Zone};
 
 /// Rises when the same input would be cooked differently.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 /// A smaller piece is stored again where it is used, which costs less than a read from elsewhere.
 const WORTH_SHARING: u32 = 4096;
 
@@ -177,7 +177,7 @@ impl<'a> Writer<'a> {
             Record { offset: self.offset, checksum: xxh3_64(&blob.bytes), len, kind: blob.kind as u32, size },
             self.records.len() as u32,
         );
-        let shared = if matches!(blob.kind, Kind::Mesh | Kind::Image) && len >= WORTH_SHARING {
+        let shared = if matches!(blob.kind, Kind::Mesh | Kind::Image | Kind::DataImage) && len >= WORTH_SHARING {
             *self.known.entry(record.content()).or_insert(id)
         } else {
             id

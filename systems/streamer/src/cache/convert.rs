@@ -5,6 +5,8 @@
 
 use purlin_interfaces::{Adapter, Encoding, Image};
 
+/// Raised when the same image gives another result, so that none is taken from the disk cache.
+pub(super) const RECIPE: u64 = 1;
 const ENCODINGS: [Encoding; 3] = [Encoding::Rgba, Encoding::Bc1, Encoding::Bc3];
 
 /// A bound on the size of the result.

@@ -17,10 +17,10 @@ const BRIDGED: u64 = 32 << 10;
 
 /// Stands for a resource's content as it is cached, in any pack and any run.
 fn identity(record: &Record, adapter: Option<&Adapter>) -> u64 {
-    match adapter.filter(|_| record.kind() == Kind::Image) {
+    match adapter.filter(|_| record.kind().is_image()) {
         Some(Adapter { name, texture_limit, compresses, .. }) => xxh3_64_with_seed(
             name.as_bytes(),
-            record.content() ^ (u64::from(*texture_limit) << 1 | u64::from(*compresses)),
+            record.content() ^ (convert::RECIPE << 33 | u64::from(*texture_limit) << 1 | u64::from(*compresses)),
         ),
         None => record.content(),
     }
@@ -47,7 +47,7 @@ impl Cache {
         };
         // Room is made first, so that what is refused is never read.
         let room = |record: &Record| match (&adapter, record.kind()) {
-            (Some(_), Kind::Image) => 2 * OVERHEAD + convert::most_bytes(record.size),
+            (Some(_), Kind::Image | Kind::DataImage) => 2 * OVERHEAD + convert::most_bytes(record.size),
             (_, Kind::Model) => OVERHEAD + 2 * u64::from(record.len),
             _ => OVERHEAD + u64::from(record.len),
         };
@@ -59,8 +59,10 @@ impl Cache {
             let record = pack.record(part);
             let piece = match record.kind() {
                 Kind::Mesh => pack::read_mesh(record, &bytes).map(|mesh| Piece::Mesh(mesh.into())),
-                Kind::Image if adapter.is_some() => convert::read(bytes).map(|image| Piece::Image(image.into())),
-                Kind::Image => pack::read_image(record, bytes).map(|image| Piece::Image(image.into())),
+                kind if kind.is_image() && adapter.is_some() => {
+                    convert::read(bytes).map(|image| Piece::Image(record.mark(image).into()))
+                }
+                kind if kind.is_image() => pack::read_image(record, bytes).map(|image| Piece::Image(image.into())),
                 _ => {
                     own = bytes;
                     continue;
@@ -78,7 +80,14 @@ impl Cache {
             }
             _ => (Arc::new(own), None),
         };
-        Ok(Some(Resident { asset, facts: Vec::new(), pieces, version: 0, _charge: charge.split(room(record)) }))
+        Ok(Some(Resident {
+            asset,
+            facts: Vec::new(),
+            warnings: Default::default(),
+            pieces,
+            version: 0,
+            _charge: charge.split(room(record)),
+        }))
     }
 
     /// The bytes of some resources, given in rising order, with images converted for `adapter`. What
@@ -104,7 +113,7 @@ impl Cache {
             self.source.take(record(run[run.len() - 1]).end() - record(run[0]).offset)?;
             for &at in run {
                 let bytes = pack.read(ids[at])?;
-                let bytes = match adapter.filter(|_| record(at).kind() == Kind::Image) {
+                let bytes = match adapter.filter(|_| record(at).kind().is_image()) {
                     Some(adapter) => {
                         convert::convert(pack::read_image(record(at), bytes).ok_or_else(|| pack.damaged())?, adapter)
                     }

@@ -83,6 +83,9 @@ impl Cache {
                 *current = Some((gpu.begin(&shared.piece), charge));
             }
             let Some((mut upload, charge)) = current.take() else { continue };
+            if let Some(refusal) = upload.refusal() {
+                return Err(refusal.into());
+            }
             let Some(asset) = upload.send(allowance) else {
                 (*current, *allowance) = (Some((upload, charge)), 0);
                 return Ok(None);

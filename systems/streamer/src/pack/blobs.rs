@@ -59,7 +59,9 @@ impl Blob {
     pub fn piece(piece: &Piece) -> Result<Self> {
         let (kind, size, bytes) = match piece {
             Piece::Image(image) => match image.levels().next().filter(|_| image.encoding() == Encoding::Rgba) {
-                Some((size, pixels)) => (Kind::Image, size, pixels.into()),
+                Some((size, pixels)) => {
+                    (if image.is_data() { Kind::DataImage } else { Kind::Image }, size, pixels.into())
+                }
                 None => return Err(Error::new("an image that is compressed already cannot be baked")),
             },
             Piece::Mesh(mesh) => {
@@ -119,7 +121,14 @@ pub(super) fn items<T: Pod>(bytes: &[u8]) -> Option<Vec<T>> {
 }
 
 pub(crate) fn read_image(record: &Record, bytes: Vec<u8>) -> Option<Image> {
-    Image::new(record.size, Encoding::Rgba, bytes)
+    Image::new(record.size, Encoding::Rgba, bytes).map(|image| record.mark(image))
+}
+
+impl Record {
+    /// Says of an image that was made from this record what its pixels hold.
+    pub fn mark(&self, image: Image) -> Image {
+        if self.kind() == Kind::DataImage { image.into_data() } else { image }
+    }
 }
 
 pub(crate) fn read_mesh(record: &Record, mut bytes: &[u8]) -> Option<Mesh> {

@@ -14,7 +14,7 @@ use super::{Block, Head, Index, Kind, NONE, Record, Span, ViewCell, Views, Zone}
 pub(crate) const FILE_NAME: &str = "world.pack";
 pub(crate) const HEADER: usize = 36;
 const MAGIC: &[u8; 8] = b"PURLINPK";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 const REBAKE: &str = "bake the world again";
 
@@ -27,6 +27,7 @@ pub(crate) struct Pack {
     pub path: PathBuf,
     /// Tells it from a pack with any other index.
     pub number: u64,
+    version: u32,
     pub index_bytes: u64,
     pub head: Head,
     pub records: Vec<Record>,
@@ -61,9 +62,9 @@ impl Pack {
             return Err(Error::new("it is not a Purlin pack"));
         };
         let version = u32::from_le_bytes(*version);
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::new(format!(
-                "it has format version {version}, and this release reads version {VERSION}"
+                "it has format version {version}, and this release reads versions 1 to {VERSION}"
             )));
         }
         let place: Vec<u64> = place.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect();
@@ -86,6 +87,7 @@ impl Pack {
             Some(Self {
                 path: path.into(),
                 number,
+                version,
                 index_bytes: len,
                 head,
                 records: items(&records)?,
@@ -110,7 +112,7 @@ impl Pack {
             record.end() <= data_end
                 && match record.kind() {
                     Kind::Model => within(Span(a, a.saturating_add(b)), self.uses.len()),
-                    Kind::Image => 4 * u128::from(a) * u128::from(b) == record.len.into(),
+                    Kind::Image | Kind::DataImage => 4 * u128::from(a) * u128::from(b) == record.len.into(),
                     _ => true,
                 }
         };
@@ -129,7 +131,7 @@ impl Pack {
         };
         self.head.layout.check().is_ok()
             && self.records.iter().all(is_record)
-            && self.uses.iter().all(|&id| is(id, Kind::Mesh) || is(id, Kind::Image))
+            && self.uses.iter().all(|&id| is(id, Kind::Mesh) || is(id, Kind::Image) || is(id, Kind::DataImage))
             && self.head.files.values().all(|&id| is(id, Kind::Bytes))
             && may_be(self.head.everywhere, Kind::Bytes)
             && self.blocks.iter().all(is_block)
@@ -203,9 +205,9 @@ pub fn pack_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
         ("view_cells", pack.view_cells.len()),
         ("resources", pack.records.len()),
         ("meshes", count(Kind::Mesh)),
-        ("textures", count(Kind::Image)),
+        ("textures", count(Kind::Image) + count(Kind::DataImage)),
         ("files", pack.head.files.len()),
     ];
-    let sizes = [("format", VERSION.into()), ("world_bytes", pack.head.bytes), ("index_bytes", pack.index_bytes)];
+    let sizes = [("format", pack.version.into()), ("world_bytes", pack.head.bytes), ("index_bytes", pack.index_bytes)];
     Ok(sizes.into_iter().chain(counts.map(|(name, count)| (name, count as u64))).collect())
 }

@@ -76,6 +76,14 @@ pub(crate) enum Kind {
     Model,
     /// A block's objects, a file as it was, or a block's notes for the next bake.
     Bytes,
+    /// An image of numbers, and not of colours. Version 1 has none.
+    DataImage,
+}
+
+impl Kind {
+    pub fn is_image(self) -> bool {
+        matches!(self, Self::Image | Self::DataImage)
+    }
 }
 
 /// One resource.
@@ -92,7 +100,9 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn kind(&self) -> Kind {
-        *[Kind::Mesh, Kind::Image, Kind::Model].get(self.kind as usize).unwrap_or(&Kind::Bytes)
+        *[Kind::Mesh, Kind::Image, Kind::Model, Kind::Bytes, Kind::DataImage]
+            .get(self.kind as usize)
+            .unwrap_or(&Kind::Bytes)
     }
 
     pub fn end(&self) -> u64 {
