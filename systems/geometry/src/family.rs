@@ -4,7 +4,8 @@
 //! each tree on any thread. After that every child can be placed on its own, in the engine's loop.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use purlin::prelude::*;
 use purlin::{IdMap, TaskManager};
@@ -22,6 +23,9 @@ new_key_type! {
 }
 
 struct Node {
+    id: ObjectId,
+    /// Whether its scale has been found to shear a child.
+    shears: AtomicBool,
     parent: Option<NodeKey>,
     /// In its parent's space, or else the world's. `None` for a root that is gone: its descendants are
     /// about to go too, and stay where they were until then.
@@ -56,6 +60,8 @@ pub(crate) struct Family {
     /// Nodes that have moved in this round.
     moved: Vec<NodeKey>,
     round: u64,
+    /// Parents that are newly found to shear a child.
+    shearing: Mutex<Vec<ObjectId>>,
 }
 
 impl Family {
@@ -137,6 +143,8 @@ impl Family {
 
     fn add_node(&mut self, id: ObjectId, pose_of: impl Fn(ObjectId, bool) -> Option<Pose>) -> NodeKey {
         let key = self.nodes.insert(Node {
+            id,
+            shears: AtomicBool::new(false),
             parent: None,
             pose: None,
             space: SharedSpace::default(),
@@ -225,7 +233,7 @@ impl Family {
         tasks.for_range(0..tops, |at| {
             let Some(node) = self.nodes.get(stale[at]) else { return };
             let space = match node.parent {
-                Some(parent) => self.nodes[parent].space.get().and_then(|above| above.of_child(node.pose)),
+                Some(parent) => node.pose.and_then(|pose| self.place(parent, pose)).map(Space::of),
                 None => node.pose.map(Space::of),
             };
             self.walk(node, space, false, tasks);
@@ -247,7 +255,8 @@ impl Family {
         }
         let descend = |at: usize| {
             let branch = &self.nodes[node.branches[at]];
-            self.walk(branch, space.and_then(|space| space.of_child(branch.pose)), has_moved, tasks);
+            let pose = space.zip(branch.pose).map(|(space, pose)| self.place_in(node, &space, pose));
+            self.walk(branch, pose.map(Space::of), has_moved, tasks);
         };
         match node.branches.len() {
             count @ MANY_BRANCHES.. => tasks.for_range(0..count, descend),
@@ -264,6 +273,35 @@ impl Family {
     #[inline(always)]
     pub fn space(&self, key: NodeKey) -> Option<Space> {
         self.nodes.get(key)?.space.get()
+    }
+
+    /// Where a child of this parent is in the world.
+    #[inline(always)]
+    pub fn place(&self, parent: NodeKey, child: Pose) -> Option<Pose> {
+        let node = self.nodes.get(parent)?;
+        Some(self.place_in(node, &node.space.get()?, child))
+    }
+
+    #[inline(always)]
+    fn place_in(&self, parent: &Node, space: &Space, child: Pose) -> Pose {
+        if !space.is_even() && !parent.shears.load(Relaxed) && space.shears(child.orientation) {
+            self.note_shear(parent);
+        }
+        space.place(child)
+    }
+
+    #[cold]
+    fn note_shear(&self, parent: &Node) {
+        if !parent.shears.swap(true, Relaxed) {
+            self.shearing.lock().unwrap_or_else(PoisonError::into_inner).push(parent.id);
+        }
+    }
+
+    /// Each parent that shears a child is in this once.
+    pub fn take_shearing(&mut self) -> Vec<ObjectId> {
+        let mut parents = std::mem::take(self.shearing.get_mut().unwrap_or_else(PoisonError::into_inner));
+        parents.sort_unstable();
+        parents
     }
 
     /// Calls `f` with each object under a parent.

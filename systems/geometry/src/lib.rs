@@ -290,7 +290,7 @@ impl Geometry {
                 let is_due = std::mem::take(&mut kin.has_moved) || family.has_moved(kin.parent);
                 let pose = match is_due.then(|| family.space(kin.own)) {
                     Some(Some(own)) => own.pose,
-                    Some(None) if let Some(above) = family.space(kin.parent) => above.place(Pose::of_local(local)),
+                    Some(None) if let Some(pose) = family.place(kin.parent, Pose::of_local(local)) => pose,
                     _ => return (None, None, None),
                 };
                 (Some(Position(pose.position)), Some(Orientation(pose.orientation)), Some(Scale(pose.scale)))
@@ -298,14 +298,17 @@ impl Geometry {
         }
         // The loop read local poses, and a task does not read its own posts.
         for (id, local) in std::mem::take(jumps) {
-            if let Some(above) = family.parent(id).and_then(|parent| family.space(family.key(parent))) {
-                let pose = above.place(local);
+            if let Some(pose) = family.parent(id).and_then(|parent| family.place(family.key(parent), local)) {
                 task.post(id, Position(pose.position));
                 task.post(id, Orientation(pose.orientation));
                 task.post(id, Scale(pose.scale));
             }
             task.snap(id);
             family.each_descendant(family.key(id), &mut |id| task.snap(id));
+        }
+        for parent in family.take_shearing() {
+            let advice = "its uneven `scale` would shear a turned child, which is stretched along its own axes instead";
+            task.warn_about(parent, "scale", advice);
         }
         moved.clear();
         family.end_round();

@@ -60,19 +60,40 @@ impl Space {
         Self { pose, turn: pose.orientation.as_dquat().normalize() }
     }
 
-    /// Where a child is. Scales multiply axis by axis, so a child is never sheared.
+    /// Where a child is: the product of the two matrices, or the nearest pose to that if it is sheared.
     #[inline(always)]
     pub fn place(&self, child: Pose) -> Pose {
+        let (turn, stretch) = match self.is_even() || child.orientation == Quat::IDENTITY {
+            true => (child.orientation, self.pose.scale),
+            false => self.bend(child.orientation),
+        };
         Pose {
             position: self.pose.position + self.turn * (self.pose.scale.as_dvec3() * child.position),
-            orientation: (self.pose.orientation * child.orientation).normalize(),
-            scale: self.pose.scale * child.scale,
+            orientation: (self.pose.orientation * turn).normalize(),
+            scale: stretch * child.scale,
         }
     }
 
     #[inline(always)]
-    pub fn of_child(&self, child: Option<Pose>) -> Option<Self> {
-        Some(Self::of(self.place(child?)))
+    pub fn is_even(&self) -> bool {
+        self.pose.scale == Vec3::splat(self.pose.scale.x)
+    }
+
+    /// Moves the scale past a child's turn. Returns the turn as any mirror shows it, and how much each of
+    /// the child's axes is stretched.
+    #[inline(never)]
+    fn bend(&self, turn: Quat) -> (Quat, Vec3) {
+        let (scale, signs) = (self.pose.scale, self.pose.scale.signum());
+        // A mirror takes an axis of rotation to its image, and reverses the sense.
+        let turn = Quat::from_vec4((turn.xyz() * signs * signs.element_product()).extend(turn.w)).normalize();
+        let stretch = Vec3::AXES.map(|axis| ((turn * axis).as_dvec3() * scale.as_dvec3()).length() as f32);
+        (turn, signs * Vec3::from(stretch))
+    }
+
+    /// Whether the scale takes a child's axes out of their right angles.
+    pub fn shears(&self, turn: Quat) -> bool {
+        let [x, y, z] = Vec3::AXES.map(|axis| (turn.normalize() * axis * self.pose.scale).normalize_or_zero());
+        [x.dot(y), y.dot(z), z.dot(x)].iter().any(|cosine| cosine.abs() > 1e-3)
     }
 }
 

@@ -141,3 +141,43 @@ fn a_parents_teleport_counts_after_a_save_at_any_clock_of_its_flight() {
         assert_eq!(position(&engine, "load"), DVec3::X + DVec3::Y, "every {every}, cut at {cut}");
     }
 }
+
+#[test]
+fn a_child_of_a_stretched_or_mirrored_parent_has_the_product_of_the_matrices_or_else_one_warning() {
+    use purlin_interfaces::glam::Affine3A;
+    let matrix = |engine: &Engine, name: &str| {
+        let (scale, turn) = (
+            engine.get::<Scale>(ObjectId::named(name)).unwrap().0,
+            engine.get::<Orientation>(ObjectId::named(name)).unwrap().0,
+        );
+        Affine3A::from_scale_rotation_translation(scale, turn, position(engine, name).as_vec3())
+    };
+    let local = "position = [1, 2, 3], scale = [1, -2, 0.5]";
+    let mut sheared = 0;
+    for scale in [[3, 1, 1], [1, 2, 3], [-1, 1, 1], [-1, -1, 1], [-2, -2, -2], [2, -2, 5], [0, 1, 1]] {
+        for turn in [[0, 0, 0], [0, 0, 90], [90, 180, 0], [-90, 90, 0], [0, 0, 30], [40, 0, 0], [10, 20, 30]] {
+            let scene = format!(
+                "[[objects]]\nname = 'parent'\ngeometry = {{ scale = {scale:?}, rotation = [5, 50, 0] }}\n\
+                 [[objects]]\nname = 'loose'\ngeometry = {{ {local}, rotation = {turn:?} }}\n\
+                 [[objects]]\nname = 'child'\ncount = 2\ngeometry = {{ parent = 'parent', {local}, rotation = {turn:?} }}\n\
+                 [[objects]]\ngeometry.parent = 'child-1'"
+            );
+            let mut trial = purlin::Trial::of(engine(&scene));
+            trial.post("parent", Position(DVec3::X)).run(2).post("parent", Position(DVec3::Y)).run(2);
+            let product = matrix(&trial, "parent") * matrix(&trial, "loose");
+            let [x, y, z] = [0, 1, 2].map(|axis| product.matrix3.col(axis));
+            if [x.dot(y), y.dot(z), z.dot(x)].iter().any(|dot| dot.abs() > 1e-3) {
+                assert_eq!(trial.warnings().len(), 1, "{scale:?} {turn:?}");
+                assert_says(trial.warnings().concat(), &["object `parent`", "shear", "test.toml:3"]);
+                sheared += 1;
+            } else {
+                let is_exact = |child| matrix(&trial, child).abs_diff_eq(product, 1e-4);
+                assert!(
+                    is_exact("child-0") && is_exact("child-1") && trial.warnings().is_empty(),
+                    "{scale:?} {turn:?}"
+                );
+            }
+        }
+    }
+    assert_eq!(sheared, 9);
+}
