@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use purlin::TaskManager;
 use purlin::prelude::*;
-use purlin_interfaces::Stride;
 use purlin_interfaces::glam::Vec3;
+use purlin_interfaces::{Gravity, Stride};
 use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::partitioning::Bvh;
 use rapier3d::prelude::{PhysicsWorld, RigidBodyHandle};
 
 use crate::Physics;
-use crate::character::{CONTACT_RANGE, Character, Walk};
+use crate::character::{CONTACT_RANGE, Character, Orders, Walk};
+use crate::sweeps::Moves;
 
 /// Only `all` is saved. The rest follows from it.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,7 +28,7 @@ pub(crate) struct Characters {
     asleep: Bvh,
     /// Kept from clock to clock for their memory.
     #[serde(skip)]
-    walks: Vec<(ObjectId, Vec3, Option<Walk>)>,
+    walks: Vec<(ObjectId, Orders, Option<Walk>)>,
     #[serde(skip)]
     active: Vec<RigidBodyHandle>,
 }
@@ -49,6 +50,14 @@ fn leaf_of(body: RigidBodyHandle) -> u32 {
 impl Characters {
     pub fn contains(&self, id: ObjectId) -> bool {
         self.all.contains_key(&id)
+    }
+
+    pub fn get(&self, id: ObjectId) -> Option<&Character> {
+        self.all.get(&id)
+    }
+
+    pub fn is_awake(&self, id: ObjectId) -> bool {
+        self.awake.contains(&id)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &Character)> {
@@ -75,9 +84,9 @@ impl Characters {
         self.all.remove(&id);
     }
 
-    /// Sorts restored characters into the awake and the asleep.
+    /// Sorts the characters into the awake and the asleep, where they are now.
     pub fn index(&mut self, world: &PhysicsWorld) {
-        self.awake = self.all.keys().copied().collect();
+        (self.awake, self.asleep) = (self.all.keys().copied().collect(), Bvh::new());
         for (id, character) in self.all.clone() {
             self.update(id, character, world);
         }
@@ -125,14 +134,15 @@ impl Characters {
         }
     }
 
-    /// Wakes those that are near a body which the last step has moved.
-    pub fn wake_near_moving(&mut self, world: &PhysicsWorld, owners: &[ObjectId], tasks: &TaskManager) {
+    /// Wakes those that are near a body which the last step has moved, or were in the way of one of the `moves`.
+    pub fn wake_near_moving(&mut self, moves: &Moves, world: &PhysicsWorld, owners: &[ObjectId], tasks: &TaskManager) {
         if self.asleep.is_empty() {
             return;
         }
         self.active.clear();
         self.active.extend(world.islands.active_bodies());
-        let near = Mutex::new(Vec::new());
+        let near =
+            Mutex::new(moves.all.iter().flat_map(|(_, room)| self.asleep.intersect_aabb(room)).collect::<Vec<_>>());
         tasks.for_range(0..self.active.len(), |at| {
             // To rapier a character has no velocity, so none keeps itself or a neighbour awake.
             if world.bodies[self.active[at]].is_moving() {
@@ -146,17 +156,22 @@ impl Characters {
     /// and calls `walked` after each.
     pub fn walk(
         &mut self,
+        moves: &Moves,
         world: &mut PhysicsWorld,
         task: &mut Task<Physics>,
         mut walked: impl FnMut(ObjectId, &Walk, &PhysicsWorld, &mut Task<Physics>),
     ) {
         let (mut walks, seconds) = (std::mem::take(&mut self.walks), task.delta_secs());
-        let stride_of = |id| task.get::<Stride>(id).map_or(Vec3::ZERO, |stride| stride.0);
-        walks.extend(self.awake.iter().map(|&id| (id, stride_of(id), None)));
+        let orders = |id| {
+            let gravity = task.get::<Gravity>(id).map_or(world.gravity, |own| own.0);
+            let gravity = gravity.y * world.bodies[self.all[&id].body].gravity_scale();
+            Orders { stride: task.get::<Stride>(id).map_or(Vec3::ZERO, |stride| stride.0), gravity, seconds }
+        };
+        walks.extend(self.awake.iter().map(|&id| (id, orders(id), None)));
         task.tasks()
-            .for_each(&mut walks, |_, (id, stride, walk)| *walk = Some(self.all[id].walk(*stride, seconds, world)));
+            .for_each(&mut walks, |_, (id, orders, walk)| *walk = Some(self.all[id].walk(*orders, moves, world)));
         for (id, walk) in walks.drain(..).filter_map(|(id, _, walk)| Some((id, walk?))) {
-            walk.carry_out(seconds, world);
+            walk.carry_out(world);
             self.update(id, walk.character, world);
             walked(id, &walk, world, task);
         }

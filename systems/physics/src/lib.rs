@@ -1,32 +1,45 @@
 //! Rigid bodies, on rapier.
 //!
-//! The `physics` system posts the [`Position`], [`Orientation`] and [`Velocity`] of bodies that are
-//! awake, sends [`Impact`], [`Overlap`] and [`JointBroken`], and offers [`Bodies`]. Another system's post of one of those values
-//! wins, and the body follows it.
+//! The `physics` system posts the [`Position`], [`Orientation`], [`Velocity`] and [`AngularVelocity`] of bodies that
+//! are awake, tells of their impacts, contacts and overlaps, and offers [`Bodies`]. Another system's post of one of
+//! those values wins, and the body follows it.
 //!
 //! rapier works in `f32`, so bodies are kept relative to an origin that follows them. The step runs
 //! on threads that the task manager lends it, and gives the same bits on any number of them.
 
+mod advice;
 mod body;
 mod character;
 mod characters;
+mod contacts;
+mod forces;
+mod form;
 mod impacts;
 mod integrity;
-mod joint;
+mod joints;
 mod limits;
+mod mover;
+mod origin;
+mod parts;
 mod queries;
+mod report;
+mod restore;
+mod seams;
 mod snapshot;
+mod sweeps;
+mod vehicle;
 mod world;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{
-    Bodies, Gravity, Grounded, Impact, Impulse, JointBroken, Jump, Orientation, Overlap, Parent, Position, Scale,
-    Stride, Teleport, Velocity,
+    AngularImpulse, AngularVelocity, Bodies, Contact, Driving, Force, Gravity, Grounded, Impact, Impulse, ImpulseAt,
+    Join, JointBroken, Jump, LocalOrientation, LocalPosition, LocalScale, Orientation, Overlap, Parent, Position,
+    Scale, SetMotor, Stride, Teleport, Torque, Unjoin, Velocity, Wheels,
 };
 
 pub use body::Body;
-use limits::limited;
+use limits::{MAX_SPEED, limited, obey};
 use world::World;
 
 #[derive(Deserialize)]
@@ -35,6 +48,7 @@ struct PhysicsSettings {
     gravity: Vec3,
     substeps: std::num::NonZeroU8,
     impact_speed: f32,
+    max_speed: f32,
     origin: Option<ObjectId>,
 }
 
@@ -44,8 +58,16 @@ impl Default for PhysicsSettings {
             gravity: Vec3::new(0.0, -9.81, 0.0),
             substeps: std::num::NonZeroU8::MIN.saturating_add(3),
             impact_speed: 0.5,
+            max_speed: 1e4,
             origin: None,
         }
+    }
+}
+
+impl PhysicsSettings {
+    fn checked(self) -> Result<Self> {
+        obey([(self.max_speed > 0.0 && self.max_speed <= MAX_SPEED, "`max_speed` must be above 0, up to 1e19")])?;
+        Ok(self)
     }
 }
 
@@ -64,21 +86,39 @@ impl System for Physics {
     type Object = Body;
 
     fn start(setup: &mut Setup) -> Result<Self> {
+        fn shares<T: Value>(setup: &mut Setup) {
+            setup.posts::<T>().observes::<T>();
+        }
+        fn heeds<T: Value>(setup: &mut Setup) {
+            setup.observes::<T>().after_posters::<T>();
+        }
+        fn obeys<E: Event>(setup: &mut Setup) {
+            setup.receives::<E>().after_senders::<E>();
+        }
+        shares::<Position>(setup);
+        shares::<Orientation>(setup);
+        shares::<Velocity>(setup);
+        shares::<AngularVelocity>(setup);
+        shares::<Gravity>(setup);
+        heeds::<Stride>(setup);
+        heeds::<Force>(setup);
+        heeds::<Torque>(setup);
+        heeds::<Driving>(setup);
+        obeys::<Impulse>(setup);
+        obeys::<ImpulseAt>(setup);
+        obeys::<AngularImpulse>(setup);
+        obeys::<Teleport>(setup);
+        obeys::<Jump>(setup);
+        obeys::<Join>(setup);
+        obeys::<Unjoin>(setup);
+        obeys::<SetMotor>(setup);
         setup
-            .posts::<Position>()
-            .posts::<Orientation>()
-            .posts::<Velocity>()
-            .posts::<Gravity>()
+            .observes::<Parent>()
             .reads::<Scale>()
-            .reads::<Parent>();
-        setup.observes::<Position>().observes::<Orientation>().observes::<Velocity>().observes::<Gravity>();
-        setup.receives::<Impulse>().receives::<Teleport>().after_senders::<Impulse>().after_senders::<Teleport>();
-        setup
-            .observes::<Stride>()
-            .after_posters::<Stride>()
-            .receives::<Jump>()
-            .after_senders::<Jump>()
-            .posts::<Grounded>();
+            .reads::<LocalPosition>()
+            .reads::<LocalOrientation>()
+            .reads::<LocalScale>();
+        setup.posts::<Grounded>().posts::<Wheels>().sends::<Contact>();
         setup
             .offers::<dyn Bodies>()
             .sends::<Overlap>()
@@ -86,25 +126,25 @@ impl System for Physics {
             .sends::<JointBroken>()
             .priority(-100)
             .brings("geometry");
-        Ok(Self { settings: setup.settings()?, gravity_is_new: true, world: World::default(), pending: Vec::new() })
+        let settings = setup.settings::<PhysicsSettings>()?.checked()?;
+        Ok(Self { settings, gravity_is_new: true, world: World::default(), pending: Vec::new() })
     }
 
     fn first_values(body: &Body, values: &mut FirstValues) -> Result<()> {
         body.check()?;
-        if let Some(velocity) = body.first_velocity() {
-            values.set(Velocity(velocity));
-        }
+        body.first_values(values);
         Ok(())
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        let old = std::mem::replace(&mut self.settings, settings.read()?);
+        let old = std::mem::replace(&mut self.settings, settings.read::<PhysicsSettings>()?.checked()?);
         self.gravity_is_new |= old.gravity != self.settings.gravity;
         Ok(())
     }
 
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.follow_gravity(task);
+        self.advise(task);
         Ok(())
     }
 
@@ -121,34 +161,26 @@ impl System for Physics {
     }
 
     fn removed(&mut self, id: ObjectId, _: Body, task: &mut Task<Self>) -> Result<()> {
-        self.world.remove(id, task);
+        self.pending.extend(self.world.remove(id, task));
         Ok(())
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.world.configure(&self.settings);
         // rapier keeps the consequences of these in lists that a save leaves out, until the step.
         self.world.remove_broken_joints();
         let focus = self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0);
         self.world.follow(focus, task);
         self.follow_gravity(task);
+        self.follow_parents(task);
         self.take_orders(task);
+        self.advise(task);
         self.world.add(&self.pending, task);
         self.pending.clear();
-        for (id, impulse) in task.events::<Impulse>().filter(|(_, impulse)| impulse.0.is_finite()) {
-            self.world.change(id, |body, _| body.apply_impulse(impulse.0, true));
-        }
-        for (id, jump) in task.events::<Jump>().filter(|(_, jump)| jump.0.is_finite()) {
-            if let Some(character) = self.world.characters.wake(id) {
-                character.fall = jump.0;
-            }
-        }
-        self.world.step(
-            task.delta_secs(),
-            self.settings.substeps.get().into(),
-            self.settings.impact_speed,
-            task.tasks(),
-        );
-        self.world.walk(task);
+        self.take_events(task);
+        self.world.follow_forces(task);
+        self.world.drive(task);
+        self.world.step(task);
         // After the step, so that the body is exactly where geometry says it is.
         for (id, teleport) in task.events::<Teleport>() {
             self.world.teleport(id, teleport);
@@ -183,6 +215,11 @@ impl Physics {
         }
     }
 
+    /// The scene's own bodies get this in `init` too, which is as far as a check runs.
+    fn advise(&self, task: &Task<Self>) {
+        self.pending.iter().for_each(|&id| advice::advise(id, task));
+    }
+
     fn follow_gravity(&mut self, task: &mut Task<Self>) {
         if std::mem::take(&mut self.gravity_is_new) {
             task.post(ObjectId::SCENE, Gravity(self.settings.gravity));
@@ -192,11 +229,37 @@ impl Physics {
         }
     }
 
+    /// Moves parts on their bodies, and makes anew what has become a part or stopped being one.
+    fn follow_parents(&mut self, task: &mut Task<Self>) {
+        // Geometry posts a child's position whenever its place in any ancestor changes.
+        let moved = task.changed::<Position>().map(|(id, _)| id);
+        for id in moved.chain(task.changed::<Parent>().map(|(id, _)| id)).chain(task.cleared::<Parent>()) {
+            if self.world.remount(id, task) {
+                self.world.remove(id, task);
+                self.pending.push(id);
+            }
+        }
+    }
+
     /// Makes bodies follow what other systems have posted.
     fn take_orders(&mut self, task: &Task<Self>) {
         task.changed::<Position>().for_each(|(id, position)| self.world.set_position(id, position.0));
         task.changed::<Orientation>().for_each(|(id, turn)| self.world.set_orientation(id, turn.0.normalize()));
         task.changed::<Velocity>()
             .for_each(|(id, velocity)| self.world.set_velocity(id, limited(velocity.0, id, task)));
+        task.changed::<AngularVelocity>().for_each(|(id, spin)| self.world.set_spin(id, limited(spin.0, id, task)));
+    }
+
+    /// A joint that is removed and one that is made on the same clock leave the new one.
+    fn take_events(&mut self, task: &Task<Self>) {
+        task.events::<Unjoin>().for_each(|(id, other)| self.world.unjoin(id, other.0));
+        task.events::<Join>().for_each(|(id, joint)| self.world.join(id, &joint.0, task));
+        task.events::<SetMotor>().for_each(|(id, order)| self.world.set_motor(id, order.to, &order.motor, task));
+        self.world.take_impulses(task);
+        for (id, jump) in task.events::<Jump>().filter(|(_, jump)| jump.0.is_finite()) {
+            if let Some(character) = self.world.characters.wake(id) {
+                character.fall = jump.0;
+            }
+        }
     }
 }

@@ -27,7 +27,7 @@ impl Snapshot {
         self.solids.get(leaf as usize)?.as_ref().filter(|solid| {
             solid.layers & filter.layers != 0
                 && (filter.sensors || !solid.is_sensor)
-                && filter.except != Some(solid.owner)
+                && filter.except.is_none_or(|except| except != solid.owner && except != solid.carrier)
         })
     }
 
@@ -121,10 +121,15 @@ impl Bodies for Snapshot {
             let bounds = shape.compute_aabb(&pose);
             let mut leaves: SmallVec<[u32; 64]> = self.tree.intersect_aabb(&bounds).collect();
             leaves.sort_unstable();
+            let mut told = SmallVec::<[ObjectId; 8]>::new();
             for solid in leaves.into_iter().filter_map(|leaf| self.heeded(leaf, filter)) {
                 let test =
                     || DefaultQueryDispatcher.intersection_test(&pose.inv_mul(&solid.pose), shape, &*solid.shape);
-                if solid.bounds.intersects(&bounds) && test().is_ok_and(|test| test.intersecting) {
+                if solid.bounds.intersects(&bounds)
+                    && !told.contains(&solid.owner)
+                    && test().is_ok_and(|test| test.intersecting)
+                {
+                    told.extend(solid.is_one_of_several.then_some(solid.owner));
                     found(solid.owner);
                 }
             }

@@ -14,6 +14,8 @@ use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::partitioning::{Bvh, BvhWorkspace};
 use rapier3d::prelude::{ColliderHandle, PhysicsWorld, Pose, RigidBodyHandle, SharedShape};
 
+use crate::parts::Parts;
+
 /// From one collider in this many on, copying rapier's tree and all shapes in parallel is faster than
 /// moving leaves one by one.
 const BULK: usize = 16;
@@ -25,6 +27,10 @@ const ROUNDING_MARGIN: f32 = 5e-4;
 /// A collider, as much of it as queries need.
 pub(crate) struct Solid {
     pub owner: ObjectId,
+    /// The owner or, if that is a part, its body.
+    pub carrier: ObjectId,
+    /// Whether its owner may have other solids.
+    pub is_one_of_several: bool,
     pub shape: SharedShape,
     pub pose: Pose,
     pub bounds: Aabb,
@@ -47,19 +53,23 @@ pub(crate) struct Source<'a> {
     pub rapier: &'a PhysicsWorld,
     /// By the index of a body's handle.
     pub owners: &'a [ObjectId],
+    pub parts: &'a Parts,
     pub origin: DVec3,
 }
 
 impl Source<'_> {
     /// The place is the body's, since a collider follows a body that was moved only in the next step.
     fn solid(&self, index: u32) -> Option<Solid> {
-        let (collider, _) = self.rapier.colliders.get_unknown_gen(index)?;
+        let (collider, own) = self.rapier.colliders.get_unknown_gen(index)?;
         let handle = collider.parent()?;
         let body = self.rapier.bodies.get(handle).filter(|body| body.is_enabled())?;
         let pose = *body.position() * *collider.position_wrt_parent()?;
         let bounds = collider.shape().compute_aabb(&pose).loosened(ROUNDING_MARGIN);
+        let carrier = self.owners[handle.into_raw_parts().0 as usize];
         (bounds.mins.is_finite() && bounds.maxs.is_finite()).then(|| Solid {
-            owner: self.owners[handle.into_raw_parts().0 as usize],
+            owner: self.parts.owner(own).unwrap_or(carrier),
+            carrier,
+            is_one_of_several: body.colliders().len() > 1,
             shape: collider.shared_shape().clone(),
             pose,
             bounds,

@@ -1,197 +1,220 @@
-//! rapier's world, with the objects that its bodies stand for and the origin that they are kept about.
+//! rapier's world, with the objects that its bodies stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use purlin::prelude::*;
 use purlin::{IdMap, TaskManager};
-use purlin_interfaces::glam::{DVec3, Quat, Vec3};
-use purlin_interfaces::{
-    Grounded, Impact, JointBroken, Orientation, Overlap, Parent, Position, Scale, Stride, Teleport, Velocity,
-};
-use rapier3d::prelude::{ImpulseJointHandle, IntegrationParameters, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
+use purlin_interfaces::glam::{BVec3, DVec3, Quat, Vec3};
+use purlin_interfaces::{AngularVelocity, Grounded, Orientation, Position, Scale, Stride, Teleport, Velocity};
+use rapier3d::prelude::{ColliderHandle, ImpulseJointHandle, PhysicsWorld, Pose, RigidBody, RigidBodyHandle};
 
-use crate::Physics;
-use crate::body::Motion;
+use crate::body::{Body, Motion};
 use crate::character::{Character, is_idle};
 use crate::characters::Characters;
+use crate::contacts::Touches;
 use crate::impacts::{Collector, Hit};
-use crate::integrity;
+use crate::joints::Winding;
 use crate::limits::limited;
+use crate::parts::{Mount, Parts};
 use crate::snapshot::{Snapshot, Snapshots, Source};
+use crate::sweeps::{Move, Moves};
+use crate::{Physics, PhysicsSettings};
 
-/// The origin moves when the bodies are this far from it, where `f32` still resolves 0.06 mm. It
-/// moves in whole multiples of this, which `f32` subtracts all but exactly.
-const REACH: f64 = 512.0;
-
+/// The modules beside this one each add the methods for their own fields.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct World {
-    rapier: PhysicsWorld,
-    origin: DVec3,
-    bodies: IdMap<RigidBodyHandle>,
+    pub rapier: PhysicsWorld,
+    pub origin: DVec3,
+    pub bodies: IdMap<RigidBodyHandle>,
     /// By the index of a body's handle.
-    owners: Vec<ObjectId>,
-    breakable: Vec<(ImpulseJointHandle, f32)>,
+    pub owners: Vec<ObjectId>,
+    #[serde(default)]
+    pub parts: Parts,
+    pub breakable: Vec<(ImpulseJointHandle, f32)>,
     /// Joints that have broken in the last step, and are removed before the next.
     #[serde(default)]
-    broken: Vec<ImpulseJointHandle>,
+    pub broken: Vec<ImpulseJointHandle>,
+    #[serde(default)]
+    pub windings: Vec<Winding>,
     /// The bodies that the last report found awake.
-    awake: Vec<RigidBodyHandle>,
+    pub awake: Vec<RigidBodyHandle>,
     pub characters: Characters,
-    /// Kinematic bodies that move by their velocity.
-    gliding: BTreeMap<ObjectId, Vec3>,
+    /// Kinematic bodies that move by their velocity, and those that turn by theirs.
+    pub gliding: BTreeMap<ObjectId, Vec3>,
+    #[serde(default)]
+    pub spinning: BTreeMap<ObjectId, Vec3>,
+    /// Each with how far its wheels have rolled.
+    #[serde(default)]
+    pub vehicles: BTreeMap<ObjectId, Vec<f32>>,
     /// Each sensor with each body that is in it, both ways round.
-    overlapping: BTreeSet<(ObjectId, ObjectId)>,
+    pub overlapping: BTreeSet<(ObjectId, ObjectId)>,
+    /// The bodies that are sent contacts, with those that they have.
+    #[serde(default)]
+    pub watched: BTreeMap<ObjectId, Touches>,
+    /// The pairs that were closing hard enough for an impact in the last step, each with the lower id first.
+    #[serde(default)]
+    pub closing: BTreeSet<[ObjectId; 2]>,
     /// Whether any body may have come, gone or moved since this was last reset.
     pub has_changed: bool,
-    impacts: u64,
-    joints_broken: u64,
-    #[serde(skip)]
-    hits: Vec<Hit>,
-    #[serde(skip)]
-    crossings: Vec<([RigidBodyHandle; 2], bool)>,
-    #[serde(skip)]
-    snapshots: Snapshots,
-    /// By the index of a body's handle, as `owners` is.
-    #[serde(skip)]
-    is_dynamic: Vec<bool>,
     /// Whether the last report found an awake body out of the origin's reach.
     #[serde(default)]
-    is_any_far: bool,
+    pub is_any_far: bool,
+    pub impacts: u64,
+    pub joints_broken: u64,
+
+    // These follow from the rest.
+    #[serde(skip)]
+    pub snapshots: Snapshots,
+    /// By the index of a body's handle, as `owners` is.
+    #[serde(skip)]
+    pub is_dynamic: Vec<bool>,
+    #[serde(skip)]
+    pub fast: BTreeSet<ObjectId>,
+
+    // These last for one update.
+    #[serde(skip)]
+    impact_speed: f32,
+    #[serde(skip)]
+    pub hits: Vec<Hit>,
+    #[serde(skip)]
+    pub crossings: Vec<([ColliderHandle; 2], bool)>,
+    /// Bodies that are new, or have another mass.
+    #[serde(skip)]
+    pub reloaded: Vec<ObjectId>,
+    /// Kinematic bodies that have been sent somewhere.
+    #[serde(skip)]
+    sent: Vec<ObjectId>,
+    /// Where exactly those that glide are going.
+    #[serde(skip)]
+    pub glides: Vec<(ObjectId, DVec3)>,
 }
 
-/// A body's place on the ground plane, if that is out of the origin's reach.
-fn far_place(body: &RigidBody) -> Option<DVec3> {
-    Some(body.translation().as_dvec3().with_y(0.0)).filter(|place| place.abs().max_element() > REACH)
+/// A vector without its parts along a body's locked axes.
+fn unlocked(vector: Vec3, locks: u8) -> Vec3 {
+    Vec3::select(BVec3::new(locks & 1 != 0, locks & 2 != 0, locks & 4 != 0), Vec3::ZERO, vector)
 }
 
 impl World {
-    fn owner(&self, body: RigidBodyHandle) -> ObjectId {
+    pub fn owner(&self, body: RigidBodyHandle) -> ObjectId {
         self.owners[body.into_raw_parts().0 as usize]
     }
 
-    fn in_world(&self, local: Vec3) -> DVec3 {
-        self.origin + local.as_dvec3()
+    /// The object that has a shape, unless that is gone.
+    pub fn owner_of(&self, collider: ColliderHandle) -> Option<ObjectId> {
+        let body = self.rapier.colliders.get(collider)?.parent()?;
+        Some(self.parts.owner(collider).unwrap_or_else(|| self.owner(body)))
     }
 
-    /// Checks what a save holds, and rebuilds what it leaves out.
-    pub fn restored(mut self) -> Result<Self> {
-        integrity::check(&self.rapier)?;
-        if !self.knows_its_bodies() {
-            return Err(integrity::damaged("objects and bodies"));
-        }
-        // Each step sets these two, and nothing changes the others.
-        let IntegrationParameters { dt, num_solver_iterations, .. } = self.rapier.integration_parameters;
-        self.rapier.integration_parameters = IntegrationParameters { dt, num_solver_iterations, ..Default::default() };
-        self.characters.index(&self.rapier);
-        let body = |index| self.rapier.bodies.get_unknown_gen(index as u32).map(|(body, _)| body);
-        self.is_dynamic = (0..self.owners.len()).map(|index| body(index).is_some_and(RigidBody::is_dynamic)).collect();
-        Ok(self)
+    /// The body that an object is, or is a part of, and its place on that.
+    pub fn body_of(&self, id: ObjectId) -> Option<(RigidBodyHandle, Pose)> {
+        self.bodies.get(&id).map(|&body| (body, Pose::IDENTITY)).or_else(|| self.parts.place(id))
     }
 
-    fn knows_its_bodies(&self) -> bool {
-        let exists = |handle: &RigidBodyHandle| self.rapier.bodies.contains(*handle);
-        let is_owned = |(id, handle): (&ObjectId, &RigidBodyHandle)| {
-            exists(handle) && self.owners.get(handle.into_raw_parts().0 as usize) == Some(id)
-        };
-        self.origin.is_finite()
-            && self.bodies.len() == self.rapier.bodies.len()
-            && self.bodies.iter().all(is_owned)
-            && self.awake.iter().all(exists)
-            && self.gliding.keys().all(|id| self.bodies.contains_key(id))
-            && self
-                .characters
-                .iter()
-                .all(|(id, character)| self.bodies.get(id) == Some(&character.body) && character.is_sound())
+    /// The object that this one is a part of, or else itself.
+    pub fn carrier(&self, id: ObjectId) -> ObjectId {
+        self.parts.place(id).map_or(id, |(body, _)| self.owner(body))
+    }
+
+    pub fn colliders_of(&self, id: ObjectId) -> impl Iterator<Item = ColliderHandle> {
+        let all = self.body_of(id).into_iter().flat_map(|(body, _)| self.rapier.bodies[body].colliders());
+        all.copied().filter(move |&collider| self.owner_of(collider) == Some(id))
     }
 
     /// Notes that a body has been made or changed between steps, or is about to be changed or removed.
-    fn touch(&mut self, body: RigidBodyHandle) {
+    pub fn touch(&mut self, body: RigidBodyHandle) {
         self.characters.wake_near(body, &self.rapier, &self.owners);
         self.snapshots.mark_stale(body, &self.rapier);
         self.has_changed = true;
     }
 
-    pub fn set_gravity(&mut self, gravity: Vec3) {
-        if std::mem::replace(&mut self.rapier.gravity, gravity) != gravity {
-            self.rapier.wake_up_all(true);
-            self.characters.wake_all();
-        }
+    pub fn configure(&mut self, settings: &PhysicsSettings) {
+        let parameters = &mut self.rapier.integration_parameters;
+        parameters.num_solver_iterations = settings.substeps.get().into();
+        parameters.normalized_max_linear_velocity = settings.max_speed;
+        self.impact_speed = settings.impact_speed;
     }
 
-    /// Makes the bodies of new objects, and then their joints, which may lead to each other.
+    /// Makes the bodies of new objects, then their parts, and then their joints, which may lead to each other.
     pub fn add(&mut self, objects: &[ObjectId], task: &Task<Physics>) {
-        let position = |id| task.get::<Position>(id).map_or(DVec3::ZERO, |position| position.0);
         let settings = objects.iter().filter_map(|&id| Some((id, task.object(id)?)));
         if self.bodies.is_empty() && !objects.is_empty() {
-            let first_to_move = settings.clone().find(|(_, body)| body.first_velocity().is_some());
-            self.follow(Some(position(first_to_move.map_or(objects[0], |(id, _)| id))), task);
+            let first_to_move = settings.clone().find(|(_, body)| body.body != Motion::Fixed);
+            let place = task.get::<Position>(first_to_move.map_or(objects[0], |(id, _)| id));
+            self.follow(Some(place.copied().unwrap_or_default().0), task);
         }
-        let mut added = Vec::new();
+        let (mut parts, mut joints) = (BTreeMap::new(), Vec::new());
         for (id, body) in settings {
-            if self.bodies.contains_key(&id) {
+            if self.bodies.contains_key(&id) || self.parts.contains(id) || parts.contains_key(&id) {
                 continue;
             }
-            if body.body == Motion::Dynamic && task.get::<Parent>(id).is_some() {
-                task.warn("a dynamic body with a `parent` follows it only while that moves; use a joint");
+            match Mount::of(id, task).filter(|mount| mount.takes(body)) {
+                Some(mount) => _ = parts.insert(id, (body, mount)),
+                None => self.insert(id, body, task),
             }
-            let orientation =
-                task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
-            let velocity =
-                body.first_velocity().and(task.get::<Velocity>(id)).map_or(Vec3::ZERO, |velocity| velocity.0);
-            let rigid = body.rigid_body().pose(Pose::from_parts((position(id) - self.origin).as_vec3(), orientation));
-            let (handle, _) = self
-                .rapier
-                .insert(rigid, body.collider(id, task.get::<Scale>(id).map_or(Vec3::ONE, |scale| scale.0), task));
-            let index = handle.into_raw_parts().0 as usize;
-            self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
-            self.owners[index] = id;
-            self.is_dynamic.resize(self.owners.len(), false);
-            self.is_dynamic[index] = body.body == Motion::Dynamic;
-            self.bodies.insert(id, handle);
-            if body.body == Motion::Character {
-                self.characters.insert(id, Character::new(handle, body.step, body.slope));
+            if body.contacts {
+                self.watched.entry(id).or_default();
             }
-            self.touch(handle);
-            self.set_velocity(id, limited(velocity, id, task));
-            added.extend(body.joints.iter().map(|joint| (id, handle, joint)));
+            joints.extend(body.joints.iter().map(|joint| (id, joint)));
         }
-        for (id, own, joint) in added {
-            let Some(&other) = self.bodies.get(&joint.to).filter(|&&other| other != own) else {
-                task.warn(format!(
-                    "{} has a joint to {}, which is no other body",
-                    task.describe(id),
-                    task.describe(joint.to)
-                ));
-                continue;
-            };
-            let built = joint.build(self.rapier.bodies[own].position(), self.rapier.bodies[other].position());
-            let handle = self.rapier.insert_impulse_joint(own, other, built);
-            self.breakable.extend(joint.break_force.map(|force| (handle, force)));
+        parts.into_iter().for_each(|(id, (body, mount))| self.attach(id, body, &mount, task));
+        joints.into_iter().for_each(|(id, joint)| self.join(id, joint, task));
+    }
+
+    fn insert(&mut self, id: ObjectId, body: &Body, task: &Task<Physics>) {
+        fn value<T: Value + Copy + Default>(id: ObjectId, task: &Task<Physics>) -> T {
+            task.get(id).copied().unwrap_or_default()
+        }
+        let place = (value::<Position>(id, task).0 - self.origin).as_vec3();
+        let pose = Pose::from_parts(place, value::<Orientation>(id, task).0.normalize());
+        let (handle, is_dynamic) =
+            (self.rapier.insert_body(body.rigid_body().pose(pose)), body.body == Motion::Dynamic);
+        for collider in body.colliders(id, value::<Scale>(id, task).0, is_dynamic, task) {
+            self.rapier.insert_collider(collider, Some(handle));
+        }
+        let index = handle.into_raw_parts().0 as usize;
+        self.owners.resize(self.owners.len().max(index + 1), ObjectId::SCENE);
+        self.owners[index] = id;
+        self.is_dynamic.resize(self.owners.len(), false);
+        self.is_dynamic[index] = is_dynamic;
+        self.bodies.insert(id, handle);
+        if body.body == Motion::Character {
+            self.characters.insert(id, Character::new(handle, body.step, body.slope));
+        }
+        if is_dynamic {
+            self.fast.extend(body.fast.then_some(id));
+            self.vehicles.extend(body.vehicle.as_ref().map(|_| (id, Vec::new())));
+            self.reloaded.push(id);
+        }
+        self.touch(handle);
+        if body.body != Motion::Fixed {
+            self.set_velocity(id, limited(value::<Velocity>(id, task).0, id, task));
+            self.set_spin(id, limited(value::<AngularVelocity>(id, task).0, id, task));
         }
     }
 
-    pub fn remove(&mut self, id: ObjectId, task: &mut Task<Physics>) {
+    /// Returns the parts that it had, which need another body or their own.
+    pub fn remove(&mut self, id: ObjectId, task: &mut Task<Physics>) -> Vec<ObjectId> {
         self.remove_broken_joints();
+        let parts = self.bodies.get(&id).map(|&body| self.parts_of(body)).unwrap_or_default();
+        for id in parts.iter().copied().chain([id]) {
+            self.detach(id);
+            let first = |this: &Self| this.overlapping.range((id, ObjectId::SCENE)..).next().copied();
+            while let Some((_, other)) = first(self).filter(|pair| pair.0 == id) {
+                self.cross([id, other], false, task);
+            }
+        }
         if let Some(handle) = self.bodies.remove(&id) {
             self.touch(handle);
             self.rapier.remove_body(handle);
         }
         self.characters.remove(id);
         self.gliding.remove(&id);
-        let first = |this: &Self| this.overlapping.range((id, ObjectId::SCENE)..).next().copied();
-        while let Some((_, other)) = first(self).filter(|pair| pair.0 == id) {
-            self.cross([id, other], false, task);
-        }
-    }
-
-    fn cross(&mut self, [first, second]: [ObjectId; 2], began: bool, task: &mut Task<Physics>) {
-        for pair @ (id, other) in [(first, second), (second, first)] {
-            if if began { self.overlapping.insert(pair) } else { self.overlapping.remove(&pair) } {
-                task.send(id, Overlap::new(other, began));
-            }
-        }
+        self.spinning.remove(&id);
+        self.vehicles.remove(&id);
+        self.watched.remove(&id);
+        self.fast.remove(&id);
+        parts
     }
 
     /// A kinematic body gets there in the next step, and takes along what stands on it.
@@ -202,6 +225,7 @@ impl World {
             local => body.set_translation(local, true),
         });
         self.change(id, |body, _| body.set_enabled(true));
+        self.sent.extend((!jumps).then_some(id));
     }
 
     pub fn set_orientation(&mut self, id: ObjectId, turn: Quat) {
@@ -209,6 +233,7 @@ impl World {
             self.change(id, |body, _| {
                 if body.is_kinematic() { body.set_next_kinematic_rotation(turn) } else { body.set_rotation(turn, true) }
             });
+            self.sent.push(id);
         }
     }
 
@@ -217,13 +242,28 @@ impl World {
         self.change(id, |body, _| {
             is_kinematic = body.is_kinematic();
             if body.is_dynamic() {
-                body.set_linvel(velocity, true);
+                body.set_linvel(unlocked(velocity, body.locked_axes().bits()), true);
             }
         });
         match self.characters.wake(id) {
             Some(character) => character.fall = velocity.y,
             None if is_kinematic && velocity != Vec3::ZERO => _ = self.gliding.insert(id, velocity),
             None => _ = self.gliding.remove(&id),
+        }
+    }
+
+    pub fn set_spin(&mut self, id: ObjectId, spin: Vec3) {
+        let mut is_kinematic = false;
+        self.change(id, |body, _| {
+            is_kinematic = body.is_kinematic();
+            if body.is_dynamic() {
+                body.set_angvel(unlocked(spin, body.locked_axes().bits() >> 3), true);
+            }
+        });
+        if is_kinematic && spin != Vec3::ZERO && !self.characters.contains(id) {
+            self.spinning.insert(id, spin);
+        } else {
+            self.spinning.remove(&id);
         }
     }
 
@@ -253,19 +293,56 @@ impl World {
         });
     }
 
-    pub fn step(&mut self, seconds: f32, substeps: usize, impact_speed: f32, tasks: &TaskManager) {
-        let parameters = &mut self.rapier.integration_parameters;
-        (parameters.dt, parameters.num_solver_iterations) = (seconds, substeps);
-        for (id, velocity) in &self.gliding {
-            let body = &mut self.rapier.bodies[self.bodies[id]];
-            body.set_next_kinematic_translation(body.next_position().translation + *velocity * seconds);
+    /// Steps the bodies, and then walks the characters.
+    pub fn step(&mut self, task: &mut Task<Physics>) {
+        let seconds = task.delta_secs();
+        self.wind_hinges(seconds);
+        let kinematic = self.send_kinematic_bodies(seconds, task);
+        let fast = self.fast.iter().map(|id| self.start_of_move(self.bodies[id])).collect();
+        self.run(seconds, task.tasks());
+        self.stop_fast_bodies(fast);
+        if self.characters.first().is_some() {
+            self.walk(&Moves::new(kinematic.into_iter(), &self.rapier), task);
         }
+    }
+
+    fn start_of_move(&self, body: RigidBodyHandle) -> Move {
+        Move { body, from: *self.rapier.bodies[body].position() }
+    }
+
+    /// Sends on those that have a velocity. Returns all that will move in the step.
+    fn send_kinematic_bodies(&mut self, seconds: f32, task: &Task<Physics>) -> Vec<Move> {
+        for (&id, velocity) in &self.gliding {
+            // From its value, since in `f32` each step would be rounded the same way.
+            let (handle, exact) = (self.bodies[&id], task.get::<Position>(id).map(|position| position.0));
+            let start = self.refined(self.rapier.bodies[handle].next_position().translation, exact);
+            let end = start + velocity.as_dvec3() * f64::from(seconds);
+            self.rapier.bodies[handle].set_next_kinematic_translation((end - self.origin).as_vec3());
+            self.glides.push((id, end));
+        }
+        for (id, spin) in &self.spinning {
+            let body = &mut self.rapier.bodies[self.bodies[id]];
+            let turn = Quat::from_scaled_axis(*spin * seconds) * body.next_position().rotation;
+            body.set_next_kinematic_rotation(if turn.is_finite() { turn.normalize() } else { *body.rotation() });
+        }
+        let mut sent = std::mem::take(&mut self.sent);
+        sent.extend(self.gliding.keys().chain(self.spinning.keys()));
+        sent.sort_unstable();
+        sent.dedup();
+        let bodies = sent.iter().filter_map(|id| self.bodies.get(id).copied());
+        let will_move = |body: &RigidBody| body.is_kinematic() && body.position() != body.next_position();
+        bodies.filter(|&body| will_move(&self.rapier.bodies[body])).map(|body| self.start_of_move(body)).collect()
+    }
+
+    /// One step of rapier's.
+    pub fn run(&mut self, seconds: f32, tasks: &TaskManager) {
+        self.rapier.integration_parameters.dt = seconds;
         let (hits, crossings) = ((&mut self.hits).into(), (&mut self.crossings).into());
-        let collector = Collector { least_speed: impact_speed, hits, crossings };
+        let collector = Collector { least_speed: self.impact_speed, seconds, hits, crossings };
         tasks.with_rayon(|| {
             let _zone = purlin::profile::zone("physics step");
             purlin::profile::plot("physics.threads", rapier3d::rayon::current_num_threads() as f64);
-            self.rapier.step_with_events(&(), &collector);
+            self.rapier.step_with_events(&collector, &collector);
         });
         self.snapshots.mark_active_stale(&self.rapier);
         for &body in self.rapier.quarantine().bodies() {
@@ -275,12 +352,13 @@ impl World {
     }
 
     /// Moves the characters. One that stands still posts nothing, once it has posted that.
-    pub fn walk(&mut self, task: &mut Task<Physics>) {
+    fn walk(&mut self, moves: &Moves, task: &mut Task<Physics>) {
         for (id, _) in task.changed::<Stride>().filter(|(_, stride)| !is_idle(stride.0)) {
             self.characters.wake(id);
         }
-        self.characters.wake_near_moving(&self.rapier, &self.owners, task.tasks());
-        self.characters.walk(&mut self.rapier, task, |id, walk, rapier, task| {
+        self.characters.wake_near_moving(moves, &self.rapier, &self.owners, task.tasks());
+        self.characters.walk(moves, &mut self.rapier, task, |id, walk, rapier, task| {
+            self.hits.extend(walk.hits.iter().filter(|hit| hit.speed >= self.impact_speed));
             if walk.has_moved {
                 self.snapshots.mark_stale(walk.character.body, rapier);
                 self.has_changed = true;
@@ -297,120 +375,12 @@ impl World {
     }
 
     pub fn snapshot(&mut self, tasks: &TaskManager) -> Arc<Snapshot> {
-        self.snapshots.take(&Source { rapier: &self.rapier, owners: &self.owners, origin: self.origin }, tasks)
-    }
-
-    /// Posts what the step did. A sleeping body posts nothing, once it has posted that it is still.
-    pub fn report(&mut self, task: &mut Task<Physics>) {
-        for &body in self.rapier.quarantine().bodies() {
-            task.warn(format!(
-                "{} has a position or velocity that is not finite, and is disabled until it is moved",
-                task.describe(self.owner(body))
-            ));
-        }
-        self.post_awake(task);
-        for &id in self.gliding.keys() {
-            task.post(id, Position(self.in_world(self.rapier.bodies[self.bodies[&id]].translation())));
-        }
-        self.has_changed |= !self.gliding.is_empty();
-
-        for Hit { bodies, point, speed } in &self.hits {
-            let ([first, second], point) = (bodies.map(|body| self.owner(body)), self.in_world(*point));
-            task.send(first, Impact::new(second, point, *speed));
-            task.send(second, Impact::new(first, point, *speed));
-        }
-        self.impacts = self.impacts.saturating_add(self.hits.drain(..).count() as u64);
-        let mut crossings = std::mem::take(&mut self.crossings);
-        crossings.drain(..).for_each(|(bodies, began)| self.cross(bodies.map(|body| self.owner(body)), began, task));
-        self.crossings = crossings;
-        self.break_joints(task);
-    }
-
-    /// Posts the dynamic bodies that are awake, or were before the step. Only the parallel loop looks
-    /// into bodies: the step has left them in other cores' caches.
-    fn post_awake(&mut self, task: &mut Task<Physics>) {
-        let before = self.awake.len();
-        let is_dynamic = |handle: &RigidBodyHandle| self.is_dynamic[handle.into_raw_parts().0 as usize];
-        self.awake.extend(self.rapier.islands.active_bodies().filter(is_dynamic));
-        let is_any_far = AtomicBool::new(false);
-        task.each::<()>().among(self.awake.iter().map(|&handle| self.owner(handle))).par_for_each(|_, (), item| {
-            let body = self.bodies.get(&item.id()).map(|&handle| &self.rapier.bodies[handle]);
-            let Some(body) = body.filter(|body| body.is_dynamic() && body.is_enabled()) else { return };
-            item.post(item.id(), Position(self.in_world(body.translation())));
-            item.post(item.id(), Orientation(*body.rotation()));
-            item.post(item.id(), Velocity(body.linvel()));
-            if !body.is_sleeping() && far_place(body).is_some() {
-                is_any_far.store(true, Relaxed);
-            }
-        });
-        self.is_any_far = is_any_far.into_inner();
-        self.has_changed |= !self.awake.is_empty();
-        self.awake.drain(..before);
-    }
-
-    fn break_joints(&mut self, task: &mut Task<Physics>) {
-        // rapier keeps a joint's impulse for one substep.
-        let parameters = &self.rapier.integration_parameters;
-        let to_force = parameters.num_solver_iterations as f32 / parameters.dt;
-        let mut breakable = std::mem::take(&mut self.breakable);
-        breakable.retain(|&(handle, strength)| {
-            let Some(joint) = self.rapier.impulse_joints.get(handle) else { return false };
-            if Vec3::new(joint.impulses[0], joint.impulses[1], joint.impulses[2]).length() * to_force <= strength {
-                return true;
-            }
-            let point =
-                self.in_world(self.rapier.bodies[joint.body1()].position().transform_point(joint.data.local_anchor1()));
-            task.send(self.owner(joint.body1()), JointBroken::new(self.owner(joint.body2()), point));
-            self.broken.push(handle);
-            self.joints_broken = self.joints_broken.saturating_add(1);
-            false
-        });
-        self.breakable = breakable;
-    }
-
-    pub fn remove_broken_joints(&mut self) {
-        self.broken.drain(..).for_each(|joint| _ = self.rapier.remove_impulse_joint(joint));
-    }
-
-    /// Keeps the origin near `focus` or, with none, near the dynamic bodies. It goes by their
-    /// median, so that one body that falls off the world does not take the origin along.
-    pub fn follow(&mut self, focus: Option<DVec3>, task: &Task<Physics>) {
-        let offset = focus.map(|focus| focus - self.origin).or_else(|| self.far_median()).unwrap_or(DVec3::ZERO);
-        if offset.is_finite() && offset.abs().max_element() > REACH {
-            let shift = (offset / REACH).round() * REACH;
-            (self.origin, self.has_changed) = (self.origin + shift, true);
-            self.characters.wake_all();
-            self.snapshots.mark_all_stale();
-            for (handle, body) in self.rapier.bodies.iter_mut() {
-                // A body that is far from the origin has lost digits, which its value still has.
-                let (rounded, owner) =
-                    (body.translation().as_dvec3() - shift, self.owners[handle.into_raw_parts().0 as usize]);
-                let slack = f64::from(body.translation().length() * f32::EPSILON) * 2.0;
-                let exact = task.get::<Position>(owner).map(|position| position.0 - self.origin);
-                body.set_translation(
-                    exact.filter(|exact| exact.distance(rounded) <= slack).unwrap_or(rounded).as_vec3(),
-                    false,
-                );
-            }
-        }
-    }
-
-    /// On the ground plane: a character, or else the middle of the dynamic bodies if most of them are out of reach.
-    fn far_median(&self) -> Option<DVec3> {
-        if let Some(character) = self.characters.first() {
-            return Some(self.rapier.bodies[character.body].translation().as_dvec3().with_y(0.0));
-        }
-        if !self.is_any_far {
-            return None;
-        }
-        let dynamic = || self.rapier.bodies.iter().map(|(_, body)| body).filter(|body| body.is_dynamic());
-        let mut places: Vec<DVec3> = dynamic().filter_map(far_place).collect();
-        places.sort_unstable_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
-        (2 * places.len() > dynamic().count()).then(|| places[places.len() / 2])
+        let source = Source { rapier: &self.rapier, owners: &self.owners, parts: &self.parts, origin: self.origin };
+        self.snapshots.take(&source, tasks)
     }
 
     pub fn stats(&self, stats: &mut Stats) {
-        stats.count("bodies", self.bodies.len() as u64);
+        stats.count("bodies", (self.bodies.len() + self.parts.len()) as u64);
         stats.count("awake", self.awake.len() as u64);
         stats.count("characters_awake", self.characters.awake_count() as u64);
         stats.count("impacts", self.impacts);

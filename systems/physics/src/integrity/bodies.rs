@@ -1,4 +1,4 @@
-//! Bodies, and the one collider that each has.
+//! Bodies, and their colliders.
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use super::Tables;
 use super::containers::{Arena, Handle, NONE, are_distinct};
 use super::tree::Tree;
-use crate::limits::MAX_SIZE;
+use crate::limits::{MAX_OFFSET, MAX_SIZE};
 
 #[derive(Deserialize)]
 pub(super) struct BodySet {
@@ -23,7 +23,7 @@ pub(super) struct Body {
     pub enabled: bool,
     /// What has been done to it since the last step.
     pub changes: u32,
-    colliders: [Handle; 1],
+    colliders: Vec<Handle>,
     additional_solver_iterations: u64,
     additional_pgs_iterations: u64,
     soft_body: Handle,
@@ -70,6 +70,7 @@ pub(super) enum Shape {
     Ball { radius: f32 },
     Cuboid { half_extents: Vec3 },
     Capsule { segment: Segment, radius: f32 },
+    Cylinder { half_height: f32, radius: f32 },
     ConvexPolyhedron(Hull),
     TriMesh(Mesh),
 }
@@ -154,6 +155,7 @@ impl Shape {
             Self::Ball { radius } => is_half(radius),
             Self::Cuboid { half_extents } => half_extents.to_array().iter().all(is_half),
             Self::Capsule { segment, radius } => is_half(radius) && [segment.a, segment.b].iter().all(is_within_reach),
+            Self::Cylinder { half_height, radius } => is_half(half_height) && is_half(radius),
             Self::ConvexPolyhedron(hull) => hull.is_whole(),
             Self::TriMesh(mesh) => {
                 mesh.vertices.iter().all(is_within_reach)
@@ -175,12 +177,15 @@ impl Tables {
         let (bodies, colliders) = (&self.bodies.bodies, &self.colliders.colliders);
         bodies.check()?;
         colliders.check()?;
-        holds!(bodies.len == colliders.len && self.colliders.removed_colliders.is_empty());
+        let attached: usize = bodies.iter().map(|(_, body)| body.colliders.len()).sum();
+        holds!(attached == colliders.len && self.colliders.removed_colliders.is_empty());
         for (handle, body) in bodies.iter() {
-            let collider = colliders.get(body.colliders[0])?;
-            holds!(
-                collider.parent.handle == handle && collider.deformable_mesh_ref.is_none() && collider.shape.is_whole()
-            );
+            holds!(!body.colliders.is_empty() && are_distinct(&body.colliders));
+            for &collider in &body.colliders {
+                let Collider { parent, shape, deformable_mesh_ref } = colliders.get(collider)?;
+                holds!(parent.handle == handle && deformable_mesh_ref.is_none() && shape.is_whole());
+                holds!(body.body_type != Kind::Dynamic || !matches!(shape, Shape::TriMesh(_)));
+            }
             holds!([body.additional_solver_iterations, body.additional_pgs_iterations] == [0; 2]);
             holds!([body.soft_body.index, body.soft_cluster] == [NONE; 2]);
         }
@@ -201,8 +206,11 @@ pub(super) fn check_numbers(world: &PhysicsWorld) -> Option<()> {
             .all(|(_, body)| !body.is_enabled() || is_rigid(body.position()) && is_rigid(body.next_position()))
     );
     let is_placed = |(_, collider): (_, &rapier3d::prelude::Collider)| {
-        let is_centred = collider.position_wrt_parent() == Some(&Pose::IDENTITY) && collider.contact_skin() == 0.0;
-        is_centred && (!collider.is_enabled() || is_rigid(collider.position()))
+        let is_near =
+            |place: &Pose| is_rigid(place) && place.translation.abs().cmple(Vec3::splat(4.0 * MAX_OFFSET)).all();
+        collider.position_wrt_parent().is_some_and(is_near)
+            && collider.contact_skin() == 0.0
+            && (!collider.is_enabled() || is_rigid(collider.position()))
     };
     world.colliders.iter().all(is_placed).then_some(())
 }

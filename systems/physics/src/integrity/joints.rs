@@ -59,8 +59,14 @@ impl Tables {
         holds!(joints.to_wake_up.iter().all(|&body| bodies.get(body).is_some()));
         for (Joint { handle, data, .. }, edge) in graph.edges.iter().map(|edge| &edge.weight).zip(0..) {
             holds!(joints.joint_ids.get(*handle) == Some(&edge));
-            holds!(data.locked_axes | data.limit_axes < 64 && data.locked_axes & data.limit_axes == 0);
-            holds!(data.motor_axes | data.coupled_axes == 0);
+            let Axes { locked_axes: locked, limit_axes: limited, motor_axes: driven, coupled_axes: coupled } = *data;
+            holds!(locked | limited | driven < 64 && locked & (limited | driven) == 0);
+            // A rope's or a spring's three lengths, or a cone's two angles.
+            holds!(
+                coupled == 0
+                    || [(0b111, 0), (0b110_000, 0b111)].contains(&(coupled, locked))
+                        && (limited | driven) & 0b100_110 == 0
+            );
         }
 
         let MultibodyJoints { multibodies, rb2mb, connectivity_graph, to_wake_up, to_join, topology_epoch } =

@@ -81,7 +81,13 @@ fn assert_matches(engine: &mut Engine, expected: &Json, tolerance: f64) {
 fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
     match (actual, expected) {
         (Json::Object(actual), Json::Object(expected)) => {
-            assert!(actual.keys().eq(expected.keys()), "{path} has {actual:?}, and had {expected:?}");
+            // A later release may give an object more values.
+            let has_all = if path == "objects" {
+                actual.keys().eq(expected.keys())
+            } else {
+                expected.keys().all(|key| actual.contains_key(key))
+            };
+            assert!(has_all, "{path} has {actual:?}, and had {expected:?}");
             for (key, expected) in expected {
                 assert_close(&actual[key], expected, tolerance, &format!("{path}.{key}"));
             }

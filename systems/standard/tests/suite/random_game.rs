@@ -4,7 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use purlin::{EngineBuilder, Rng};
-use purlin_interfaces::{Actions, Bodies, Filter, Gravity, Impact, Impulse, JointBroken, Jump, Overlap, Parent};
+use purlin_interfaces::{
+    Actions, Bodies, Contact, Driving, Filter, Force, Gravity, Impact, Impulse, Join, Joint, JointBroken, JointKind,
+    Jump, LocalPosition, Motor, Overlap, Parent, SetMotor, Unjoin,
+};
 use purlin_interfaces::{Position, Stride, Teleport, Velocity};
 
 use crate::support::*;
@@ -51,6 +54,13 @@ impl System for Director {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Parent>().posts::<Gravity>().posts::<Velocity>().sends::<Teleport>();
+        setup
+            .posts::<Force>()
+            .posts::<Driving>()
+            .posts::<LocalPosition>()
+            .sends::<Join>()
+            .sends::<Unjoin>()
+            .sends::<SetMotor>();
         Ok(Self)
     }
 
@@ -75,6 +85,12 @@ impl System for Director {
             13 => task.set("physics.substeps", 2 + rng.below(3)),
             14 if rng.chance(0.3) => task.request(Request::Cover("menu".into())),
             15 if rng.chance(0.05) => task.request(Request::Restart),
+            16 => task.post(id, Force(place(rng) * 99.0)),
+            17 => task.post(id, Driving { throttle: 1.0, steer: 0.5, brake: 0.0 }),
+            18 => task.send(id, Join(Joint::new(pick(rng, &[JointKind::Hinge, JointKind::Rope]), "lamp".into()))),
+            19 => task.send(id, Unjoin(someone(rng))),
+            20 => task.send(id, SetMotor { to: "lamp".into(), motor: Motor::at_speed(90.0) }),
+            21 => task.post("lamp".into(), LocalPosition(place(rng).as_dvec3() / 2.0)),
             _ => {}
         }
         Ok(())
@@ -141,7 +157,7 @@ impl System for Witness {
             .observes_all::<Digest>()
             .observes_all::<Position>();
         setup.receives_all::<Impact>().receives_all::<Overlap>().receives_all::<JointBroken>().reads::<Actions>();
-        setup.sends::<Impulse>().sends::<Jump>();
+        setup.receives_all::<Contact>().sends::<Impulse>().sends::<Jump>();
         Ok(Self)
     }
 
@@ -156,6 +172,7 @@ impl System for Witness {
         task.changed::<Position>().for_each(|(id, _)| digest.add(id));
         task.changed::<Digest>().for_each(|(id, other)| digest.add((id, other.0)));
         task.events::<Impact>().for_each(|event| digest.add(event));
+        task.events::<Contact>().for_each(|event| digest.add(event));
         task.events::<Overlap>().for_each(|event| digest.add(event));
         task.events::<JointBroken>().for_each(|event| digest.add(event));
         match task.rng().below(12) {
@@ -225,6 +242,7 @@ fn scene_text(seed: u64) -> String {
         [[objects]]
         name = "lamp"
         geometry = {{ parent = "body 1", position = [0, 1, 0] }}
+        physics = {{ body = "fixed", size = [0.2, 0.2, 0.2], contacts = true }}
         [[objects]]
         count = 3
         geometry.position = [0.5, 0, 0.5]
@@ -247,12 +265,26 @@ fn scene_text(seed: u64) -> String {
                 "body = 'character', size = [0.5, 1.2, 0.5]",
                 "body = 'kinematic', velocity = [0.5, 0, 0], size = [1, 0.2, 1]",
                 "body = 'fixed', sensor = true, size = [2, 2, 2]",
+                "contacts = true, mass = 90, shapes = [{ shape = 'cylinder', size = [0.6, 0.3, 0.6] }, { size = [0.3, 0.3, 0.3], offset = [0.4, 0, 0] }]",
+                "gravity = [0, 0, 0], velocity = [0.02, 0, 0], size = [0.3, 0.3, 0.3], lock_rotation = ['x']",
+                "body = 'kinematic', angular_velocity = [0, 90, 0], size = [2, 0.4, 0.2]",
+                "size = [0.8, 0.2, 1.2], vehicle.wheels = [{ position = [0, -0.2, -0.5], radius = 0.2, steers = true }, { position = [0, -0.2, 0.5], radius = 0.2, drives = true }]",
             ],
         )
         .to_owned();
         if at > 0 && rng.chance(0.5) {
-            let (kind, force) = (pick(rng, &["fixed", "hinge", "ball", "slider"]), pick(rng, &[1e3, 1e4, 1e5]));
-            write!(body, ", joints = [{{ to = 'body {}', kind = '{kind}', break_force = {force} }}]", rng.below(at))
+            let kinds = [
+                "'fixed'",
+                "'hinge'",
+                "'hinge', limits = [-200, 400], motor.speed = 500",
+                "'ball'",
+                "'ball', cone = 40, limits = [-20, 20]",
+                "'slider'",
+                "'rope'",
+                "'spring', stiffness = 900",
+            ];
+            let (kind, force) = (pick(rng, &kinds), pick(rng, &[1e3, 1e4, 1e5]));
+            write!(body, ", joints = [{{ to = 'body {}', kind = {kind}, break_force = {force} }}]", rng.below(at))
                 .unwrap();
         }
         writeln!(text, "[[objects]]\nname = 'body {at}'\ngeometry.position = {}\nphysics = {{ {body} }}", place(rng))
