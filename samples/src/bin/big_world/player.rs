@@ -3,7 +3,8 @@
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{
-    Action, Actions, Arrived, Gate, Grounded, Heading, Jump, Orientation, Position, Stride, Teleport, Velocity,
+    Action, Actions, Arrived, Driving, Gate, Grounded, Heading, Jump, LocalOrientation, LocalPosition, Orientation,
+    Position, Stride, Teleport, Velocity, Wheels,
 };
 
 use crate::hall::{DOORSTEP, LOOKOUT};
@@ -12,9 +13,11 @@ use crate::hall::{DOORSTEP, LOOKOUT};
 const WAYS: [&str; 3] = ["car", "walker", "flier"];
 /// The car stops by itself this far short of the middle.
 const PARKING: f64 = 42.0;
+/// The objects that show the car's wheels.
+const WHEELS: [&str; 4] = ["wheel 0", "wheel 1", "wheel 2", "wheel 3"];
 
 pub fn cast(scene: Scene, start: DVec3, has_hall: bool) -> Scene {
-    let player = ObjectDef::from_prefab("car").name("player").set("geometry.position", start + DVec3::Y * 0.6);
+    let player = ObjectDef::from_prefab("car").name("player").set("geometry.position", start + DVec3::Y * 0.75);
     let camera = ObjectDef::from_prefab("car_camera").name("camera");
     scene.object(player).object(camera).set("streamer.focus", "player").set("player.has_hall", has_hall)
 }
@@ -24,9 +27,8 @@ pub fn cast(scene: Scene, start: DVec3, has_hall: bool) -> Scene {
 pub struct Player {
     has_hall: bool,
     way: usize,
-    /// The car's, in radians and metres a second.
-    heading: f32,
-    speed: f32,
+    /// How far the car's wheel is turned, from −1 to 1.
+    steer: f32,
     has_taken_over: bool,
 }
 
@@ -41,11 +43,15 @@ impl System for Player {
             .reads::<Heading>()
             .reads::<Position>()
             .reads::<Grounded>()
+            .reads::<Wheels>()
             .reads::<Arrived>();
         setup
             .posts::<Velocity>()
             .posts::<Orientation>()
             .posts::<Stride>()
+            .posts::<Driving>()
+            .posts::<LocalPosition>()
+            .posts::<LocalOrientation>()
             .posts::<Gate>()
             .sends::<Jump>()
             .sends::<Teleport>();
@@ -74,7 +80,10 @@ impl System for Player {
             self.change_to(1, id, view, task);
         }
         match WAYS[self.way] {
-            "car" => self.drive(id, right, ahead, task),
+            "car" => {
+                self.drive(id, right, ahead, task);
+                show_wheels(id, task);
+            }
             "walker" => task.post(id, Stride(view.way(right, ahead) * 5.0)),
             _ => {
                 task.post(id, Stride(view.way(right, ahead) * 40.0));
@@ -97,23 +106,38 @@ impl System for Player {
 
 impl Player {
     fn change_to(&mut self, way: usize, id: ObjectId, view: Heading, task: &mut Task<Self>) {
-        (self.way, self.heading, self.speed, self.has_taken_over) = (way, view.0.to_radians(), 0.0, true);
+        (self.way, self.steer, self.has_taken_over) = (way, 0.0, true);
+        for name in WHEELS {
+            if let Some(wheel) = task.find(name) {
+                task.remove(wheel);
+            }
+        }
+        task.post(id, Orientation(Quat::from_rotation_y(view.0.to_radians())));
         task.extend(id, ObjectDef::from_prefab(WAYS[way]));
         let camera = ObjectDef::from_prefab(&format!("{}_camera", WAYS[way]));
         task.extend(ObjectId::named("camera"), camera.set("camera.yaw", if way == 0 { 0.0 } else { view.0 }));
     }
 
     fn drive(&mut self, id: ObjectId, right: f32, ahead: f32, task: &mut Task<Self>) {
-        let (seconds, velocity) = (task.delta_secs(), task.get::<Velocity>(id).copied().unwrap_or_default().0);
+        let forwards = task.get::<Orientation>(id).copied().unwrap_or_default().0 * Vec3::NEG_Z;
+        let speed = task.get::<Velocity>(id).map_or(0.0, |velocity| velocity.0.dot(forwards));
         let is_far = task.get::<Position>(id).is_some_and(|position| position.0.z > PARKING);
         let wanted = if self.has_taken_over { ahead * 30.0 } else { 12.0 * f32::from(self.has_hall && is_far) };
-        // A wall takes away the speed that the wheels would keep.
-        let actual = velocity.dot(Quat::from_rotation_y(self.heading) * Vec3::NEG_Z);
-        self.speed = self.speed.clamp(actual - 2.0, actual + 2.0);
-        self.speed += (wanted - self.speed).clamp(-18.0 * seconds, 12.0 * seconds);
-        self.heading -= right * (self.speed / 6.0).clamp(-1.0, 1.0) * 1.6 * seconds;
-        let turn = Quat::from_rotation_y(self.heading);
-        task.post(id, Orientation(turn));
-        task.post(id, Velocity(turn * Vec3::NEG_Z * self.speed + Vec3::Y * velocity.y));
+        // A key is all or nothing, so the wheel turns by degrees, and less far at speed.
+        let most = 4.0 * task.delta_secs();
+        self.steer += (right / (1.0 + (speed / 9.0).powi(2)) - self.steer).clamp(-most, most);
+        let must_brake = wanted == 0.0 || wanted * speed < -1.0;
+        let throttle = if must_brake { 0.0 } else { (wanted - speed).clamp(-1.0, 1.0) };
+        task.post(id, Driving { throttle, steer: self.steer, brake: f32::from(must_brake) });
+    }
+}
+
+fn show_wheels(car: ObjectId, task: &mut Task<Player>) {
+    // A cylinder stands along Y, and a wheel rolls about X.
+    let on_its_side = Quat::from_rotation_z(std::f32::consts::FRAC_PI_2);
+    for (name, pose) in WHEELS.into_iter().zip(task.get::<Wheels>(car).into_iter().flat_map(|wheels| &wheels.0)) {
+        let wheel = task.find(name).unwrap_or_else(|| task.create(ObjectDef::from_prefab("wheel").name(name)));
+        task.post(wheel, LocalPosition(pose.position.as_dvec3()));
+        task.post(wheel, LocalOrientation(pose.orientation * on_its_side));
     }
 }
