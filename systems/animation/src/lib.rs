@@ -5,15 +5,17 @@
 //! [`ClipEnded`].
 
 mod player;
+mod retarget;
 mod sample;
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use purlin::prelude::*;
 use purlin_interfaces::{ClipEnded, Depicts, Handle, Model, ModelImport, Playback, Pose, Resources};
 
 use player::{Player, Reel};
+use retarget::{Retargeted, retarget};
 
 const MAX_STEPS: f32 = 100_000.0;
 
@@ -30,17 +32,35 @@ pub struct Animated {
     start: f32,
     /// If given, it has only this many poses a second, which it shares with the rest of its crowd.
     steps: Option<u16>,
+    /// The model that graphics draws, if the clips are another file's.
+    #[serde(skip)]
+    figure: Option<AssetPath>,
     #[serde(skip)]
     player: Option<Player>,
 }
 
 impl Default for Animated {
     fn default() -> Self {
-        Self { model: None, clip: Some("0".into()), speed: 1.0, looping: true, start: 0.0, steps: None, player: None }
+        Self {
+            model: None,
+            clip: Some("0".into()),
+            speed: 1.0,
+            looping: true,
+            start: 0.0,
+            steps: None,
+            figure: None,
+            player: None,
+        }
     }
 }
 
 impl Animated {
+    /// The clips' file and the figure's, if they are two.
+    fn pair(&self) -> Option<[AssetPath; 2]> {
+        let figure = self.figure.clone()?;
+        Some([self.model.clone()?, figure])
+    }
+
     fn first_wish(&self) -> Playback {
         let mut wish = Playback::default();
         (wish.clip, wish.speed, wish.looping) = (self.clip.clone(), self.speed, self.looping);
@@ -48,11 +68,16 @@ impl Animated {
     }
 }
 
+/// The clips' model and the figure's, and what is played of them.
+type Fitted = ([Weak<Model>; 2], Arc<Model>);
+
 /// The `animation` system.
 pub struct Animation {
     resources: Arc<dyn Resources>,
     /// With the number of objects that use each.
     models: HashMap<AssetPath, (Handle<Model>, usize)>,
+    /// By the clips' file and the figure's.
+    retargeted: HashMap<[AssetPath; 2], Fitted>,
     /// By the model's address, the clip and the steps.
     reels: HashMap<(usize, usize, u16), Reel>,
     /// As of the last look at the models. `None` calls for another.
@@ -71,6 +96,7 @@ impl System for Animation {
         Ok(Self {
             resources: setup.platform().service()?,
             models: HashMap::new(),
+            retargeted: HashMap::new(),
             reels: HashMap::new(),
             arrivals: None,
         })
@@ -84,8 +110,10 @@ impl System for Animation {
     }
 
     fn added(&mut self, id: ObjectId, animated: &mut Animated, task: &mut Task<Self>) -> Result<()> {
-        animated.model = animated.model.take().or_else(|| task.get::<Depicts>(id).map(|model| model.0.clone()));
-        if let Some(path) = &animated.model {
+        let drawn = task.get::<Depicts>(id).map(|model| model.0.clone());
+        animated.model = animated.model.take().or(drawn.clone());
+        animated.figure = drawn.filter(|drawn| animated.model.as_ref() != Some(drawn));
+        for path in animated.model.iter().chain(&animated.figure) {
             self.models.entry(path.clone()).or_insert_with(|| (Handle::load(&*self.resources, path), 0)).1 += 1;
         }
         self.arrivals = None;
@@ -93,13 +121,19 @@ impl System for Animation {
     }
 
     fn removed(&mut self, id: ObjectId, animated: Animated, task: &mut Task<Self>) -> Result<()> {
-        if let Some((_, users)) = animated.model.and_then(|path| self.models.get_mut(&path)) {
-            *users -= 1;
+        for path in animated.model.iter().chain(&animated.figure) {
+            self.models.entry(path.clone()).and_modify(|(_, users)| *users -= 1);
         }
         self.models.retain(|_, (_, users)| *users > 0);
         if task.exists(id) {
             task.clear::<Pose>(id);
         }
+        Ok(())
+    }
+
+    /// A check runs no further than this, and reports the clips that do not fit.
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.retarget(&self.arrived(task), task);
         Ok(())
     }
 
@@ -121,17 +155,46 @@ impl System for Animation {
 }
 
 impl Animation {
-    /// Starts the objects whose models have arrived, or were saved again.
-    fn take_in_models(&mut self, now: Time, task: &mut Task<Self>) {
+    fn arrived(&self, task: &Task<Self>) -> HashMap<AssetPath, Arc<Model>> {
         let arrived = |(path, (handle, _)): (&AssetPath, &(Handle<Model>, usize))| {
             Some((path.clone(), handle.get(task).map_err(|error| task.warn(error)).ok()??))
         };
-        let models: HashMap<AssetPath, Arc<Model>> = self.models.iter().filter_map(arrived).collect();
+        self.models.iter().filter_map(arrived).collect()
+    }
+
+    /// Fits clips to the other files' models that they are played on, once for each pair of versions.
+    fn retarget(&mut self, models: &HashMap<AssetPath, Arc<Model>>, task: &Task<Self>) {
+        self.retargeted.retain(|paths, (sources, _)| {
+            paths
+                .iter()
+                .zip(sources)
+                .all(|(path, source)| models.get(path).is_some_and(|model| Arc::as_ptr(model) == source.as_ptr()))
+        });
+        for (id, animated) in task.objects() {
+            let Some(paths) = animated.pair().filter(|paths| !self.retargeted.contains_key(paths)) else { continue };
+            let [Some(source), Some(figure)] = paths.each_ref().map(|path| models.get(path)) else { continue };
+            let Retargeted { model, warning } = retarget(source, figure);
+            if let Some(warning) = warning {
+                task.warn_about(id, "model", format_args!("for the clips of {}, {} {warning}", paths[0], paths[1]));
+            }
+            self.retargeted.insert(paths, ([source, figure].map(Arc::downgrade), Arc::new(model)));
+        }
+    }
+
+    /// Starts the objects whose models have arrived, or were saved again.
+    fn take_in_models(&mut self, now: Time, task: &mut Task<Self>) {
+        let models = self.arrived(task);
+        self.retarget(&models, task);
+        let played = || models.values().chain(self.retargeted.values().map(|(_, model)| model));
         self.reels.retain(|key, reel| {
-            Arc::strong_count(reel) > 1 && models.values().any(|model| Arc::as_ptr(model).addr() == key.0)
+            Arc::strong_count(reel) > 1 && played().any(|model| Arc::as_ptr(model).addr() == key.0)
         });
         task.each::<Option<&Playback>>().for_each(|animated, wish, item| {
-            let Some(model) = animated.model.as_ref().and_then(|path| models.get(path)) else { return };
+            let model = match animated.pair() {
+                Some(paths) => self.retargeted.get(&paths).map(|(_, model)| model),
+                None => animated.model.as_ref().and_then(|path| models.get(path)),
+            };
+            let Some(model) = model else { return };
             if animated.player.as_ref().is_none_or(|player| !Arc::ptr_eq(&player.model, model)) {
                 animated.player = Some(Player::new(model.clone(), now));
                 self.play(animated, &wish.cloned().unwrap_or_else(|| animated.first_wish()), animated.start, now, item);

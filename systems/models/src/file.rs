@@ -1,51 +1,42 @@
 //! A glTF file: its checked JSON, and the bytes of its buffers.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use base64::Engine;
 use gltf::mesh::Mode;
 use purlin::{AssetPath, Error, Result};
 use purlin_interfaces::Import;
 
-const EXTENSIONS: [&str; 5] = [
-    "KHR_lights_punctual",
-    "KHR_materials_emissive_strength",
-    "KHR_materials_unlit",
-    "KHR_mesh_quantization",
-    "KHR_texture_transform",
-];
+use crate::{compression, json};
 
 pub(crate) struct File<'a> {
     pub document: gltf::Document,
     pub import: &'a dyn Import,
-    buffers: Vec<Vec<u8>>,
+    pub warnings: RefCell<Vec<String>>,
+    /// `None` for one that only stands for data which an extension holds.
+    buffers: Vec<Option<Vec<u8>>>,
+    /// The compressed views, decoded.
+    decoded: HashMap<usize, Vec<u8>>,
 }
 
 impl<'a> File<'a> {
     pub fn read(bytes: &[u8], import: &'a dyn Import) -> Result<Self> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        if let [b'g', b'l', b'T', b'F', _, _, _, _, a, b, c, d, ..] = *bytes {
-            let stated = u32::from_le_bytes([a, b, c, d]) as usize;
-            if !(20..=bytes.len()).contains(&stated) {
-                return Err(Error::new(format!("it has {} bytes, and says that it has {stated}", bytes.len())));
-            }
-        }
-        let gltf::Gltf { document, mut blob } = gltf::Gltf::from_slice_without_validation(bytes)?;
-        if let Some(extension) = document.extensions_required().find(|name| !EXTENSIONS.contains(name)) {
-            return Err(Error::new(format!("it requires the extension {extension}, which is not supported"))
-                .help("export it again without that"));
-        }
-        let mut json = document.into_json();
-        if !json.asset.version.starts_with("2.") {
-            return Err(Error::new(format!("it is glTF {}, and only 2.0 is read", json.asset.version)));
-        }
-        json.extensions_required.clear();
-        check_what_the_validator_trusts(&json)?;
-        let mut file = Self { document: gltf::Document::from_json(json)?, import, buffers: Vec::new() };
+        let (text, mut binary) = if bytes.starts_with(b"glTF") { chunks(bytes)? } else { (bytes, None) };
+        let mut warnings = Vec::new();
+        let document = gltf::Document::from_json_without_validation(json::read(text, &mut warnings)?);
+        let mut file =
+            Self { document, import, warnings: warnings.into(), buffers: Vec::new(), decoded: HashMap::new() };
         for buffer in file.document.buffers() {
             let bytes = match buffer.source() {
-                gltf::buffer::Source::Bin => blob.take().ok_or_else(|| Error::new("its binary chunk is missing"))?,
-                gltf::buffer::Source::Uri(uri) => embedded(uri).unwrap_or_else(|| import.read(&file.beside(uri)))?,
+                _ if compression::is_fallback(&buffer) => None,
+                gltf::buffer::Source::Bin => binary.take().map(Vec::from),
+                gltf::buffer::Source::Uri(uri) => {
+                    Some(embedded(uri).unwrap_or_else(|| import.read(&file.beside(uri)))?)
+                }
             };
-            if bytes.len() < buffer.length() {
+            if let Some(bytes) = bytes.as_ref().filter(|bytes| bytes.len() < buffer.length()) {
                 let name = match buffer.source() {
                     gltf::buffer::Source::Uri(uri) if !uri.starts_with("data:") => format!("`{uri}`"),
                     _ => format!("buffer {}", buffer.index()),
@@ -54,12 +45,19 @@ impl<'a> File<'a> {
             }
             file.buffers.push(bytes);
         }
-        file.document.views().try_for_each(|view| file.view(&view).map(drop))?;
+        file.decoded = compression::decode_views(&file.document, &file.buffers)?;
+        let mut held = file.document.views().filter(|view| file.buffers[view.buffer().index()].is_some());
+        held.try_for_each(|view| file.view(&view).map(drop))?;
         Ok(file)
     }
 
     pub fn view(&self, view: &gltf::buffer::View<'_>) -> Result<&[u8]> {
-        let bytes = self.buffers[view.buffer().index()].get(view.offset()..).and_then(|rest| rest.get(..view.length()));
+        if let Some(decoded) = self.decoded.get(&view.index()) {
+            return Ok(decoded);
+        }
+        let buffer =
+            self.buffers[view.buffer().index()].as_ref().ok_or_else(|| Error::new("its binary chunk is missing"))?;
+        let bytes = buffer.get(view.offset()..).and_then(|rest| rest.get(..view.length()));
         bytes.ok_or_else(|| Error::new(format!("buffer view {} runs past the end of its buffer", view.index())))
     }
 
@@ -99,22 +97,27 @@ impl<'a> File<'a> {
     }
 }
 
-/// The `gltf` crate panics on these.
-fn check_what_the_validator_trusts(json: &gltf::json::Root) -> Result<()> {
-    let attributes = json.meshes.iter().flat_map(|mesh| &mesh.primitives).flat_map(|part| part.attributes.values());
-    let targets = json.animations.iter().flat_map(|clip| &clip.channels).map(|channel| &channel.target);
-    if let Some(accessor) = attributes.map(|index| index.value()).find(|&index| index >= json.accessors.len()) {
-        Err(Error::new(format!("a mesh uses accessor {accessor}, and there are {}", json.accessors.len())))
-    } else if let Some(node) = targets.map(|target| target.node.value()).find(|&node| node >= json.nodes.len()) {
-        Err(Error::new(format!("an animation moves node {node}, and there are {}", json.nodes.len())))
-    } else if let Some(image) = json.images.iter().position(|image| match image.buffer_view {
-        Some(_) => image.mime_type.is_none(),
-        None => image.uri.is_none(),
-    }) {
-        Err(Error::new(format!("image {image} has neither a `uri` nor a buffer view with a `mimeType`")))
-    } else {
-        Ok(())
+/// The JSON and the binary chunk of a `.glb` file. Any other chunk is for an extension.
+fn chunks(bytes: &[u8]) -> Result<(&[u8], Option<&[u8]>)> {
+    let word = |bytes: &[u8], at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
+    let (version, stated) = word(bytes, 4).zip(word(bytes, 8)).ok_or_else(|| Error::new("it is cut short"))?;
+    if version != 2 {
+        return Err(Error::new(format!("it is binary glTF {version}, and only 2 is read")));
+    } else if !(20..=bytes.len()).contains(&stated) {
+        return Err(Error::new(format!("it has {} bytes, and says that it has {stated}", bytes.len())));
     }
+    let (mut rest, mut json, mut binary) = (&bytes[12..stated], None, None);
+    while let Some((header, after)) = rest.split_first_chunk::<8>() {
+        let chunk = word(header, 0).and_then(|length| after.split_at_checked(length));
+        let (data, after) = chunk.ok_or_else(|| Error::new("one of its chunks runs past its end"))?;
+        match &header[4..] {
+            b"JSON" => json = json.or(Some(data)),
+            b"BIN\0" => binary = binary.or(Some(data)),
+            _ => {}
+        }
+        rest = after;
+    }
+    Ok((json.ok_or_else(|| Error::new("it has no JSON chunk"))?, binary))
 }
 
 /// The bytes of a `data:` URI, or `None` for any other.

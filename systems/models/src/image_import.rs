@@ -1,14 +1,35 @@
 //! Images.
 
+use std::collections::BTreeMap;
 use std::io::Cursor;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use purlin::{Error, Result};
 use purlin_interfaces::{Encoding, Image};
 
 const MAX_SIDE: u32 = 16_384;
 
-/// The format is told from the bytes, since files are often misnamed.
+/// An image of colours, with all its levels.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Image> {
+    pixels(bytes).map(Image::with_levels)
+}
+
+/// An image of data, with all its levels. The streamer knows an image file as one of colours, so the models
+/// that use one as data share it here.
+pub(crate) fn decode_data(bytes: &[u8]) -> Result<Arc<Image>> {
+    static IN_USE: Mutex<BTreeMap<u128, Weak<Image>>> = Mutex::new(BTreeMap::new());
+    let (key, in_use) = (xxhash_rust::xxh3::xxh3_128(bytes), || IN_USE.lock().unwrap_or_else(PoisonError::into_inner));
+    if let Some(known) = in_use().get(&key).and_then(Weak::upgrade) {
+        return Ok(known);
+    }
+    let (image, mut in_use) = (Arc::new(pixels(bytes)?.into_data().with_levels()), in_use());
+    in_use.retain(|_, image| image.strong_count() > 0);
+    // Another thread may have been at it too.
+    Ok(in_use.entry(key).or_insert(Arc::downgrade(&image)).upgrade().unwrap_or(image))
+}
+
+/// The format is told from the bytes, since files are often misnamed.
+fn pixels(bytes: &[u8]) -> Result<Image> {
     let mut limits = image::Limits::default();
     (limits.max_image_width, limits.max_image_height, limits.max_alloc) =
         (Some(MAX_SIDE), Some(MAX_SIDE), Some(2 << 30));
@@ -19,7 +40,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Image> {
     reader.limits(limits);
     let image = reader.decode()?.into_rgba8();
     let image = Image::new(image.dimensions().into(), Encoding::Rgba, image.into_raw());
-    image.map(Image::with_levels).ok_or_else(|| Error::new("the image has no pixels"))
+    image.ok_or_else(|| Error::new("the image has no pixels"))
 }
 
 /// What [`decode`] would make, with its smaller levels, going by the header. `None` if it would refuse it.

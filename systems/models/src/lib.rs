@@ -1,12 +1,16 @@
 //! Imports glTF 2.0 models (`.gltf`, `.glb`) and images (`.png`, `.jpg`) through the streamer.
 //!
-//! A model is its file's default scene, with all of core glTF but cameras, and with the extensions
-//! for mesh quantization, texture transforms, unlit materials, emissive strength and punctual lights.
+//! A model is its file's default scene, with all of core glTF but cameras, and with the extensions for mesh
+//! quantization, meshopt compression, instancing, texture transforms, unlit materials, emissive strength and
+//! punctual lights.
 
 mod accessor;
 mod clips;
+mod compression;
 mod file;
 mod image_import;
+mod instancing;
+mod json;
 mod material;
 mod primitive;
 mod scene;
@@ -35,7 +39,7 @@ impl Module for Models {
             let model = scene::read(&file)?;
             let tracks = model.clips.iter().flat_map(|clip| &clip.tracks);
             let bytes = tracks.map(|track| 4 * (track.times.len() + track.values.len())).sum();
-            Ok(Imported::new(model, bytes).with_facts(file.facts()))
+            Ok(Imported::new(model, bytes).with_facts(file.facts()).with_warnings(file.warnings.take()))
         });
         resources.register(images, |bytes, _| {
             let image = image_import::decode(&bytes)?;

@@ -10,11 +10,13 @@ use purlin_interfaces::glam::{Affine2, Vec2, Vec3};
 use purlin_interfaces::{Alpha, Image, Material, Texture, Wrap};
 
 use crate::file::{File, embedded};
-use crate::image_import;
+use crate::{image_import, size};
 
 #[derive(Default)]
 pub(crate) struct Materials {
-    images: HashMap<usize, Arc<Image>>,
+    /// By the image's number, and whether it holds data.
+    images: HashMap<(usize, bool), Arc<Image>>,
+    data_bytes: u64,
     known: HashMap<Option<usize>, (Arc<Material>, [u32; 2])>,
 }
 
@@ -75,12 +77,16 @@ impl Materials {
         let mut sets = maps.iter().flatten().map(|map| map.1);
         let first = sets.next().unwrap_or(0);
         let sets = [first, sets.find(|&set| set != first).unwrap_or(first)];
-        for (slot, map) in material.maps.iter_mut().zip(maps) {
+        for ((slot, map), is_data) in material.maps.iter_mut().zip(maps).zip([false, true, true, true, false]) {
             let Some((texture, set, transform)) = map else { continue };
             if !sets.contains(&set) {
-                return Err(Error::new("a material uses more than two sets of texture coordinates"));
+                let index = source.index().unwrap_or_default();
+                let warning =
+                    format!("material {index} uses a third set of texture coordinates, and that map is left out");
+                file.warnings.borrow_mut().push(warning);
+                continue;
             }
-            let texture = slot.insert(self.texture(file, &texture)?);
+            let texture = slot.insert(self.texture(file, &texture, is_data)?);
             (texture.second_uvs, texture.transform) = (set != first, transform);
             if !transform.transform_point2(Vec2::ONE).is_finite() {
                 return Err(Error::new("a texture transform is not finite"));
@@ -89,9 +95,10 @@ impl Materials {
         Ok(self.known.entry(source.index()).or_insert((Arc::new(material), sets)).clone())
     }
 
-    fn texture(&mut self, file: &File<'_>, source: &gltf::Texture<'_>) -> Result<Texture> {
+    fn texture(&mut self, file: &File<'_>, source: &gltf::Texture<'_>, is_data: bool) -> Result<Texture> {
         let (image, sampler) = (source.source(), source.sampler());
-        let image = self.image(file, &image).map_err(|error| error.context(format!("image {}", image.index())))?;
+        let image =
+            self.image(file, &image, is_data).map_err(|error| error.context(format!("image {}", image.index())))?;
         let mut texture = Texture::new(image);
         texture.sharp = sampler.mag_filter() == Some(MagFilter::Nearest);
         texture.wrap = [sampler.wrap_s(), sampler.wrap_t()].map(|mode| match mode {
@@ -102,22 +109,28 @@ impl Materials {
         Ok(texture)
     }
 
-    fn image(&mut self, file: &File<'_>, source: &gltf::Image<'_>) -> Result<Arc<Image>> {
-        if let Some(known) = self.images.get(&source.index()) {
+    fn image(&mut self, file: &File<'_>, source: &gltf::Image<'_>, is_data: bool) -> Result<Arc<Image>> {
+        if let Some(known) = self.images.get(&(source.index(), is_data)) {
             return Ok(known.clone());
         }
+        let mut decode = |bytes: &[u8]| {
+            if !is_data {
+                return Ok(Arc::new(image_import::decode(bytes)?));
+            }
+            // These are the model's own even when they are in files, so they are added up here.
+            self.data_bytes += image_import::decoded_bytes(bytes).unwrap_or(0);
+            if self.data_bytes > size::MAX_BYTES { Err(size::too_large()) } else { image_import::decode_data(bytes) }
+        };
         let image = match source.source() {
-            gltf::image::Source::View { view, .. } => Arc::new(image_import::decode(file.view(&view)?)?),
+            gltf::image::Source::View { view, .. } => decode(file.view(&view)?)?,
             gltf::image::Source::Uri { uri, .. } => match (embedded(uri), file.beside(uri)) {
-                (Some(bytes), _) => Arc::new(image_import::decode(&bytes?)?),
-                (None, path) if ["png", "jpg", "jpeg"].contains(&&*path.extension()) => {
+                (Some(bytes), _) => decode(&bytes?)?,
+                (None, path) if !is_data && ["png", "jpg", "jpeg"].contains(&&*path.extension()) => {
                     file.import.load(&path)?.downcast().map_err(|_| Error::new(format!("`{uri}` is no image")))?
                 }
-                (None, path) => {
-                    Arc::new(image_import::decode(&file.import.read(&path)?).map_err(|error| error.context(path))?)
-                }
+                (None, path) => decode(&file.import.read(&path)?).map_err(|error| error.context(path))?,
             },
         };
-        Ok(self.images.entry(source.index()).or_insert(image).clone())
+        Ok(self.images.entry((source.index(), is_data)).or_insert(image).clone())
     }
 }

@@ -12,7 +12,7 @@ use purlin_interfaces::{Joints, Light, LightKind, Local, Mesh, Model, Node, Part
 use crate::accessor::vectors;
 use crate::file::File;
 use crate::material::Materials;
-use crate::{clips, primitive, size};
+use crate::{clips, instancing, primitive, size};
 
 /// Where one of the file's nodes is in the model.
 #[derive(Clone, Default)]
@@ -33,6 +33,17 @@ pub(crate) fn read(file: &File<'_>) -> Result<Model> {
     }
     size::check(file, document.nodes().filter(|node| is_shown[placed[node.index()].node]))?;
 
+    // Each copy of an instanced mesh gets a node of its own.
+    let mut copies = vec![0..0; placed.len()];
+    for source in document.nodes().filter(|node| node.mesh().is_some() && is_shown[placed[node.index()].node]) {
+        let first = model.nodes.len();
+        for rest in instancing::read(file, &source)? {
+            let mut node = Node::default();
+            (node.parent, node.rest) = (Some(placed[source.index()].node), rest);
+            model.nodes.push(node);
+        }
+        copies[source.index()] = first..model.nodes.len();
+    }
     for skin in document.skins() {
         let inverses: Vec<[f32; 16]> = vectors(file, skin.inverse_bind_matrices())?;
         if (1..skin.joints().count()).contains(&inverses.len()) {
@@ -65,14 +76,18 @@ pub(crate) fn read(file: &File<'_>) -> Result<Model> {
                 None => Arc::new(primitive::read(file, &primitive, uv_sets).map_err(in_mesh)?),
             };
             let mut part = Part::new(meshes.entry(key).or_insert(shape).clone(), material, rest.transforms[node]);
-            (part.node, part.first_weight) = (Some(node), first_weight);
+            part.first_weight = first_weight;
             part.skin = source.skin().filter(|_| !part.mesh.joints.is_empty()).map(|skin| skin.index());
             if let Some((skin, joint)) = part.skin.zip(part.mesh.joints.as_flattened().iter().max())
                 && usize::from(*joint) >= model.skins[skin].len()
             {
                 return Err(in_mesh(Error::new(format!("it uses joint {joint}, which skin {skin} does not have"))));
             }
-            model.parts.extend(Some(part).filter(|part| !part.mesh.indices.is_empty()));
+            let nodes = Some(copies[source.index()].clone()).filter(|copies| !copies.is_empty());
+            for node in nodes.unwrap_or(node..node + 1).filter(|_| !part.mesh.indices.is_empty()) {
+                (part.node, part.transform) = (Some(node), rest.transforms[node]);
+                model.parts.push(part.clone());
+            }
         }
     }
     for source in document.animations() {
@@ -101,6 +116,7 @@ fn read_nodes(document: &gltf::Document, model: &mut Model) -> Result<Vec<Placed
         // A matrix that flattens its node has no orientation to find.
         let orientation = Some(Quat::from_array(orientation).normalize()).filter(|turn| turn.is_finite());
         let mut node = Node::default();
+        node.name = source.name().unwrap_or_default().into();
         (node.parent, node.rest) = (parent, Local { position, orientation: orientation.unwrap_or_default(), scale });
         placed[source.index()] = Some(Placed { node: model.nodes.len(), weights: 0..0 });
         open.extend(source.children().map(|child| (child, Some(model.nodes.len()))));

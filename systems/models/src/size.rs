@@ -7,13 +7,18 @@ use gltf::Accessor;
 use gltf::image::Source;
 use gltf::mesh::Mode;
 use purlin::{Error, Result};
-use purlin_interfaces::Part;
+use purlin_interfaces::{Node, Part};
 
 use crate::accessor::MAX_ITEMS;
 use crate::file::{File, embedded};
 use crate::image_import::decoded_bytes;
+use crate::instancing;
 
-const MAX_BYTES: u64 = 4 << 30;
+pub(crate) const MAX_BYTES: u64 = 4 << 30;
+
+pub(crate) fn too_large() -> Error {
+    Error::new(format!("decoded, it would be larger than the limit of {} GiB for a model", MAX_BYTES >> 30))
+}
 
 /// Each component becomes four bytes. One that is too large by itself is refused by name, when it is read.
 fn bytes_of(accessor: Accessor<'_>) -> u64 {
@@ -50,13 +55,12 @@ pub(crate) fn check<'a>(file: &File<'_>, shown: impl Iterator<Item = gltf::Node<
     let (mut total, mut known) = (0_u64, HashSet::new());
     let mut add = |bytes: u64| {
         total = total.saturating_add(bytes);
-        if total <= MAX_BYTES {
-            return Ok(());
-        }
-        Err(Error::new(format!("decoded, it would be larger than the limit of {} GiB for a model", MAX_BYTES >> 30)))
+        if total <= MAX_BYTES { Ok(()) } else { Err(too_large()) }
     };
-    for mesh in shown.filter_map(|node| node.mesh()) {
-        add((mesh.primitives().len() * size_of::<Part>()) as u64)?;
+    for (node, mesh) in shown.filter_map(|node| Some((node.clone(), node.mesh()?))) {
+        let copies = instancing::count(file, &node)? as u64;
+        add(copies.saturating_mul(2 * size_of::<Node>() as u64))?;
+        add(copies.max(1).saturating_mul((mesh.primitives().len() * size_of::<Part>()) as u64))?;
         if known.insert(mesh.index()) {
             add(bytes_of_mesh(&mesh))?;
         }
