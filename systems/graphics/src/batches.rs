@@ -11,9 +11,10 @@ use crate::cells::{Cell, CellId};
 use crate::depth_sort::DepthSort;
 use crate::instances::Instances;
 use crate::library::{KindId, Library};
-use crate::model::GpuModel;
+use crate::model::{GpuModel, GpuPart};
 use crate::pipelines::Style;
 use crate::sight::{CASCADES, Sight};
+use crate::triangle_sort::{MAX_PARTS, MAX_TRIANGLES};
 
 /// In a cell of up to this many, each instance is tested against each cascade too.
 const FEW: usize = 256;
@@ -39,6 +40,8 @@ pub(crate) struct Batch {
     pub style: Style,
     /// Among its list's `slots`.
     pub instances: Range<u32>,
+    /// Where its indices start among its list's `sorted`, if its triangles are.
+    pub sorted_from: Option<u32>,
 }
 
 /// What is drawn into the picture, or into one cascade.
@@ -46,6 +49,7 @@ pub(crate) struct Batch {
 pub(crate) struct List {
     pub slots: Vec<u32>,
     pub batches: Vec<Batch>,
+    pub sorted: Vec<[u32; 3]>,
     /// The source, the part and the slot of all that is blended, from the back to the front.
     blended: Vec<(Source, usize, u32)>,
     depth_sort: DepthSort<(Source, usize, u32)>,
@@ -125,10 +129,10 @@ impl Batches {
             }
             let (cell, [picture, cascades @ ..]) = (&cells[self.order[at].2], views);
             let Some((model, key)) = model_of(cell.kind) else { return };
-            picture.for_picture(cell, model.reach, sight);
+            picture.for_picture(cell, model.reach(), sight);
             if sight.has_shadows && key.casts_shadow {
                 for (cascade, culled) in cascades.iter_mut().enumerate() {
-                    culled.for_cascade(cell, model.reach, cascade, sight);
+                    culled.for_cascade(cell, model.reach(), cascade, sight);
                 }
             }
         });
@@ -157,7 +161,8 @@ impl Batches {
                 }
                 let restyle = |style| match style {
                     Style::Plain | Style::Rich | Style::Any if key.is_blended => Style::Blended,
-                    Style::Plain | Style::Rich if group[0].1 || key.double_sided => Style::Any,
+                    Style::Plain | Style::Rich if group[0].1 || key.double_sided || key.is_posed => Style::Any,
+                    Style::PlainShadow if key.is_posed => Style::AnyShadow,
                     style => style,
                 };
                 list.add_parts(Source::Kind(group[0].0), model, 0..usize::MAX, first, cascade.is_some(), restyle);
@@ -173,22 +178,32 @@ impl Batches {
                     list.add_parts(Source::Backdrop(at), model, parts.clone(), first, cascade.is_some(), |style| style);
                 }
             }
-            let middle = |source, part: usize| match source {
-                Source::Kind(kind) => model_of(kind).map_or(Vec3::ZERO, |(model, _)| model.parts[part].middle),
-                Source::Backdrop(at) => backdrops[at].model.parts[part].middle,
+            let part_of = |source, part: usize| match source {
+                Source::Kind(kind) => model_of(kind).map(|(model, key)| (&model.parts[part], key.is_blended)),
+                Source::Backdrop(at) => Some((&backdrops[at].model.parts[part], false)),
             };
-            list.sort(tasks, |source, part, slot| {
-                let instance = instances.get(slot);
-                ((instance.position - sight.eye).as_vec3() + instance.axes * middle(source, part)).length_squared()
+            list.add_solids(|source, part| {
+                part_of(source, part).is_some_and(|(part, is_faded)| part.may_be_solid && !is_faded)
             });
+            list.sort(tasks, |source, part, slot| {
+                let (instance, middle) =
+                    (instances.get(slot), part_of(source, part).map_or(Vec3::ZERO, |(part, _)| part.middle));
+                ((instance.position - sight.eye).as_vec3() + instance.axes * middle).length_squared()
+            });
+            // The four sides of the view lean inwards alike, so their sum points ahead.
+            let ahead = Vec3::from(Vec3::AXES.map(|axis| sight.depths(axis).element_sum()));
+            let ahead_of = |slot| instances.get(slot).axes.transpose() * ahead;
+            list.add_blended(tasks, |source, part| Some(part_of(source, part)?.0), ahead_of);
         });
     }
 
     /// The triangles and the draw calls of the main pass.
     pub fn main_pass(&self, library: &Library) -> (u64, u64) {
         let batches = &self.lists[0].batches;
-        let triangles =
-            batches.iter().filter(|batch| !matches!(batch.style, Style::Lines | Style::Points)).filter_map(|batch| {
+        let triangles = batches
+            .iter()
+            .filter(|batch| !matches!(batch.style, Style::Solid | Style::Lines | Style::Points))
+            .filter_map(|batch| {
                 Some(
                     u64::from(self.model(batch.source, library)?.parts[batch.part].count / 3)
                         * batch.instances.len() as u64,
@@ -213,12 +228,28 @@ impl List {
         for (part, own) in
             model.parts.iter().enumerate().take(parts.end).skip(parts.start).filter(|_| !instances.is_empty())
         {
-            let style = if casts { own.shadow } else { Some(restyle(own.style)) };
-            self.batches.extend(style.map(|style| Batch { source, part, style, instances: instances.clone() }));
+            let style = if casts { own.shadow } else { Some(own.style) }.map(&restyle);
+            self.batches.extend(style.map(|style| Batch {
+                source,
+                part,
+                style,
+                instances: instances.clone(),
+                sorted_from: None,
+            }));
         }
     }
 
-    /// By style, so that pipelines seldom change. What is blended comes last, from the back to the front.
+    /// Has what is blended drawn once before, where it is solid.
+    fn add_solids(&mut self, may_be_solid: impl Fn(Source, usize) -> bool) {
+        for at in 0..self.batches.len() {
+            let batch = &self.batches[at];
+            if batch.style == Style::Blended && may_be_solid(batch.source, batch.part) {
+                self.batches.push(Batch { style: Style::Solid, instances: batch.instances.clone(), ..*batch });
+            }
+        }
+    }
+
+    /// By style, so that pipelines seldom change. What is blended is taken out, and sorted from the back to the front.
     fn sort(&mut self, tasks: &TaskManager, distance: impl Fn(Source, usize, u32) -> f32 + Sync) {
         let blended: Vec<Batch> = self.batches.extract_if(.., |batch| batch.style == Style::Blended).collect();
         let item = |batch: usize, at: usize| {
@@ -228,10 +259,49 @@ impl List {
         };
         self.depth_sort.sort(blended.iter().map(|batch| batch.instances.len()), item, (&mut self.blended, 0), tasks);
         self.batches.sort_by_key(|batch| batch.style);
-        for run in self.blended.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            let (first, (source, part, _)) = (self.slots.len() as u32, run[0]);
-            self.slots.extend(run.iter().map(|&(.., slot)| slot));
-            self.batches.push(Batch { source, part, style: Style::Blended, instances: first..self.slots.len() as u32 });
+    }
+
+    /// What is blended comes last. The nearest of it gets a draw call for each instance, with its triangles in order.
+    fn add_blended<'a>(
+        &mut self,
+        tasks: &TaskManager,
+        part_of: impl Fn(Source, usize) -> Option<&'a GpuPart>,
+        ahead_of: impl Fn(u32) -> Vec3 + Sync,
+    ) {
+        let (mut chosen, mut room) = (Vec::new(), MAX_TRIANGLES);
+        for (at, &(source, part, slot)) in self.blended.iter().enumerate().rev().take(MAX_PARTS) {
+            let triangles = part_of(source, part).and_then(|part| part.triangles.get()?.as_ref());
+            if let Some(triangles) = triangles.filter(|triangles| triangles.len() <= room) {
+                room -= triangles.len();
+                chosen.push((at, slot, triangles));
+            }
+        }
+        let mut sorted = tasks.map(&chosen, |&(at, slot, triangles)| (at, triangles.sorted(ahead_of(slot))));
+
+        self.sorted.clear();
+        for (at, &(source, part, slot)) in self.blended.iter().enumerate() {
+            let sorted_from = sorted.pop_if(|(own, _)| *own == at).map(|(_, triangles)| {
+                let first = 3 * self.sorted.len() as u32;
+                self.sorted.extend(triangles);
+                first
+            });
+            let next = self.slots.len() as u32;
+            self.slots.push(slot);
+            match self.batches.last_mut() {
+                Some(last)
+                    if (last.style, last.source, last.part) == (Style::Blended, source, part)
+                        && last.sorted_from.or(sorted_from).is_none() =>
+                {
+                    last.instances.end += 1;
+                }
+                _ => self.batches.push(Batch {
+                    source,
+                    part,
+                    style: Style::Blended,
+                    instances: next..next + 1,
+                    sorted_from,
+                }),
+            }
         }
     }
 }

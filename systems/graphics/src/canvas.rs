@@ -1,6 +1,7 @@
 //! What a frame is drawn on: the window's surface, or a texture that can be saved.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use purlin::{Error, Result, Window};
 use wgpu::{TextureFormat, TextureUsages};
@@ -8,6 +9,7 @@ use wgpu::{TextureFormat, TextureUsages};
 use crate::screen::Screen;
 use crate::screenshot;
 use crate::settings::GraphicsSettings;
+use crate::upload::Maker;
 
 pub(crate) const DEPTH: TextureFormat = TextureFormat::Depth32Float;
 
@@ -47,8 +49,7 @@ pub(crate) struct Canvas {
     /// Where to save this frame when it is finished.
     pub screenshot: Option<PathBuf>,
     pub screen: Option<Screen>,
-    device: wgpu::Device,
-    queue: wgpu::Queue,
+    maker: Arc<Maker>,
     offscreen: Option<wgpu::Texture>,
     sampled: Option<wgpu::Texture>,
     depth: Option<wgpu::Texture>,
@@ -62,14 +63,22 @@ impl Canvas {
     pub fn new(
         instance: wgpu::Instance,
         adapter: &wgpu::Adapter,
-        (device, queue): (&wgpu::Device, &wgpu::Queue),
+        maker: Arc<Maker>,
         window: Option<(Window, wgpu::Surface<'static>)>,
     ) -> Result<Self> {
         let screen = window.map(|(window, surface)| Screen::new(instance, adapter, window, surface)).transpose()?;
         let format = screen.as_ref().map_or(TextureFormat::Rgba8UnormSrgb, |screen| screen.config.format);
-        let ((device, queue), (screenshot, offscreen, sampled, depth, target)) =
-            ((device.clone(), queue.clone()), Default::default());
-        Ok(Self { format, screenshot, screen, device, queue, offscreen, sampled, depth, target, last_size: [1, 1] })
+        Ok(Self {
+            format,
+            screenshot: None,
+            screen,
+            maker,
+            offscreen: None,
+            sampled: None,
+            depth: None,
+            target: None,
+            last_size: [1, 1],
+        })
     }
 
     /// What to draw on, or `None` while there is nothing: the window has no area, or is hidden. The
@@ -85,7 +94,7 @@ impl Canvas {
             return Ok(None);
         }
         let (size, samples, limit) =
-            (self.last_size, settings.samples(), self.device.limits().max_texture_dimension_2d);
+            (self.last_size, settings.samples(), self.maker.device.limits().max_texture_dimension_2d);
         if size[0].max(size[1]) > limit {
             return Err(Error::new(format!(
                 "cannot draw {}x{} pixels: this GPU's limit is {limit} a side",
@@ -100,11 +109,11 @@ impl Canvas {
                 sample_count,
                 ..plain_texture(size, format, TextureUsages::RENDER_ATTACHMENT | usage)
             };
-            kept.get_or_insert_with(|| self.device.create_texture(&wanted)).create_view(&Default::default())
+            kept.get_or_insert_with(|| self.maker.device.create_texture(&wanted)).create_view(&Default::default())
         };
         let picture = match &mut self.screen {
             Some(screen) if !to_be_saved => screen
-                .acquire(&self.device, size, settings.vsync)
+                .acquire(&self.maker.device, size, settings.vsync)
                 .map(|texture| texture.create_view(&Default::default())),
             _ => Some(sized(&mut self.offscreen, self.format, 1, TextureUsages::COPY_SRC)),
         };
@@ -120,17 +129,17 @@ impl Canvas {
     }
 
     pub fn finish_frame(&mut self) -> Result<()> {
-        let has_shown = self.screen.as_mut().map_or(Ok(false), |screen| screen.finish_frame(&self.queue))?;
+        let has_shown = self.screen.as_mut().map_or(Ok(false), |screen| screen.finish_frame(&self.maker.queue))?;
         if self.target.take().is_none() {
             return Ok(());
         }
         // Nothing else would keep offscreen frames from piling up in the queue.
         if !has_shown {
-            self.device.poll(wgpu::PollType::wait_indefinitely())?;
+            self.maker.faults.wait(&self.maker.queue)?;
         }
         match (self.screenshot.take(), &self.offscreen) {
             (Some(path), Some(picture)) => {
-                let png = screenshot::png(&self.device, &self.queue, picture);
+                let png = screenshot::png(&self.maker, picture);
                 purlin::AtomicFile::replace(&path, &png.map_err(|error| Error::cannot_write(&path, error))?)
             }
             _ => Ok(()),

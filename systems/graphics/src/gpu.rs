@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use purlin::{Error, Module, Platform, Result, Window};
+use purlin::{Error, Module, Platform, Result, Task, Window};
 use purlin_interfaces::Resources;
 
 use crate::canvas::Canvas;
+use crate::faults;
 use crate::glyphs::Glyphs;
 use crate::monitor::Monitor;
 use crate::pipelines::Pipelines;
@@ -27,8 +28,6 @@ pub(crate) struct Renderer {
     pub monitor: Option<Monitor>,
     /// By the number of samples.
     pipelines: HashMap<u32, Arc<Pipelines>>,
-    /// The device's first error. wgpu would panic on it otherwise.
-    fault: Arc<Mutex<Option<String>>>,
 }
 
 impl Renderer {
@@ -65,21 +64,10 @@ impl Renderer {
             ..Default::default()
         }))?;
 
-        let fault = Arc::<Mutex<Option<String>>>::default();
-        let (on_error, on_loss) = (fault.clone(), fault.clone());
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
-            _ = on_error.lock().get_or_insert(error.to_string())
-        }));
-        // Whatever else went wrong just before was a sign of this.
-        device.set_device_lost_callback(move |reason, why| {
-            *on_loss.lock() = Some(format!("the GPU was lost ({reason:?}) {why}"))
-        });
-
-        let canvas = Canvas::new(instance, &adapter, (&device, &queue), window.cloned().zip(surface))?;
         let maker = Arc::new(Maker::new(&adapter, device, queue));
-        let renderer =
-            Self { glyphs: Glyphs::new(&maker)?, monitor: None, maker, canvas, pipelines: HashMap::new(), fault };
-        renderer.check().map(|()| renderer)
+        let canvas = Canvas::new(instance, &adapter, maker.clone(), window.cloned().zip(surface))?;
+        let glyphs = faults::attempt(&maker.device, || Glyphs::new(&maker))??;
+        maker.faults.check().map(|()| Self { glyphs, monitor: None, maker, canvas, pipelines: HashMap::new() })
     }
 
     /// They are all built at once, when a scene starts or turns MSAA on or off.
@@ -91,15 +79,16 @@ impl Renderer {
             .clone()
     }
 
-    pub fn check(&self) -> Result<()> {
-        self.fault.lock().as_ref().map_or(Ok(()), |fault| Err(Error::new(fault.trim())))
+    /// Warns of what the GPU has refused. The error is that it is lost.
+    pub fn report<S>(&self, task: &Task<S>) -> Result<()> {
+        self.maker.faults.take().map(|notices| notices.into_iter().for_each(|notice| task.warn(notice)))
     }
 
     pub fn end_frame(&mut self) -> Result<()> {
         self.maker.flush();
         let finished = self.canvas.finish_frame();
-        // The graphics system reports a fault of the device, once.
-        self.check().map_or(Ok(()), |()| finished)
+        // The graphics system reports a loss of the device, once.
+        self.maker.faults.check().map_or(Ok(()), |()| finished)
     }
 }
 

@@ -22,7 +22,7 @@ use crate::palette::Palette;
 use crate::upload::Maker;
 
 /// The slots in a block.
-const BLOCK: usize = 1024;
+pub(crate) const BLOCK: usize = 1024;
 
 /// A position as a multiple of 1024 m and the rest, both exact enough in `f32` anywhere.
 pub(crate) fn split(position: DVec3) -> [Vec3; 2] {
@@ -97,16 +97,25 @@ impl Block {
         self.palette.clear();
         for (at, instance) in self.instances.iter_mut().map(Mutex::get_mut).enumerate() {
             let model = library.kinds.get(instance.kind).and_then(|kind| kind.model.as_ref());
-            let offset = model.and_then(|model| model.rest.as_ref()).map(|rest| {
+            let offset = model.and_then(|model| {
                 let fits = |pose: &&Arc<Joints>| {
-                    (pose.transforms.len(), pose.weights.len()) == (rest.transforms.len(), rest.weights.len())
+                    (pose.transforms.len(), pose.weights.len())
+                        == (model.rest.transforms.len(), model.rest.weights.len())
                 };
-                self.palette.add(instance.pose.as_ref().filter(fits).unwrap_or(rest))
+                let pose = instance.pose.as_ref().filter(fits).or(model.can_move.then_some(&model.rest))?;
+                Some(self.palette.add(pose, model))
             });
             if std::mem::replace(&mut instance.pose_offset, offset) != offset {
                 *self.dirty[at / 64].get_mut() |= 1 << (at % 64);
             }
         }
+    }
+
+    /// Its instances are then drawn as their meshes are.
+    fn drop_poses(&mut self) {
+        self.palette = Palette::default();
+        self.instances.iter_mut().for_each(|instance| instance.get_mut().pose_offset = None);
+        (0..self.instances.len()).for_each(|at| self.mark(at));
     }
 
     /// `changes` has room for exactly those that are dirty.
@@ -129,7 +138,10 @@ impl Block {
 pub(crate) struct Instances {
     pub cells: Cells,
     pub lamps: BTreeMap<u32, Light>,
+    /// The slots that the GPU has room for. One past those is never placed.
+    pub room: usize,
     blocks: Vec<Block>,
+    has_new_poses: bool,
     /// A slot is an index into the GPU's buffer of instances, so it is a plain number and no slot map's key.
     free: Vec<u32>,
     /// Those that have left their cells' bounds, or lost their positions, and wait for `settle`.
@@ -199,13 +211,15 @@ impl Instances {
         self.block(slot).0.poses_changed.store(true, Relaxed);
     }
 
-    pub fn set_pose(&self, slot: u32, pose: Option<Arc<Joints>>) {
-        self.get(slot).pose = pose;
+    /// Returns whether it has had none until now.
+    pub fn set_pose(&self, slot: u32, pose: Option<Arc<Joints>>) -> bool {
+        let is_first = pose.is_some() & std::mem::replace(&mut self.get(slot).pose, pose).is_none();
         // Read first, so that threads do not take the flag's cache line from each other.
         let has_changed = &self.block(slot).0.poses_changed;
         if !has_changed.load(Relaxed) {
             has_changed.store(true, Relaxed);
         }
+        is_first
     }
 
     /// Has every palette filled anew, for when models have changed.
@@ -223,7 +237,9 @@ impl Instances {
     /// Puts an instance where its object is. Call [`settle`](Self::settle) after any number of these.
     #[inline]
     pub fn place<S>(&self, slot: u32, id: ObjectId, task: &Task<S>) {
-        let Some(Position(position)) = task.blended(id) else { return self.strays.lock().push((slot, None)) };
+        let Some(Position(position)) = task.blended(id).filter(|_| (slot as usize) < self.room) else {
+            return self.strays.lock().push((slot, None));
+        };
         let turn = task.blended::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0.normalize());
         let scale = task.blended::<Scale>(id).unwrap_or_default().0;
         let (block, at) = self.block(slot);
@@ -266,24 +282,32 @@ impl Instances {
         }
     }
 
-    /// Sends the palettes of the blocks whose poses have changed. Returns whether the buffer has grown.
-    pub fn send_poses(
-        &mut self,
-        buffer: &mut wgpu::Buffer,
-        library: &Library,
-        maker: &Maker,
-        tasks: &TaskManager,
-    ) -> bool {
-        if !self.blocks.iter_mut().any(|block| *block.poses_changed.get_mut()) {
+    /// Fills the palettes of the blocks whose poses have changed, which tells the models how far they reach.
+    pub fn take_in_poses(&mut self, library: &Library, tasks: &TaskManager) {
+        if self.blocks.iter_mut().any(|block| *block.poses_changed.get_mut()) {
+            self.has_new_poses = true;
+            tasks.for_each(&mut self.blocks, |_, block| {
+                if std::mem::take(block.poses_changed.get_mut()) {
+                    block.fill_palette(library);
+                }
+            });
+        }
+    }
+
+    /// Sends those palettes. Returns whether the buffer has grown.
+    pub fn send_poses(&mut self, buffer: &mut wgpu::Buffer, maker: &Maker, tasks: &TaskManager) -> bool {
+        if !std::mem::take(&mut self.has_new_poses) {
             return false;
         }
-        tasks.for_each(&mut self.blocks, |_, block| {
-            if std::mem::take(block.poses_changed.get_mut()) {
-                block.fill_palette(library);
-            }
-        });
-        let mut end = 0;
+        let (mut end, most) = (0, maker.most_bytes(buffer.usage()));
         for block in &mut self.blocks {
+            if block.palette.end_from(end) * size_of::<Vec4>() > most {
+                block.drop_poses();
+                maker.faults.note(format!(
+                    "this GPU holds {} MiB of poses, and some objects are drawn without theirs",
+                    most >> 20
+                ));
+            }
             if block.palette.move_to(&mut end) {
                 (0..block.instances.len()).for_each(|at| block.mark(at));
             }
@@ -298,7 +322,7 @@ impl Instances {
         let dirty_in = |block: &Block| block.dirty.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum();
         changes.resize(self.blocks.iter().map(dirty_in).sum::<usize>().min(most), Change::zeroed());
         let (mut room, mut taken, mut parts) = (&mut changes[..], 0, Vec::new());
-        for (at, block) in self.blocks.iter_mut().enumerate() {
+        for (at, block) in self.blocks.iter_mut().enumerate().take(self.room.div_ceil(BLOCK)) {
             if let Some(part) = room.split_off_mut(..dirty_in(block)).filter(|part| !part.is_empty()) {
                 taken += part.len();
                 parts.push((at * BLOCK, block, part));

@@ -9,6 +9,7 @@ mod batches;
 mod canvas;
 mod cells;
 mod depth_sort;
+mod faults;
 mod glyphs;
 mod gpu;
 mod instances;
@@ -23,6 +24,7 @@ mod palette;
 mod passes;
 mod pipelines;
 mod posted;
+mod reach;
 mod screen;
 mod screenshot;
 mod settings;
@@ -30,6 +32,7 @@ mod shader;
 mod sight;
 mod stage;
 mod stopwatch;
+mod triangle_sort;
 mod upload;
 
 use std::sync::Arc;
@@ -80,7 +83,8 @@ impl System for Graphics {
             let passes = Passes::new(&renderer.lock().maker);
             (renderer, passes)
         });
-        let stage = Stage::new(platform.service::<dyn Resources>()?);
+        let room = device.as_ref().map_or(usize::MAX, |(renderer, _)| Passes::most_instances(&renderer.lock().maker));
+        let stage = Stage::new(platform.service::<dyn Resources>()?, room);
         let mut this = Self { settings: GraphicsSettings::default(), device, stage, frames_drawn: 0 };
         this.apply(settings);
         Ok(this)
@@ -127,7 +131,7 @@ impl System for Graphics {
         let frame = task.frame()?;
         let Some((renderer, passes)) = &mut self.device else { return Ok(()) };
         let renderer = &mut *renderer.lock();
-        renderer.check()?;
+        renderer.report(task)?;
         monitor::update(renderer, self.settings.monitor, task)?;
         let screenshot = self.settings.screenshot.as_ref().filter(|_| frame.is_last);
         let is_seen =
@@ -142,7 +146,7 @@ impl System for Graphics {
         if let Some(path) = screenshot {
             renderer.canvas.screenshot = Some(path.clone());
         }
-        renderer.check()
+        renderer.report(task)
     }
 
     fn stats(&self, stats: &mut Stats) {

@@ -38,6 +38,8 @@ pub(crate) struct Key {
     pub is_blended: bool,
     pub double_sided: bool,
     pub casts_shadow: bool,
+    /// Whether its instances have been given poses.
+    pub is_posed: bool,
 }
 
 impl Key {
@@ -50,7 +52,15 @@ impl Key {
         };
         let (is_blended, double_sided, casts_shadow) =
             (look.opacity < 1.0, look.double_sided, look.shadow && look.opacity >= 0.5);
-        Self { body, file: file.clone(), shader: look.shader.clone(), is_blended, double_sided, casts_shadow }
+        Self {
+            body,
+            file: file.clone(),
+            shader: look.shader.clone(),
+            is_blended,
+            double_sided,
+            casts_shadow,
+            is_posed: false,
+        }
     }
 }
 
@@ -67,6 +77,8 @@ pub(crate) struct Kind {
     /// For a posted mesh: the mesh, and its buffers.
     pub posted: Option<(Arc<Mesh>, Asset)>,
     claim: Option<Box<dyn Claim>>,
+    /// A see-through model's triangles are sorted, for which it is held in memory until they are known.
+    in_memory: Option<Box<dyn Claim>>,
     /// What `model` was made from.
     source: Option<Asset>,
     pub is_stale: bool,
@@ -79,7 +91,7 @@ pub(crate) struct Library {
     pub shaders: Vec<(AssetPath, Custom)>,
     pub resources: Arc<dyn Resources>,
     known: HashMap<Key, KindId>,
-    shapes: HashMap<Shape, (Arc<Mesh>, Asset)>,
+    shapes: HashMap<Shape, Result<(Arc<Mesh>, Asset)>>,
     arrivals: Option<u64>,
     updates: u64,
 }
@@ -117,6 +129,7 @@ impl Library {
                 shader,
                 posted: None,
                 claim: key.file.as_ref().map(|path| self.resources.request(path, Need::urgent(Tier::Gpu))),
+                in_memory: None,
                 source: None,
                 is_stale: true,
                 users: 0,
@@ -153,16 +166,22 @@ impl Library {
             let mut shape = |shape: Shape| {
                 let made = self.shapes.entry(shape).or_insert_with(|| {
                     let mesh = Arc::new(shape.mesh());
-                    (mesh.clone(), maker.at_once(mesh))
+                    maker.at_once(mesh.clone()).map(|buffers| (mesh, buffers))
                 });
                 made.clone()
             };
+            kind.claim.iter().flat_map(|claim| claim.take_warnings()).for_each(|warning| task.warn(warning));
             match kind.rebuild(maker, &mut shape) {
-                Ok(is_new) => has_news |= is_new,
+                Ok(is_new) => {
+                    has_news |= is_new;
+                    kind.learn_triangles(is_new, &*self.resources);
+                }
                 Err(_) if kind.model.is_some() => {}
                 Err(error) => {
                     task.warn(format!("a placeholder is drawn: {error}"));
-                    (kind.model, has_news) = (Some(single(maker, shape(Shape::Cuboid), PLACEHOLDER, None)), true);
+                    kind.model =
+                        shape(Shape::Cuboid).ok().map(|cuboid| single(maker, cuboid, PLACEHOLDER, None, false));
+                    has_news = true;
                 }
             }
         }
@@ -171,7 +190,7 @@ impl Library {
 }
 
 impl Kind {
-    fn rebuild(&mut self, maker: &Maker, shape: &mut dyn FnMut(Shape) -> (Arc<Mesh>, Asset)) -> Result<bool> {
+    fn rebuild(&mut self, maker: &Maker, shape: &mut dyn FnMut(Shape) -> Result<(Arc<Mesh>, Asset)>) -> Result<bool> {
         let source = match self.claim.as_ref().map(|claim| claim.get(Tier::Gpu)).transpose()? {
             Some(None) => return Ok(false),
             source => source.flatten(),
@@ -187,18 +206,47 @@ impl Kind {
         self.model = match (&self.key.body, source) {
             (Body::Model, Some(model)) => Some(model.downcast().map_err(|_| is_no("model"))?),
             (_, Some(texture)) if !texture.is::<wgpu::TextureView>() => return Err(is_no("image")),
-            (Body::Shape(own), texture) => Some(single(maker, shape(*own), Vec4::ONE, texture)),
-            (_, texture) => self.posted.clone().map(|mesh| single(maker, mesh, Vec4::ONE, texture)),
+            // The shapes are convex, so their fronts never cover each other.
+            (Body::Shape(own), texture) => {
+                Some(single(maker, shape(*own)?, Vec4::ONE, texture, self.key.is_blended && self.key.double_sided))
+            }
+            (_, texture) => {
+                self.posted.clone().map(|mesh| single(maker, mesh, Vec4::ONE, texture, self.key.is_blended))
+            }
         };
         Ok(true)
+    }
+
+    fn learn_triangles(&mut self, is_new: bool, resources: &dyn Resources) {
+        if is_new && self.key.is_blended && self.key.body == Body::Model {
+            self.in_memory = self.key.file.as_ref().map(|path| resources.request(path, Need::urgent(Tier::Ram)));
+        }
+        let Some(arrived) = self.in_memory.as_ref().and_then(|claim| claim.get(Tier::Ram).transpose()) else { return };
+        if let Some((own, model)) =
+            self.model.as_ref().zip(arrived.as_ref().ok().and_then(|asset| asset.downcast_ref()))
+        {
+            own.learn_triangles(model);
+        }
+        self.in_memory = None;
     }
 }
 
 /// A model of one mesh, and perhaps one texture, that are on the GPU already.
-fn single(maker: &Maker, (mesh, buffers): (Arc<Mesh>, Asset), color: Vec4, texture: Option<Asset>) -> Arc<GpuModel> {
+fn single(
+    maker: &Maker,
+    (mesh, buffers): (Arc<Mesh>, Asset),
+    color: Vec4,
+    texture: Option<Asset>,
+    is_sorted: bool,
+) -> Arc<GpuModel> {
     let stand_in = texture.as_ref().and_then(|_| Image::new([1, 1], Encoding::Rgba, vec![0; 4]));
     let mut material = stand_in.map_or_else(Material::default, |image| Material::painted(image.into()));
     material.color = color;
     let uploaded = |piece| texture.clone().filter(|_| matches!(piece, Piece::Image(_))).unwrap_or(buffers.clone());
-    Arc::new(GpuModel::new(maker, &Model::of([Part::new(mesh, material, Affine3A::IDENTITY)]), &uploaded))
+    let model = Model::of([Part::new(mesh, material, Affine3A::IDENTITY)]);
+    let own = GpuModel::new(maker, &model, &uploaded);
+    if is_sorted {
+        own.learn_triangles(&model);
+    }
+    Arc::new(own)
 }

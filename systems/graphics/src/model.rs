@@ -1,18 +1,24 @@
 //! A model that is ready to draw. It holds nothing of the original, which may leave memory.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 use purlin::Asset;
 use purlin_interfaces::glam::{Affine3A, Mat4, Vec3, Vec4};
-use purlin_interfaces::{Alpha, Joints, Light, Model, Part, Piece, Primitive, Target, Wrap};
+use purlin_interfaces::{Alpha, Joints, Light, Model, Part, Piece, Primitive, Wrap};
 use wgpu::BindingResource;
 
 use crate::layouts::bind;
 use crate::pipelines::Style;
+use crate::reach::Reach;
+use crate::triangle_sort::Triangles;
 use crate::upload::{GpuMesh, Maker, new_buffer};
 
 pub(crate) const NONE: u32 = u32::MAX;
+/// The parts whose uniforms share a buffer.
+const PARTS_A_BUFFER: usize = 4096;
+/// From this alpha on, what is blended hides what is behind it. The mesh shader has it too.
+const SOLID: f32 = 0.99;
 
 pub(crate) fn rows(transform: Affine3A) -> [Vec4; 3] {
     let rows = Mat4::from(transform).transpose();
@@ -43,15 +49,20 @@ pub(crate) struct GpuPart {
     pub shadow: Option<Style>,
     /// In the model's space, to sort what is blended by.
     pub middle: Vec3,
+    /// Whether some of it may be solid, though it is blended.
+    pub may_be_solid: bool,
+    /// Known only once it is drawn blended, since they stay in memory.
+    pub triangles: OnceLock<Option<Triangles>>,
 }
 
 pub(crate) struct GpuModel {
     pub parts: Vec<GpuPart>,
-    /// The corners of the box around it at rest, and how far along any axis it ever reaches.
+    /// The corners of the box around it at rest.
     pub bounds: [Vec3; 2],
-    pub reach: f32,
-    /// Its pose at rest, if it can have others.
-    pub rest: Option<Arc<Joints>>,
+    pub posed: Reach,
+    pub rest: Arc<Joints>,
+    /// Whether it is always drawn from a pose. Any other model is so only when it is given one.
+    pub can_move: bool,
     /// Each on a node, which is here at rest.
     pub lights: Vec<(usize, Affine3A, Light)>,
 }
@@ -64,10 +75,14 @@ impl GpuModel {
         let can_move = !(model.clips.is_empty() && model.skins.is_empty() && model.weights.is_empty());
         let uniforms: Vec<Uniform> =
             model.parts.iter().map(|part| uniform(part, model, rest.transforms.len())).collect();
-        let mut buffer = new_buffer(&maker.device, size_of_val(&*uniforms), wgpu::BufferUsages::UNIFORM);
-        maker.refill(&mut buffer, bytemuck::cast_slice(&uniforms));
+        let send = |uniforms: &[Uniform]| {
+            let mut buffer = new_buffer(&maker.device, size_of_val(uniforms), wgpu::BufferUsages::UNIFORM);
+            maker.refill(&mut buffer, bytemuck::cast_slice(uniforms));
+            buffer
+        };
+        let buffers: Vec<wgpu::Buffer> = uniforms.chunks(PARTS_A_BUFFER).map(send).collect();
 
-        let part = |(part, at): (&Part, u64)| {
+        let part = |(part, at): (&Part, usize)| {
             let mesh: Arc<GpuMesh> = uploaded(Piece::Mesh(part.mesh.clone())).downcast().ok()?;
             let maps = part.material.maps.each_ref().map(|map| match map {
                 Some(map) => {
@@ -77,8 +92,8 @@ impl GpuModel {
             });
             let size = size_of::<Uniform>() as u64;
             let own = BindingResource::Buffer(wgpu::BufferBinding {
-                buffer: &buffer,
-                offset: at * size,
+                buffer: &buffers[at / PARTS_A_BUFFER],
+                offset: (at % PARTS_A_BUFFER) as u64 * size,
                 size: size.try_into().ok(),
             });
             let sampled = maps.iter().flat_map(|(view, sampler)| {
@@ -93,23 +108,34 @@ impl GpuModel {
             let blended = part.mesh.positions.iter().take_while(|_| style == Style::Blended);
             let middle =
                 part.transform.transform_point3(blended.sum::<Vec3>() / part.mesh.positions.len().max(1) as f32);
-            Some(GpuPart { count: part.mesh.indices.len() as u32, mesh, group, style, shadow, middle })
+            let (count, may_be_solid) = (part.mesh.indices.len() as u32, part.material.color.w >= SOLID);
+            let triangles = if style == Style::Blended { Triangles::of(part).into() } else { OnceLock::new() };
+            Some(GpuPart { count, mesh, group, style, shadow, middle, may_be_solid, triangles })
         };
-        let bounds: [Vec3; 2] = model.bounds().unwrap_or_default().into();
-        let at_rest = bounds[0].abs().max(bounds[1].abs()).max_element();
-        let tracks = model
-            .clips
-            .iter()
-            .flat_map(|clip| &clip.tracks)
-            .filter(|track| matches!(track.target, Target::Position(_)));
-        let travel = tracks.flat_map(|track| &track.values).fold(0.0, |most: f32, value| most.max(value.abs()));
         let on_node = |&(node, light): &(usize, Light)| Some((node, *rest.transforms.get(node)?, light));
         Self {
             parts: model.parts.iter().zip(0..).filter_map(part).collect(),
-            bounds,
-            reach: if can_move { 2.0 * at_rest + travel } else { at_rest },
+            bounds: model.bounds().unwrap_or_default().into(),
+            posed: Reach::of(model),
             lights: model.lights.iter().filter_map(on_node).collect(),
-            rest: can_move.then(|| Arc::new(rest)),
+            rest: Arc::new(rest),
+            can_move,
+        }
+    }
+
+    /// How far along any axis it reaches, at rest or in any pose that it has had.
+    pub fn reach(&self) -> f32 {
+        self.bounds[0].abs().max(self.bounds[1].abs()).max_element().max(self.posed.farthest())
+    }
+
+    /// For one that is made see-through. `model` is what it was made from.
+    pub fn learn_triangles(&self, model: &Model) {
+        let is_same = |(own, part): (&GpuPart, &Part)| own.count as usize == part.mesh.indices.len();
+        if self.parts.len() == model.parts.len() && self.parts.iter().zip(&model.parts).all(is_same) {
+            self.parts
+                .iter()
+                .zip(&model.parts)
+                .for_each(|(own, part)| _ = own.triangles.get_or_init(|| Triangles::of(part)));
         }
     }
 }
@@ -136,7 +162,11 @@ fn uniform(part: &Part, model: &Model, transforms: usize) -> Uniform {
     let has_extras = mesh.tangents.len() + mesh.second_uvs.len() + mesh.joints.len() + mesh.morphs.len() > 0;
     let maps = material.maps.each_ref().map(|map| {
         map.as_ref().map_or([Vec4::ZERO; 2], |map| {
-            let offset = map.transform.translation.extend(u8::from(map.second_uvs).into()).extend(1.0);
+            let offset = map
+                .transform
+                .translation
+                .extend(u8::from(map.second_uvs).into())
+                .extend(if map.image.is_data() { 2.0 } else { 1.0 });
             [map.transform.matrix2.to_cols_array().into(), offset]
         })
     });

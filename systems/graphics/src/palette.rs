@@ -7,15 +7,15 @@ use std::sync::Arc;
 use purlin_interfaces::Joints;
 use purlin_interfaces::glam::Vec4;
 
-use crate::model::rows;
+use crate::model::{GpuModel, rows};
 use crate::upload::Maker;
 
 /// All lengths and places are in vectors.
 #[derive(Default)]
 pub(crate) struct Palette {
     vectors: Vec<Vec4>,
-    /// Where each pose starts, by its address.
-    offsets: HashMap<usize, u32>,
+    /// Where each pose starts, by its address and its model's.
+    offsets: HashMap<[usize; 2], u32>,
     /// Its stretch of the buffer. That has room to spare and never shrinks, so later ones seldom move.
     start: u32,
     room: u32,
@@ -34,14 +34,20 @@ impl Palette {
     }
 
     /// Returns where the pose starts. One that many instances share is listed once.
-    pub fn add(&mut self, pose: &Arc<Joints>) -> u32 {
-        *self.offsets.entry(Arc::as_ptr(pose).addr()).or_insert_with(|| {
+    pub fn add(&mut self, pose: &Arc<Joints>, model: &GpuModel) -> u32 {
+        *self.offsets.entry([Arc::as_ptr(pose).addr(), std::ptr::from_ref(model).addr()]).or_insert_with(|| {
+            model.posed.take_in(pose);
             let offset = self.vectors.len() as u32;
             self.vectors.extend(pose.transforms.iter().flat_map(|&transform| rows(transform)));
             let padded = |four: &[f32]| Vec4::from([0, 1, 2, 3].map(|at| *four.get(at).unwrap_or(&0.0)));
             self.vectors.extend(pose.weights.chunks(4).map(padded));
             offset
         })
+    }
+
+    /// Where it would end if it started at `next`.
+    pub fn end_from(&self, next: u32) -> usize {
+        next as usize + self.vectors.len()
     }
 
     /// Takes its stretch of the buffer from `next` on. Returns whether that has moved any pose.

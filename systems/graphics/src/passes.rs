@@ -7,7 +7,7 @@ use wgpu::{BindingResource, BufferUsages, LoadOp, TextureUsages};
 
 use crate::batches::{Batch, Batches, Source};
 use crate::canvas::{DEPTH, Target, plain_texture};
-use crate::instances::{Change, Instances};
+use crate::instances::{BLOCK, Change, Instances};
 use crate::layouts::bind;
 use crate::library::Library;
 use crate::overlay::Widgets;
@@ -45,6 +45,8 @@ pub(crate) struct Passes {
     changes: (wgpu::Buffer, Vec<Change>),
     palette: wgpu::Buffer,
     slots: [wgpu::Buffer; 1 + CASCADES],
+    /// The corners of the triangles that are sorted.
+    sorted: wgpu::Buffer,
     dots: wgpu::Buffer,
     quads: wgpu::Buffer,
     /// Made again when a buffer in them has grown.
@@ -116,6 +118,7 @@ impl Passes {
             changes: (storage(), Vec::new()),
             palette: storage(),
             slots: std::array::from_fn(|_| vertices()),
+            sorted: new_buffer(device, 8192, BufferUsages::INDEX),
             dots: vertices(),
             quads: vertices(),
             groups: None,
@@ -124,27 +127,29 @@ impl Passes {
         }
     }
 
+    /// All of them can change in one frame.
+    pub fn most_instances(maker: &Maker) -> usize {
+        maker.most_bytes(BufferUsages::STORAGE) / size_of::<Change>() / BLOCK * BLOCK
+    }
+
     /// Sends the instances and the poses that have changed.
     pub fn send(
         &mut self,
         maker: &Maker,
         instances: &mut Instances,
-        library: &Library,
         encoder: &mut wgpu::CommandEncoder,
         tasks: &TaskManager,
     ) {
-        let mut has_grown = instances.send_poses(&mut self.palette, library, maker, tasks);
-        if self.instances.size() < (instances.slot_limit() * INSTANCE_BYTES) as u64 {
-            let larger = new_buffer(
-                &maker.device,
-                instances.slot_limit() * INSTANCE_BYTES * 3 / 2 / 16 * 16,
-                self.instances.usage(),
-            );
+        let mut has_grown = instances.send_poses(&mut self.palette, maker, tasks);
+        let (slots, most) = (instances.slot_limit().min(instances.room), maker.most_bytes(self.instances.usage()));
+        if self.instances.size() < (slots * INSTANCE_BYTES) as u64 {
+            let larger =
+                new_buffer(&maker.device, (slots * INSTANCE_BYTES * 3 / 2 / 16 * 16).min(most), self.instances.usage());
             encoder.copy_buffer_to_buffer(&self.instances, 0, &larger, 0, None);
             (self.instances, has_grown) = (larger, true);
         }
         let (buffer, changes) = &mut self.changes;
-        instances.take_changes(changes, GROUP * MAX_GROUPS, tasks);
+        instances.take_changes(changes, GROUP * MAX_GROUPS.min(most / size_of::<Change>() / GROUP), tasks);
         self.instances_sent = changes.len() as u64;
         if let Some(&last) = changes.last() {
             changes.resize(changes.len().next_multiple_of(GROUP), last);
@@ -221,6 +226,7 @@ impl Passes {
         let Drawing { target, pipelines, sight, batches, posted, widgets, glyphs, .. } = *drawing;
         maker.refill(&mut self.globals, bytemuck::bytes_of(&sight.globals));
         maker.refill_in_parallel(&mut self.dots, cast_slice(&posted.dots), tasks);
+        maker.refill_in_parallel(&mut self.sorted, cast_slice(&batches.lists[0].sorted), tasks);
         maker.refill(&mut self.quads, cast_slice(&widgets.quads));
         self.slots
             .iter_mut()
@@ -235,17 +241,17 @@ impl Passes {
         for (at, cascade) in cascades.iter().enumerate() {
             let mut pass = begin(&mut encoder, None, cascade, 1.0, timed(1 + at));
             pass.set_bind_group(0, &groups.casting, &[]);
-            drawing.meshes(&mut pass, &batches.lists[1 + at].batches, &self.slots[1 + at]);
+            drawing.meshes(&mut pass, &batches.lists[1 + at].batches, &self.slots[1 + at], &self.sorted);
         }
         let mut pass = begin(&mut encoder, Some(target), &target.depth, 0.0, timed(0));
         let (solid, blended) = main.split_at(main.partition_point(|batch| batch.style != Style::Blended));
         pass.set_bind_group(0, &groups.scene, &[]);
-        drawing.meshes(&mut pass, solid, &self.slots[0]);
+        drawing.meshes(&mut pass, solid, &self.slots[0], &self.sorted);
         if target.is_blank {
             pass.set_pipeline(sky);
             pass.draw(0..3, 0..1);
         }
-        drawing.meshes(&mut pass, blended, &self.slots[0]);
+        drawing.meshes(&mut pass, blended, &self.slots[0], &self.sorted);
         let (ends, dots) = (posted.line_ends, posted.dots.len() as u32);
         for (pipeline, vertices, instances) in [(lines, 0..ends, 0..1), (sprites, 0..6, ends..dots)] {
             if !vertices.is_empty() && !instances.is_empty() {
@@ -273,7 +279,7 @@ impl Passes {
 }
 
 impl Drawing<'_> {
-    fn meshes(&self, pass: &mut wgpu::RenderPass<'_>, batches: &[Batch], slots: &wgpu::Buffer) {
+    fn meshes(&self, pass: &mut wgpu::RenderPass<'_>, batches: &[Batch], slots: &wgpu::Buffer, sorted: &wgpu::Buffer) {
         pass.set_vertex_buffer(1, slots.slice(..));
         for batch in batches {
             let Some(part) = self.batches.model(batch.source, self.library).map(|model| &model.parts[batch.part])
@@ -286,8 +292,9 @@ impl Drawing<'_> {
             pass.set_pipeline(own.unwrap_or(self.pipelines.mesh(batch.style)));
             pass.set_bind_group(1, &part.group, &[]);
             pass.set_vertex_buffer(0, part.mesh.vertices.slice(..));
-            pass.set_index_buffer(part.mesh.indices.slice(..), wgpu::IndexFormat::Uint32);
-            pass.draw_indexed(0..part.count, 0, batch.instances.clone());
+            let (indices, first) = batch.sorted_from.map_or((&part.mesh.indices, 0), |first| (sorted, first));
+            pass.set_index_buffer(indices.slice(..), wgpu::IndexFormat::Uint32);
+            pass.draw_indexed(first..first + part.count, 0, batch.instances.clone());
         }
     }
 }

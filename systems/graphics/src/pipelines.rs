@@ -26,6 +26,8 @@ pub(crate) enum Style {
     Rich,
     /// Two-sided, mirrored or cut out.
     Any,
+    /// The solid part of what is blended.
+    Solid,
     Lines,
     Points,
     Blended,
@@ -65,8 +67,9 @@ impl Pipelines {
     pub fn new(maker: Arc<Maker>, format: wgpu::TextureFormat, samples: u32) -> Self {
         use Style::*;
         let mut this = Self { maker, format, samples, meshes: Vec::new(), flats: Vec::new() };
-        this.meshes =
-            this.for_meshes(UNCHANGED, [Plain, Rich, Any, Lines, Points, Blended, PlainShadow, AnyShadow]).into();
+        this.meshes = this
+            .for_meshes(UNCHANGED, [Plain, Rich, Any, Solid, Lines, Points, Blended, PlainShadow, AnyShadow])
+            .into();
 
         let (layouts, module) =
             (&this.maker.layouts, &this.module([GLOBALS, include_str!("shaders/flat.wgsl")].join("\n")));
@@ -148,6 +151,7 @@ impl Pipelines {
                 Style::Plain => Recipe { constants: &plain, cull_mode, ..any },
                 Style::Rich => Recipe { constants: &plain[..1], cull_mode, ..any },
                 Style::Any => any,
+                Style::Solid => Recipe { constants: &[("ONLY_SOLID", 1.0)], ..any },
                 Style::Lines => Recipe { fragment: Some("paint_thin"), topology: PrimitiveTopology::LineList, ..any },
                 Style::Points => Recipe { fragment: Some("paint_thin"), topology: PrimitiveTopology::PointList, ..any },
                 Style::Blended => Recipe { blend: Some(BlendState::ALPHA_BLENDING), ..any },

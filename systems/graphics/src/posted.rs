@@ -71,6 +71,17 @@ impl Posted {
         self.sort.sort(lists.iter().map(|list| list.len()), in_view, (&mut self.dots, count), tasks);
     }
 
+    /// Leaves out what does not fit in a buffer: the farthest sprites, and then the last lines.
+    pub fn fit_dots(&mut self, maker: &Maker) {
+        let (most, ends) =
+            (maker.most_bytes(wgpu::BufferUsages::VERTEX) / size_of::<Dot>() / 2 * 2, self.line_ends as usize);
+        if let Some(excess) = self.dots.len().checked_sub(most).filter(|&excess| excess > 0) {
+            self.dots.drain(ends.min(most)..ends.min(most) + excess);
+            self.line_ends = ends.min(most) as u32;
+            maker.faults.note(format!("this GPU holds {most} sprites and ends of lines, and the rest are not drawn"));
+        }
+    }
+
     /// A mesh that only deforms keeps its buffers, so that allocates nothing here.
     pub fn send_mesh<S>(
         &mut self,
@@ -93,7 +104,10 @@ impl Posted {
                 task.warn(format!("{} has triangles whose corners are not among its vertices", task.describe(id)));
             }
             let mesh = Arc::new(mesh);
-            library.kinds[kind].posted = Some((mesh.clone(), maker.at_once(mesh)));
+            let buffers = maker
+                .at_once(mesh.clone())
+                .map_err(|error| task.warn(error.context(format!("{} is not drawn", task.describe(id)))));
+            library.kinds[kind].posted = buffers.ok().map(|buffers| (mesh, buffers));
             library.mark_stale(kind);
         }
         let kind = &mut library.kinds[kind];
@@ -107,7 +121,6 @@ impl Posted {
             model.bounds = points
                 .fold(None, |all, at| Some(all.map_or([at; 2], |[low, high]: [Vec3; 2]| [low.min(at), high.max(at)])))
                 .unwrap_or_default();
-            model.reach = model.bounds[0].abs().max(model.bounds[1].abs()).max_element();
         }
     }
 }

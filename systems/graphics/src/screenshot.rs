@@ -4,7 +4,9 @@ use std::io::Cursor;
 
 use purlin::Result;
 
-pub(crate) fn png(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::Texture) -> Result<Vec<u8>> {
+use crate::upload::Maker;
+
+pub(crate) fn png(Maker { device, queue, faults, .. }: &Maker, picture: &wgpu::Texture) -> Result<Vec<u8>> {
     let (width, height) = (picture.width(), picture.height());
     let row = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
     let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
@@ -22,9 +24,9 @@ pub(crate) fn png(device: &wgpu::Device, queue: &wgpu::Queue, picture: &wgpu::Te
         picture.size(),
     );
     queue.submit([encoder.finish()]);
-    // A failure to map shows as an error from `get_mapped_range`.
-    buffer.map_async(wgpu::MapMode::Read, .., drop);
-    device.poll(wgpu::PollType::wait_indefinitely())?;
+    let (mapped, answer) = std::sync::mpsc::channel();
+    buffer.map_async(wgpu::MapMode::Read, .., move |outcome| _ = mapped.send(outcome));
+    faults.wait_for(&answer, queue)??;
     let mapped = buffer.get_mapped_range(..)?;
     let order = if picture.format() == wgpu::TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
     let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));

@@ -7,6 +7,7 @@ use purlin::{AssetPath, Error, Loading, Module, Platform, Result, Task};
 use purlin_interfaces::{Handle, Imported, Need, Resources, Tier};
 use wgpu::naga;
 
+use crate::faults::attempt;
 use crate::pipelines::{Pipelines, Style, mesh_source};
 
 const SIGNATURE: &str = "fn shade(surface: Surface, fragment: Fragment) -> Surface";
@@ -56,8 +57,10 @@ impl Module for Shaders {
     }
 }
 
-/// For what is solid and for what is blended, with their number of samples.
-type Built = ([wgpu::RenderPipeline; 2], u32);
+const STYLES: [Style; 3] = [Style::Any, Style::Solid, Style::Blended];
+
+/// One for each of those, with their number of samples.
+type Built = ([wgpu::RenderPipeline; 3], u32);
 
 /// One file's pipelines. They are built in the background, and the last ones serve meanwhile.
 pub(crate) struct Custom {
@@ -82,9 +85,7 @@ impl Custom {
                 let pipelines = pipelines.clone();
                 // A shader that compiles may still not fit the pipeline, which is no fault of the device.
                 let build = move || {
-                    let scope = pipelines.maker.device.push_error_scope(wgpu::ErrorFilter::Validation);
-                    let built = (pipelines.for_meshes(&shader.0, [Style::Any, Style::Blended]), pipelines.samples);
-                    pollster::block_on(scope.pop()).map_or(Ok(built), |error| Err(error.into()))
+                    attempt(&pipelines.maker.device, || (pipelines.for_meshes(&shader.0, STYLES), pipelines.samples))
                 };
                 self.building = std::thread::Builder::new()
                     .name("shader".into())
@@ -104,9 +105,10 @@ impl Custom {
     }
 
     pub fn pipeline(&self, style: Style, samples: u32) -> Option<&wgpu::RenderPipeline> {
-        let ([solid, blended], _) = self.built.as_ref().filter(|built| built.1 == samples)?;
+        let ([opaque, solid, blended], _) = self.built.as_ref().filter(|built| built.1 == samples)?;
         match style {
-            Style::Plain | Style::Rich | Style::Any => Some(solid),
+            Style::Plain | Style::Rich | Style::Any => Some(opaque),
+            Style::Solid => Some(solid),
             Style::Blended => Some(blended),
             _ => None,
         }

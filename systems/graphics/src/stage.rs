@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use purlin::prelude::*;
 use purlin_interfaces::glam::UVec2;
 use purlin_interfaces::{Orientation, Pose, Position, Resources, Scale, Scenery, Triangles, Vertices, Viewpoint};
@@ -11,7 +12,7 @@ use crate::canvas::Target;
 use crate::gpu::Renderer;
 use crate::instances::Instances;
 use crate::lamps::{self, Lamp};
-use crate::library::{Key, KindId, Library};
+use crate::library::{Body, Key, KindId, Library};
 use crate::overlay::Widgets;
 use crate::passes::{Drawing, Passes};
 use crate::posted::Posted;
@@ -33,11 +34,14 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub fn new(resources: Arc<dyn Resources>) -> Self {
+    /// `room` is for how many instances the GPU has room.
+    pub fn new(resources: Arc<dyn Resources>, room: usize) -> Self {
+        let mut instances = Instances::default();
+        instances.room = room;
         Self {
             library: Library::new(resources),
             main_pass: Default::default(),
-            instances: Default::default(),
+            instances,
             batches: Default::default(),
             posted: Default::default(),
             widgets: Default::default(),
@@ -48,6 +52,12 @@ impl Stage {
 
     pub fn add(&mut self, id: ObjectId, look: &mut Look, task: &Task<Graphics>) {
         look.slot = self.instances.add(look, self.library.acquire(Key::of(look, None)));
+        if look.slot as usize >= self.instances.room {
+            task.warn(format_args!(
+                "this GPU has room for {} objects, and the rest are not drawn",
+                self.instances.room
+            ));
+        }
         self.instances.place(look.slot, id, task);
         self.instances.settle();
     }
@@ -64,7 +74,7 @@ impl Stage {
             |look, triangles, item| {
                 let has_mesh = triangles.is_some() && item.get::<Vertices>(item.id()).is_some();
                 let (key, old) = (Key::of(look, has_mesh.then_some(item.id())), instances.get(look.slot).kind);
-                if library.kinds[old].key != key {
+                if library.kinds[old].key.body != key.body {
                     library.release(old);
                     instances.set_kind(look.slot, library.acquire(key));
                     instances.place(look.slot, item.id(), item);
@@ -78,8 +88,26 @@ impl Stage {
         let moved = task.each::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
         moved.par_for_each(|look, (), item| instances.place(look.slot, item.id(), item));
         instances.settle();
-        let posed = task.each::<Option<&Pose>>().changed::<Pose>();
-        posed.par_for_each(|look, pose, _| instances.set_pose(look.slot, pose.map(|pose| pose.0.clone())));
+        let (posed, newly_posed) = (task.each::<Option<&Pose>>().changed::<Pose>(), Mutex::new(Vec::new()));
+        posed.par_for_each(|look, pose, item| {
+            if instances.set_pose(look.slot, pose.map(|pose| pose.0.clone())) {
+                newly_posed.lock().push((look.slot, item.id()));
+            }
+        });
+        // A model with no clips of its own is drawn in a quicker way, unless its kind says that it is posed.
+        let mut newly_posed = newly_posed.into_inner();
+        newly_posed.sort_unstable();
+        for (slot, id) in newly_posed {
+            let old = instances.get(slot).kind;
+            if library.kinds[old].key.body == Body::Model && !library.kinds[old].key.is_posed {
+                let mut key = library.kinds[old].key.clone();
+                key.is_posed = true;
+                instances.set_kind(slot, library.acquire(key));
+                library.release(old);
+                instances.place(slot, id, task);
+            }
+        }
+        instances.settle();
         posted.lines.follow(task);
         posted.sprites.follow(task);
         self.widgets.follow(&*library.resources, task);
@@ -118,12 +146,14 @@ impl Stage {
         let mut sight = Sight::new(&Outlook { fog, seconds, ..outlook }, target.size, passes.shadow_size, settings);
         let Self { instances, library, batches, posted, widgets, .. } = self;
         lamps::choose(instances, library, &mut sight, &mut self.lamps);
+        instances.take_in_poses(library, task.tasks());
         batches.fill(instances, library, &sight, task.tasks());
         posted.gather_dots(&sight, task.tasks());
+        posted.fit_dots(&maker);
         widgets.lay_out(UVec2::from(target.size).as_vec2(), &mut renderer.glyphs, &maker, task);
 
         let mut encoder = maker.device.create_command_encoder(&Default::default());
-        passes.send(&maker, instances, library, &mut encoder, task.tasks());
+        passes.send(&maker, instances, &mut encoder, task.tasks());
         let glyphs = &renderer.glyphs.group;
         passes.draw(
             &maker,
@@ -144,6 +174,9 @@ impl Stage {
                 self.origins.push(self.instances.add(&Look::default(), KindId::default()));
             }
             let slot = self.origins[at];
+            if slot as usize >= self.instances.room {
+                continue;
+            }
             self.instances.put(slot, sights[0].origin);
             self.batches.backdrops.extend(sights.iter().filter_map(|sight| {
                 Some(Backdrop {

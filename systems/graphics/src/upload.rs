@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 use parking_lot::Mutex;
-use purlin::{Asset, TaskManager};
+use purlin::{Asset, Error, Result, TaskManager};
 use purlin_interfaces::glam::{Vec2, Vec3, Vec4};
 use purlin_interfaces::{Adapter, Encoding, Image, Mesh, Model, Piece, Upload, Uploader, Vertex, Wrap};
 use wgpu::{BufferUsages, TextureFormat, TextureUsages};
 
 use crate::canvas::plain_texture;
+use crate::faults::{Faults, attempt};
 use crate::layouts::Layouts;
 use crate::model::GpuModel;
 
@@ -43,6 +44,7 @@ pub(crate) struct GpuMesh {
 pub(crate) struct Maker {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    pub faults: Arc<Faults>,
     pub layouts: Layouts,
     /// Stand in for a map and for extras that are not there.
     pub white: wgpu::TextureView,
@@ -79,6 +81,7 @@ impl Maker {
         // wgpu does not tell a card's memory, and its largest buffer is the nearest thing to that.
         about.memory =
             (info.device_type == wgpu::DeviceType::DiscreteGpu).then(|| limits.max_buffer_size.clamp(1 << 30, 4 << 30));
+        let faults = Faults::of(&device);
         let white = device.create_texture(&plain_texture(
             [1, 1],
             TextureFormat::Rgba8UnormSrgb,
@@ -86,6 +89,7 @@ impl Maker {
         ));
         queue.write_texture(white.as_image_copy(), &[255; 4], Default::default(), white.size());
         Self {
+            faults,
             layouts: Layouts::new(&device),
             white: white.create_view(&Default::default()),
             nothing: new_buffer(&device, 48, BufferUsages::STORAGE),
@@ -123,11 +127,23 @@ impl Maker {
         self.samplers.lock().entry((wrap, sharp)).or_insert_with(make).clone()
     }
 
-    /// Replaces a buffer that is too small with an empty one. Returns whether it did.
+    /// The size of the largest buffer for a use.
+    pub fn most_bytes(&self, usage: BufferUsages) -> usize {
+        let limits = self.device.limits();
+        let bound =
+            if usage.contains(BufferUsages::STORAGE) { limits.max_storage_buffer_binding_size } else { u64::MAX };
+        usize::try_from(limits.max_buffer_size.min(bound)).unwrap_or(usize::MAX) / 16 * 16
+    }
+
+    /// Replaces a buffer that is too small with an empty one, as large as it may be. Returns whether it did.
     pub fn reserve(&self, buffer: &mut wgpu::Buffer, bytes: usize) -> bool {
-        let grows = buffer.size() < bytes as u64;
+        if buffer.size() >= bytes as u64 {
+            return false;
+        }
+        let size = bytes.next_power_of_two().min(self.most_bytes(buffer.usage()));
+        let grows = buffer.size() < size as u64;
         if grows {
-            *buffer = new_buffer(&self.device, bytes.next_power_of_two(), buffer.usage());
+            *buffer = new_buffer(&self.device, size, buffer.usage());
         }
         grows
     }
@@ -154,14 +170,66 @@ impl Maker {
     }
 
     /// For the small things that graphics makes by itself.
-    pub fn at_once(&self, mesh: Arc<Mesh>) -> Asset {
-        self.begin(&Piece::Mesh(mesh)).send(&mut { u64::MAX }).expect("it was allowed all it needs")
+    pub fn at_once(&self, mesh: Arc<Mesh>) -> Result<Asset> {
+        let mut upload = self.begin(&Piece::Mesh(mesh));
+        upload.refusal().map_or_else(|| Ok(upload.send(&mut { u64::MAX }).expect("it was allowed all it needs")), Err)
     }
 
     /// Uploads wait for a submission, and in a frame that is not drawn there would be none.
     pub fn flush(&self) {
         if self.has_sent.swap(false, Relaxed) {
             self.queue.submit([]);
+        }
+    }
+
+    fn check_size(&self, piece: &Piece) -> Result<()> {
+        let Piece::Mesh(mesh) = piece else { return Ok(()) };
+        let uses = [
+            ("vertices", BufferUsages::VERTEX),
+            ("indices", BufferUsages::INDEX),
+            ("morph targets, joints and tangents", BufferUsages::STORAGE),
+        ];
+        sections(mesh).into_iter().zip(uses).try_for_each(|((size, count), (what, usage))| {
+            let [needed, most] = [size * count, self.most_bytes(usage)];
+            if needed <= most {
+                return Ok(());
+            }
+            let message = format!(
+                "a mesh's {what} take {} MiB, and this GPU's limit is {} MiB",
+                needed.div_ceil(1 << 20),
+                most >> 20
+            );
+            Err(Error::new(message).help("split the mesh"))
+        })
+    }
+
+    fn make_room(&self, piece: &Piece) -> Sending {
+        match piece {
+            Piece::Mesh(mesh) => {
+                let [vertices, indices, extras] = sections(mesh).map(|(size, count)| size * count);
+                let buffers = GpuMesh {
+                    vertices: new_buffer(&self.device, vertices.max(4), BufferUsages::VERTEX),
+                    indices: new_buffer(&self.device, indices.max(4), BufferUsages::INDEX),
+                    extras: (extras > 0).then(|| new_buffer(&self.device, extras, BufferUsages::STORAGE)),
+                };
+                Sending::Mesh(mesh.clone(), Arc::new(buffers))
+            }
+            Piece::Image(image) => {
+                let format = match image.encoding() {
+                    Encoding::Bc1 => TextureFormat::Bc1RgbaUnormSrgb,
+                    Encoding::Bc3 => TextureFormat::Bc3RgbaUnormSrgb,
+                    _ => TextureFormat::Rgba8UnormSrgb,
+                };
+                let format = if image.is_data() { format.remove_srgb_suffix() } else { format };
+                let size = self.levels(image).next().map_or(image.size(), |(size, _)| size);
+                let (usage, levels) =
+                    (TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST, self.levels(image).count());
+                let wanted = wgpu::TextureDescriptor {
+                    mip_level_count: levels.max(1) as u32,
+                    ..plain_texture(size, format, usage)
+                };
+                Sending::Image(image.clone(), image.levels().count() - levels, self.device.create_texture(&wanted))
+            }
         }
     }
 
@@ -185,33 +253,17 @@ impl Uploader for Maker {
     }
 
     fn begin(&self, piece: &Piece) -> Box<dyn Upload> {
-        let kind = match piece {
-            Piece::Mesh(mesh) => {
-                let [vertices, indices, extras] = sections(mesh).map(|(size, count)| size * count);
-                let buffers = GpuMesh {
-                    vertices: new_buffer(&self.device, vertices.max(4), BufferUsages::VERTEX),
-                    indices: new_buffer(&self.device, indices.max(4), BufferUsages::INDEX),
-                    extras: (extras > 0).then(|| new_buffer(&self.device, extras, BufferUsages::STORAGE)),
-                };
-                Sending::Mesh(mesh.clone(), Arc::new(buffers))
-            }
-            Piece::Image(image) => {
-                let format = match image.encoding() {
-                    Encoding::Bc1 => TextureFormat::Bc1RgbaUnormSrgb,
-                    Encoding::Bc3 => TextureFormat::Bc3RgbaUnormSrgb,
-                    _ => TextureFormat::Rgba8UnormSrgb,
-                };
-                let size = self.levels(image).next().map_or(image.size(), |(size, _)| size);
-                let (usage, levels) =
-                    (TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST, self.levels(image).count());
-                let wanted = wgpu::TextureDescriptor {
-                    mip_level_count: levels.max(1) as u32,
-                    ..plain_texture(size, format, usage)
-                };
-                Sending::Image(image.clone(), image.levels().count() - levels, self.device.create_texture(&wanted))
-            }
-        };
-        Box::new(Sender { queue: self.queue.clone(), has_sent: self.has_sent.clone(), kind, section: 0, done: 0 })
+        let kind = self.check_size(piece).and_then(|()| attempt(&self.device, || self.make_room(piece)));
+        match kind {
+            Ok(kind) => Box::new(Sender {
+                queue: self.queue.clone(),
+                has_sent: self.has_sent.clone(),
+                kind,
+                section: 0,
+                done: 0,
+            }),
+            Err(error) => Box::new(Refused(error)),
+        }
     }
 
     fn assemble(&self, model: &Model, uploaded: &dyn Fn(Piece) -> Asset) -> Asset {
@@ -220,8 +272,20 @@ impl Uploader for Maker {
 
     fn finish(&self) {
         self.flush();
-        // A lost device is reported through its callback.
-        let _ = self.device.poll(wgpu::PollType::wait_indefinitely());
+        // The graphics system reports a loss.
+        let _ = self.faults.wait(&self.queue);
+    }
+}
+
+struct Refused(Error);
+
+impl Upload for Refused {
+    fn send(&mut self, _: &mut u64) -> Option<Asset> {
+        None
+    }
+
+    fn refusal(&self) -> Option<Error> {
+        Some(self.0.clone())
     }
 }
 

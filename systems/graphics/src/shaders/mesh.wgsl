@@ -4,6 +4,8 @@
 override RICH = true;
 // False where the rasteriser culls the backs and nothing is cut out, so that depth is tested early.
 override DISCARDS = true;
+// True in the pass that draws the solid part of what is blended, so that it hides what is behind it.
+override ONLY_SOLID = false;
 
 const NONE = 0xFFFFFFFFu;
 const PI = 3.14159265;
@@ -25,7 +27,8 @@ struct Part {
     emissive: vec4f,
     // Metal, roughness, the normal map's scale and the occlusion map's strength.
     factors: vec4f,
-    // For each map: a 2×2 matrix; then an offset, which coordinates it uses, and whether it is there.
+    // For each map: a 2×2 matrix; then an offset, which coordinates it uses, and 0 if it is not there,
+    // 1 if it is read as sRGB, or 2 if it is read as it is.
     maps: array<vec4f, 10>,
     // In a pose: its node, its first joint and its first weight. Then its morph targets.
     rig: vec4u,
@@ -167,9 +170,10 @@ fn has(map: u32) -> bool {
     return part.maps[2u * map + 1u].w > 0.5;
 }
 
-// Every texture is read as sRGB, so one that holds numbers is turned back into them.
-fn numbers(read: vec4f) -> vec3f {
-    return select(1.055 * pow(read.rgb, vec3f(1.0 / 2.4)) - 0.055, read.rgb * 12.92, read.rgb < vec3f(0.0031308));
+// A map that holds numbers, and is not marked so, is read as sRGB. That is undone.
+fn numbers(map: u32, read: vec4f) -> vec3f {
+    let undone = select(1.055 * pow(read.rgb, vec3f(1.0 / 2.4)) - 0.055, read.rgb * 12.92, read.rgb < vec3f(0.0031308));
+    return select(undone, read.rgb, part.maps[2u * map + 1u].w > 1.5);
 }
 
 @fragment
@@ -278,13 +282,13 @@ fn paint(in: Placed, @builtin(front_facing) is_counter_clockwise: bool) -> @loca
     );
     if RICH {
         if has(1u) {
-            let finish = numbers(textureSample(finish_map, finish_sampler, uv_for(1u, in.uvs)));
+            let finish = numbers(1u, textureSample(finish_map, finish_sampler, uv_for(1u, in.uvs)));
             surface.roughness *= finish.g;
             surface.metallic *= finish.b;
         }
         if has(2u) {
             let uv = uv_for(2u, in.uvs);
-            let bent = (numbers(textureSample(normal_map, normal_sampler, uv)) * 2.0 - 1.0) * vec3f(part.factors.zz, 1.0);
+            let bent = (numbers(2u, textureSample(normal_map, normal_sampler, uv)) * 2.0 - 1.0) * vec3f(part.factors.zz, 1.0);
             // With no tangents, the map's axes are found from how its coordinates run over the triangle.
             let front = surface.normal * side;
             let uv_across = dpdx(uv);
@@ -299,7 +303,7 @@ fn paint(in: Placed, @builtin(front_facing) is_counter_clockwise: bool) -> @loca
             surface.normal = normalize(tangent * bent.x + cross(front, tangent) * hand * bent.y + front * bent.z) * side;
         }
         if has(3u) {
-            surface.occlusion = mix(1.0, numbers(textureSample(occlusion_map, occlusion_sampler, uv_for(3u, in.uvs))).r, part.factors.w);
+            surface.occlusion = mix(1.0, numbers(3u, textureSample(occlusion_map, occlusion_sampler, uv_for(3u, in.uvs))).r, part.factors.w);
         }
         if has(4u) {
             surface.emissive *= textureSample(emissive_map, emissive_sampler, uv_for(4u, in.uvs)).rgb;
@@ -312,8 +316,11 @@ fn paint(in: Placed, @builtin(front_facing) is_counter_clockwise: bool) -> @loca
     if DISCARDS && (surface.color.a < part.emissive.w * opacity || !(is_front || abs(in.finish.w) > 1.5)) {
         discard;
     }
-    let color = select(toned(lit(surface, in.position, facet)), surface.color.rgb, part.flags.y != 0u);
     let alpha = saturate(select(opacity, surface.color.a, part.flags.w != 0u));
+    if ONLY_SOLID && alpha < 0.99 {
+        discard;
+    }
+    let color = select(toned(lit(surface, in.position, facet)), surface.color.rgb, part.flags.y != 0u);
     return vec4f(mix(color, toned(globals.haze.rgb), fog_at(in.position)), alpha);
 }
 

@@ -177,7 +177,7 @@ fn a_new_kind_of_material_builds_no_pipeline_and_a_new_shader_is_built_in_the_ba
     engine.host(|host| host.create(thing().set("graphics.shader", &halves))).unwrap();
     run(&mut engine, 2);
     assert_eq!(stat(&mut engine, "graphics", "draw_calls"), 4.0, "it is drawn at once, with the usual look");
-    step_until(&mut engine, |engine| stat(engine, "graphics", "pipelines_built") == before + 2.0);
+    step_until(&mut engine, |engine| stat(engine, "graphics", "pipelines_built") == before + 3.0);
 }
 
 #[test]
