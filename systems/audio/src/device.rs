@@ -39,7 +39,7 @@ impl Tape {
         let frames = |time: Time| (time.secs() * f64::from(RATE)).round() as usize;
         let mut mixed = vec![[0.0; 2]; frames(self.length + by) - frames(self.length)];
         self.length += by;
-        mixer.mix(&mut mixed);
+        mixer.mix(&mut mixed, RATE);
         let write = |writer: &mut Writer| {
             mixed.as_flattened().iter().try_for_each(|sample| writer.write_sample((sample * 32767.0).round() as i16))
         };

@@ -5,9 +5,12 @@
 //! With no sound card it goes on silently, and takes one up when it appears.
 
 mod card;
+mod container;
 mod decode;
 mod device;
+mod downmix;
 mod mixer;
+mod resample;
 mod sound;
 
 use std::collections::{BTreeMap, HashMap};

@@ -6,9 +6,13 @@ use purlin::ObjectId;
 use purlin_interfaces::glam::{DVec3, Vec2};
 use purlin_interfaces::{Tone, Viewpoint};
 
+use crate::resample::Resampler;
 use crate::sound::{Reader, Sound};
 
+/// Of a mix that goes to a file. One for a sound card has the card's.
 pub(crate) const RATE: u32 = 48_000;
+/// A voice looks at its sound's rate again after this many frames.
+const STRETCH: usize = 128;
 /// The share of the way to a new gain that each frame goes, so that a change does not click.
 const GLIDE: f32 = 0.004;
 /// The mix is turned down at once so as never to pass this, and comes back over about 100 ms.
@@ -40,23 +44,16 @@ pub(crate) struct Voice {
     pub scene: u64,
     pub cue: Cue,
     reader: Reader,
-    /// The sound's frames for one of the mix, as it is and as it is played.
-    own_step: f64,
-    step: f64,
-    /// Four frames in a row, and how far it is from the second to the third.
-    window: [Vec2; 4],
-    between: f64,
-    /// The frames that have been read past the end.
-    overrun: u8,
+    resampler: Resampler,
+    pitch: f32,
     gain: Vec2,
     wanted: Vec2,
 }
 
 impl Voice {
     pub fn new(sound: Arc<Sound>, cue: Cue) -> Self {
-        let (step, gain) = (f64::from(sound.rate) / f64::from(RATE), Vec2::ZERO);
-        let (reader, window) = (Reader::new(sound), [Vec2::ZERO; 4]);
-        Self { scene: 0, cue, reader, own_step: step, step, window, between: 3.0, overrun: 0, gain, wanted: gain }
+        let (resampler, reader) = (Resampler::new(sound.is_stereo), Reader::new(sound));
+        Self { scene: 0, cue, reader, resampler, pitch: 1.0, gain: Vec2::ZERO, wanted: Vec2::ZERO }
     }
 
     pub fn place(&mut self, ears: &Ears<'_>, tone: Option<Tone>) {
@@ -72,40 +69,29 @@ impl Voice {
         self.wanted = Some(balance * cue.volume * tone.volume * (ears.volume)(&cue.group))
             .filter(|gain| gain.is_finite())
             .unwrap_or_default();
-        self.step = self.own_step * f64::from((cue.pitch * tone.pitch).min(16.0));
-    }
-
-    fn read(&mut self) {
-        let frame = self.reader.next().or_else(|| {
-            self.cue.looping.then(|| self.reader.rewind())?;
-            self.reader.next()
-        });
-        self.overrun = self.overrun.saturating_add(frame.is_none().into());
-        self.window = [self.window[1], self.window[2], self.window[3], frame.unwrap_or_default().into()];
+        self.pitch = (cue.pitch * tone.pitch).clamp(0.0, 16.0);
     }
 
     /// Adds itself to `out`, and says whether it goes on.
-    fn mix(&mut self, out: &mut [[f32; 2]]) -> bool {
-        for mixed in out {
-            while self.between >= 1.0 {
-                self.read();
-                self.between -= 1.0;
-            }
-            if self.overrun > 2 {
-                return false;
-            }
-            // A Catmull-Rom spline through the four frames.
-            let ([a, b, c, d], t) = (self.window, self.between as f32);
-            let mut sample =
-                b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)));
-            if self.cue.position.is_some() {
-                sample = Vec2::splat(sample.element_sum() / 2.0);
-            }
-            self.gain += (self.wanted - self.gain) * GLIDE;
-            *mixed = (Vec2::from(*mixed) + sample * self.gain).into();
-            self.between += self.step;
-        }
-        true
+    fn mix(&mut self, out: &mut [[f32; 2]], rate: u32) -> bool {
+        let Self { cue, reader, resampler, pitch, gain, wanted, .. } = self;
+        out.chunks_mut(STRETCH).all(|out| {
+            let step = f64::from(reader.rate()) / f64::from(rate) * f64::from(*pitch);
+            let read = || {
+                reader.next().or_else(|| {
+                    cue.looping.then(|| reader.rewind())?;
+                    reader.next()
+                })
+            };
+            let mut frames = resampler.frames(step, read);
+            out.iter_mut().all(|mixed| {
+                let Some(frame) = frames.next() else { return false };
+                let frame = if cue.position.is_some() { Vec2::splat(frame.element_sum() / 2.0) } else { frame };
+                *gain += (*wanted - *gain) * GLIDE;
+                *mixed = (Vec2::from(*mixed) + frame * *gain).into();
+                true
+            })
+        })
     }
 }
 
@@ -129,9 +115,9 @@ impl Mixer {
         }
     }
 
-    pub fn mix(&mut self, out: &mut [[f32; 2]]) {
+    pub fn mix(&mut self, out: &mut [[f32; 2]], rate: u32) {
         out.fill([0.0; 2]);
-        self.voices.retain_mut(|voice| voice.mix(out));
+        self.voices.retain_mut(|voice| voice.mix(out, rate));
         for frame in out {
             let needed = 1.0 - CEILING / Vec2::from(*frame).abs().max_element().max(CEILING);
             self.ducking = (self.ducking * (1.0 - RECOVERY) - 1e-9).max(needed);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin::{AssetPath, Error, Loading, Module, Platform, Result};
 use purlin_interfaces::{Imported, Need, Resources, Tier};
 
-use crate::decode::Decoding;
+use crate::decode::{Decoding, Encoded};
 
 /// A sound that is longer than this stays as its file has it, and is decoded as it plays.
 const LONG_SECONDS: usize = 5;
@@ -13,83 +13,55 @@ const RATES: std::ops::RangeInclusive<u32> = 1000..=768_000;
 
 pub(crate) enum Samples {
     Decoded(Vec<[f32; 2]>),
-    Encoded(Arc<[u8]>),
+    Encoded(Arc<Encoded>),
 }
 
 pub(crate) struct Sound {
     pub samples: Samples,
+    /// At its start.
     pub rate: u32,
+    pub is_stereo: bool,
 }
 
 /// All of it is decoded once, so that a fault shows now and not in the middle of the music.
 fn import(bytes: Vec<u8>) -> Result<Imported> {
-    if bytes.starts_with(b"OggS") && !ends_an_ogg_stream(&bytes) {
-        return Err(Error::new("it is cut short"));
-    }
-    // A WAV file that was written to a pipe cannot know its length, and says the most that it can.
-    let is_piped = matches!(&bytes[..], [b'R', b'I', b'F', b'F', _, _, 0xFF, 0xFF | 0x7F, ..]);
-    let bytes: Arc<[u8]> = bytes.into();
-    let (mut decoding, mut kept, mut dropped) = (Decoding::open(bytes.clone())?, Vec::new(), 0);
+    let file = Encoded::new(bytes)?;
+    let (mut decoding, mut kept, mut dropped) = (Decoding::open(file.clone())?, Vec::new(), 0);
+    let (mut first_rate, mut channels) = (None, 0);
     while decoding.read(&mut kept)? {
-        if dropped + kept.len() > LONG_SECONDS * decoding.rate as usize {
+        let rate = decoding.rate;
+        if rate != 0 && !RATES.contains(&rate) {
+            return Err(Error::new(format!("a sample rate of {rate} is outside {RATES:?}")));
+        }
+        (first_rate, channels) = (first_rate.or((rate != 0).then_some(rate)), channels.max(decoding.channels()));
+        // The links of a chain may differ in rate, which only decoding as it plays follows.
+        let is_long = dropped + kept.len() > LONG_SECONDS * first_rate.unwrap_or(*RATES.end()) as usize;
+        if is_long || first_rate.is_some_and(|first| first != rate) {
             dropped += kept.drain(..).len();
         }
     }
-    let (frames, Decoding { rate, channels, stated_frames, .. }) = ((dropped + kept.len()) as u64, decoding);
-    // Without a tag, an MP3's length is a guess from its size.
-    let is_guess = !bytes.starts_with(b"RIFF")
-        && !bytes.starts_with(b"fLaC")
-        && !bytes.starts_with(b"OggS")
-        && !has_mp3_tag(&bytes);
-    match stated_frames.filter(|_| !is_piped && !is_guess) {
-        Some(stated) if frames < stated => {
-            return Err(Error::new(format!("it is cut short: it has {frames} of its {stated} frames")));
-        }
-        _ if frames == 0 => return Err(Error::new("it holds no sound")),
-        _ if !RATES.contains(&rate) => return Err(Error::new(format!("a sample rate of {rate} is outside {RATES:?}"))),
-        _ => kept.shrink_to_fit(),
+    let (frames, Decoding { stated_frames, lost_frames, damage, .. }) = ((dropped + kept.len()) as u64, decoding);
+    let missing = stated_frames.map_or(0, |stated| stated.saturating_sub(frames));
+    // An Ogg file that has its last page is not cut short, and has lost others.
+    if missing > 0 && !file.bytes.starts_with(b"OggS") {
+        return Err(Error::new(format!("it is cut short: it has {frames} of its {} frames", frames + missing)));
     }
+    let damage = damage.or((missing > 0).then(|| "a part is missing".into()));
+    let rate = match (first_rate.filter(|_| frames > lost_frames), &damage) {
+        (Some(rate), _) => rate,
+        (None, Some(why)) => return Err(Error::new(format!("it is damaged or cut short: {why}"))),
+        (None, None) => return Err(Error::new("it holds no sound")),
+    };
+    let lost = (lost_frames + missing) as f64 / f64::from(rate);
+    let warning = damage.map(|why| format!("it is damaged, and plays without {lost:.2} s of its sound: {why}"));
+    kept.shrink_to_fit();
     let (size, samples) = if dropped > 0 {
-        (bytes.len(), Samples::Encoded(bytes))
+        (file.bytes.len(), Samples::Encoded(file))
     } else {
         (size_of_val(&*kept), Samples::Decoded(kept))
     };
-    Ok(Imported::new(Sound { samples, rate }, size).with_facts([
-        ("sample_rate", rate.into()),
-        ("channels", channels as u64),
-        ("frames", frames),
-    ]))
-}
-
-/// Whether its pages are whole, and the last one says that it is the last.
-fn ends_an_ogg_stream(mut rest: &[u8]) -> bool {
-    let mut is_end = false;
-    while let Some((header, after)) = rest.split_first_chunk::<27>().filter(|(header, _)| header.starts_with(b"OggS")) {
-        let page = after.split_at_checked(header[26].into());
-        let Some(after) =
-            page.and_then(|(sizes, after)| after.get(sizes.iter().map(|&size| usize::from(size)).sum()..))
-        else {
-            return false;
-        };
-        (is_end, rest) = (header[5] & 4 != 0, after);
-    }
-    is_end
-}
-
-/// The tag is in the first frame, which comes after the cover art and the like.
-fn has_mp3_tag(bytes: &[u8]) -> bool {
-    let skipped = match bytes {
-        [b'I', b'D', b'3', _, _, _, size @ ..] => {
-            size.iter().take(4).fold(0, |sum, &byte| sum << 7 | usize::from(byte))
-        }
-        _ => 0,
-    };
-    bytes
-        .get(skipped..)
-        .unwrap_or_default()
-        .windows(4)
-        .take(256)
-        .any(|word| matches!(word, b"Xing" | b"Info" | b"VBRI"))
+    let facts = [("sample_rate", rate.into()), ("channels", channels as u64), ("frames", frames)];
+    Ok(Imported::new(Sound { samples, rate, is_stereo: channels > 1 }, size).with_facts(facts).with_warnings(warning))
 }
 
 /// One pass through a sound.
@@ -105,6 +77,11 @@ impl Reader {
         let mut reader = Self { sound, decoding: None, packet: Vec::new(), at: 0 };
         reader.rewind();
         reader
+    }
+
+    /// Of the frames that it has come to.
+    pub fn rate(&self) -> u32 {
+        self.decoding.as_ref().map(|decoding| decoding.rate).filter(|&rate| rate != 0).unwrap_or(self.sound.rate)
     }
 
     pub fn rewind(&mut self) {
