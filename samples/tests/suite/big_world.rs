@@ -22,7 +22,7 @@ fn the_car_drives_up_the_avenue_alike_on_any_number_of_threads() {
     let (first, second) = (run(1), run(4));
     assert_eq!((&first["state_hash"], &stats(&first)["missed_frames"]), (&second["state_hash"], &0.into()));
     let [x, y, z] = [0, 1, 2].map(|axis| first["objects"]["player"]["position"][axis].as_f64().unwrap());
-    assert!((x - 2.0).abs() < 0.2 && (y - 0.55).abs() < 0.05 && z < 115.0, "{x} {y} {z}");
+    assert!((x - 2.0).abs() < 0.2 && (y - 0.75).abs() < 0.05 && z < 115.0, "{x} {y} {z}");
 }
 
 #[test]

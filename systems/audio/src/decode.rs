@@ -25,8 +25,8 @@ pub(crate) struct Encoded {
 }
 
 impl Encoded {
-    pub fn new(bytes: Vec<u8>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { links: container::links(&bytes)?, bytes }))
+    pub fn new(mut bytes: Vec<u8>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { links: container::links(&mut bytes)?, bytes }))
     }
 }
 
@@ -66,7 +66,10 @@ impl Track {
             let decoder = symphonia::default::get_codecs().make(&track.codec_params, &Default::default())?;
             let (id, stated) = (track.id, track.codec_params.n_frames.filter(|_| options.enable_gapless));
             let left = link.ends.iter().find(|(serial, _)| *serial == id).map_or(u64::MAX, |(_, end)| *end);
-            Ok((Self { format, decoder, id, left, due: None }, stated.map(|stated| stated.min(left))))
+            // symphonia counts from the first page that is left.
+            let stated =
+                if link.has_lost_pages && left < u64::MAX { Some(left) } else { stated.map(|stated| stated.min(left)) };
+            Ok((Self { format, decoder, id, left, due: None }, stated))
         };
         open().map_err(|fault: Fault| Error::new(format!("it is no whole wav, ogg, flac or mp3 file: {fault}")))
     }

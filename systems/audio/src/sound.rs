@@ -5,6 +5,7 @@ use std::sync::Arc;
 use purlin::{AssetPath, Error, Loading, Module, Platform, Result};
 use purlin_interfaces::{Imported, Need, Resources, Tier};
 
+use crate::container;
 use crate::decode::{Decoding, Encoded};
 
 /// A sound that is longer than this stays as its file has it, and is decoded as it plays.
@@ -42,8 +43,7 @@ fn import(bytes: Vec<u8>) -> Result<Imported> {
     }
     let (frames, Decoding { stated_frames, lost_frames, damage, .. }) = ((dropped + kept.len()) as u64, decoding);
     let missing = stated_frames.map_or(0, |stated| stated.saturating_sub(frames));
-    // An Ogg file that has its last page is not cut short, and has lost others.
-    if missing > 0 && !file.bytes.starts_with(b"OggS") {
+    if missing > 0 && !container::has_its_end(&file.bytes) {
         return Err(Error::new(format!("it is cut short: it has {frames} of its {} frames", frames + missing)));
     }
     let damage = damage.or((missing > 0).then(|| "a part is missing".into()));

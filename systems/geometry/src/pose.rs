@@ -92,8 +92,12 @@ impl Space {
 
     /// Whether the scale takes a child's axes out of their right angles.
     pub fn shears(&self, turn: Quat) -> bool {
-        let [x, y, z] = Vec3::AXES.map(|axis| (turn.normalize() * axis * self.pose.scale).normalize_or_zero());
-        [x.dot(y), y.dot(z), z.dot(x)].iter().any(|cosine| cosine.abs() > 1e-3)
+        let [x, y, z] = Vec3::AXES.map(|axis| turn.normalize() * axis * self.pose.scale);
+        // An axis that the scale flattens has only rounding left of its direction.
+        let noise = 1e-6 * self.pose.scale.length_squared();
+        [(x, y), (y, z), (z, x)]
+            .iter()
+            .any(|(one, other)| one.dot(*other).abs() > 1e-3 * one.length() * other.length() + noise)
     }
 }
 

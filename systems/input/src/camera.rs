@@ -126,7 +126,8 @@ impl Camera {
             let rise = key(Key::E) - key(Key::Q) + axis(PadAxis::RightTrigger) - axis(PadAxis::LeftTrigger);
             let way = (rig.viewpoint(rig.target, 0.0).orientation * level + Vec3::Y * rise).clamp_length_max(1.0);
             rig.speed = (rig.speed / zoom).min(1e6);
-            rig.target += DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft)) * seconds);
+            rig.target +=
+                DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft).max(key(Key::ShiftRight))) * seconds);
         } else {
             rig.distance = (rig.distance * zoom).min(1e9);
         }

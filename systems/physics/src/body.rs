@@ -6,13 +6,15 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{AngularVelocity, Gravity, Joint, Velocity};
 use rapier3d::prelude::{
-    ActiveCollisionTypes, ActiveEvents, ActiveHooks, CoefficientCombineRule, ColliderBuilder, Group, InteractionGroups,
-    MassProperties, RigidBodyBuilder,
+    ActiveCollisionTypes, ActiveEvents, CoefficientCombineRule, ColliderBuilder, Group, InteractionGroups,
+    MassProperties, RigidBody, RigidBodyBuilder,
 };
 
 use crate::form::{Form, Shape, check_size};
+use crate::hooks::hooks_for;
 use crate::joints;
 use crate::limits::{MASSES, MAX_OFFSET, MAX_SIZE, MAX_SPEED, MIN_SIZE, obey};
+use crate::mover::CHARACTER;
 use crate::vehicle::Vehicle;
 
 pub(crate) const STEP: f32 = 0.35;
@@ -185,7 +187,10 @@ impl Body {
                 "only a fixed or kinematic body can have a `mesh` shape or a `heightfield`; use `convex`",
             ),
             (self.density > 0.0, "`density` must be above 0"),
-            (self.mass.is_none_or(|mass| MASSES.contains(&mass.into())), "`mass` must be from 1e-19 to 1e38"),
+            (
+                self.mass.is_none_or(|mass| (*MASSES.start() as f32..=*MASSES.end() as f32).contains(&mass)),
+                "`mass` must be from 1e-19 to 1e38",
+            ),
             (
                 self.center_of_mass.is_none_or(|center| is_within(center, MAX_OFFSET)),
                 "`center_of_mass` can be at most 1e6 m along each axis",
@@ -268,7 +273,8 @@ impl Body {
         let builder = match self.body {
             Motion::Dynamic => RigidBodyBuilder::dynamic().ccd_enabled(self.fast).allow_fast_rotation(true),
             Motion::Fixed => RigidBodyBuilder::fixed(),
-            Motion::Kinematic | Motion::Character => RigidBodyBuilder::kinematic_position_based(),
+            Motion::Kinematic => RigidBodyBuilder::kinematic_position_based(),
+            Motion::Character => RigidBodyBuilder::kinematic_position_based().user_data(CHARACTER),
         };
         builder
             .linear_damping(self.damping)
@@ -280,12 +286,12 @@ impl Body {
             .can_sleep(self.sleeps && self.vehicle.is_none())
     }
 
-    /// One for each of its shapes, in its own space. `is_dynamic` is of the body that they go on.
+    /// One for each of its shapes, in its own space. `body` is the one that they go on.
     pub(crate) fn colliders<S>(
         &self,
         id: ObjectId,
         scale: Vec3,
-        is_dynamic: bool,
+        body: &RigidBody,
         task: &Task<S>,
     ) -> Vec<ColliderBuilder> {
         let meets = self.ignores.iter().fold(u32::MAX, |meets, layer| meets & !(1 << layer));
@@ -295,7 +301,8 @@ impl Body {
         let all_that_moves = ActiveCollisionTypes::all() - ActiveCollisionTypes::FIXED_FIXED;
         let collider = |form: &Form| {
             let (shape, place) = form.build(id, scale, task);
-            let fault = self.check_mass(shape.compute_local_aabb().extents().as_dvec3()).err().filter(|_| is_dynamic);
+            let fault =
+                self.check_mass(shape.compute_local_aabb().extents().as_dvec3()).err().filter(|_| body.is_dynamic());
             let density = fault.map_or(self.density, |(error, density)| {
                 if self.mass.is_none() {
                     task.warn_about(id, "density", error.context("it is given another density"));
@@ -313,7 +320,7 @@ impl Body {
                 .collision_groups(groups)
                 .active_collision_types(if self.sensor { all_that_moves } else { ActiveCollisionTypes::default() })
                 .active_events(ActiveEvents::COLLISION_EVENTS)
-                .active_hooks(if is_dynamic { ActiveHooks::empty() } else { ActiveHooks::MODIFY_SOLVER_CONTACTS })
+                .active_hooks(hooks_for(body.is_dynamic(), body.is_ccd_enabled()))
         };
         let colliders: Vec<ColliderBuilder> = self.forms().iter().map(collider).collect();
         if self.mass.is_some() || self.center_of_mass.is_some() { self.weighed(colliders, scale) } else { colliders }

@@ -100,7 +100,9 @@ impl Walker<'_> {
     fn holds(&self, touch: &Touch) -> bool {
         let is_gentle = touch.normal.y >= self.level;
         let Some(footing) = self.footing.filter(|_| touch.normal.y > UPRIGHT) else { return is_gentle };
-        if is_gentle && (1.0 - touch.normal.y <= footing.tilt + 1e-3 || self.is_within_step(touch)) {
+        if touch.normal.y > 0.999 {
+            return self.is_within_step(touch);
+        } else if is_gentle && (1.0 - touch.normal.y <= footing.tilt + 1e-3 || self.is_within_step(touch)) {
             return true;
         }
         match self.mover.surface(touch).filter(|surface| surface.dot(touch.normal) < 0.999) {
@@ -303,7 +305,8 @@ pub(crate) fn is_idle(stride: Vec3) -> bool {
 }
 
 impl Walk {
-    /// Pushes what the character ran into, as a body of its mass would, and moves its body.
+    /// Pushes what the character ran into, as a body of its mass would, and sends its body on. That gets there
+    /// in the next step, so that what meets it then finds it moving.
     pub fn carry_out(&self, world: &mut PhysicsWorld) {
         let own = self.character.body;
         for &(Touch { collider, point, normal, .. }, velocity) in &self.pushes {
@@ -316,7 +319,7 @@ impl Walk {
             }
         }
         if self.has_moved {
-            world.bodies[own].set_translation(self.end, true);
+            world.bodies[own].set_next_kinematic_translation(self.end);
         }
     }
 }

@@ -33,12 +33,12 @@ pub(crate) struct Characters {
     active: Vec<RigidBodyHandle>,
 }
 
-/// The box around each of a body's solid colliders, where the body is now.
+/// The box around each of a body's solid colliders, where the body is or has been sent.
 fn solid_bounds(body: RigidBodyHandle, world: &PhysicsWorld) -> impl Iterator<Item = Aabb> {
     world.bodies.get(body).into_iter().flat_map(move |body| {
         let solids = body.colliders().iter().map(|&collider| &world.colliders[collider]);
         solids.filter(|collider| !collider.is_sensor()).filter_map(|collider| {
-            Some(collider.shape().compute_aabb(&(*body.position() * *collider.position_wrt_parent()?)))
+            Some(collider.shape().compute_aabb(&(*body.next_position() * *collider.position_wrt_parent()?)))
         })
     })
 }
@@ -144,7 +144,6 @@ impl Characters {
         let near =
             Mutex::new(moves.all.iter().flat_map(|(_, room)| self.asleep.intersect_aabb(room)).collect::<Vec<_>>());
         tasks.for_range(0..self.active.len(), |at| {
-            // To rapier a character has no velocity, so none keeps itself or a neighbour awake.
             if world.bodies[self.active[at]].is_moving() {
                 self.asleep_near(self.active[at], world, |leaf| near.lock().push(leaf));
             }

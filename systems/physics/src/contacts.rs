@@ -73,7 +73,7 @@ impl World {
             let queries = self.rapier.query_pipeline_with_filter(QueryFilter::only_kinematic());
             for (near, _) in queries.intersect_aabb_conservative(around) {
                 let Some(character) = self.owner_of(near).and_then(|id| self.characters.get(id)) else { continue };
-                let at = self.rapier.bodies[character.body].translation();
+                let at = self.rapier.bodies[character.body].next_position().translation;
                 for touch in Mover::new(character.body, &self.rapier).touches(at, CHARACTER_TOUCH) {
                     let (point, force) = (self.in_world(touch.point), Vec3::ZERO);
                     if near == own {

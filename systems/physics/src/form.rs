@@ -9,7 +9,7 @@ use crate::limits::{MAX_OFFSET, MAX_SIZE, MIN_SIZE, Rule};
 
 /// A mesh's triangles are solid from both sides, and the edges between them are not felt.
 pub(crate) const MESH_FLAGS: TriMeshFlags = TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED;
-/// Of the hull that stands in for a stretched round shape. It is within half a percent of the surface.
+/// Of the hull that stands in for a stretched round shape. It is within 1% of the radius.
 const SIDES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,6 @@ use parking_lot::Mutex;
 
 use rapier3d::prelude::*;
 
-use crate::seams;
-
 #[derive(Clone, Copy)]
 pub(crate) struct Hit {
     pub colliders: [ColliderHandle; 2],
@@ -30,7 +28,7 @@ impl Hit {
 
 pub(crate) struct Collector<'a> {
     pub least_speed: f32,
-    pub seconds: f32,
+    pub parameters: IntegrationParameters,
     pub hits: Mutex<&'a mut Vec<Hit>>,
     pub crossings: Mutex<&'a mut Vec<([ColliderHandle; 2], bool)>>,
 }
@@ -38,7 +36,7 @@ pub(crate) struct Collector<'a> {
 impl Collector<'_> {
     /// A contact is reported before the solver has seen it, so the bodies still have the speeds
     /// with which they met.
-    fn measure(&self, bodies: [&RigidBody; 2], colliders: [ColliderHandle; 2], point: Vector, normal: Vector) {
+    pub fn measure(&self, bodies: [&RigidBody; 2], colliders: [ColliderHandle; 2], point: Vector, normal: Vector) {
         let speed = (bodies[0].velocity_at_point(point) - bodies[1].velocity_at_point(point)).dot(normal);
         if speed >= self.least_speed {
             self.hits.lock().push(Hit { colliders, point, normal, speed });
@@ -52,29 +50,6 @@ impl Collector<'_> {
         let point = first.position().transform_point(contact.local_p1);
         self.measure(both, [pair.collider1, pair.collider2], point, manifold.data.normal);
         Some(())
-    }
-}
-
-/// rapier calls this for each face of a contact with a body that is not dynamic.
-impl PhysicsHooks for Collector<'_> {
-    fn modify_solver_contacts(&self, context: &mut ContactModificationContext<'_>) {
-        let handles = [context.collider1, context.collider2];
-        let (colliders, bodies) = (handles.map(|handle| &context.colliders[handle]), context.bodies);
-        let ([Some(first), Some(second)], Some(contact)) =
-            ([context.rigid_body1, context.rigid_body2], context.rigid_mut())
-        else {
-            return;
-        };
-        let bodies = [&bodies[first], &bodies[second]];
-        if seams::is_ghost(contact, bodies, colliders, self.seconds) {
-            contact.solver_contacts.clear();
-        }
-        // What already lies on a mesh begins no new contact when it meets another face of that.
-        if colliders.iter().any(|collider| collider.shape().as_trimesh().is_some())
-            && let Some(deepest) = contact.solver_contacts.iter().min_by(|one, other| one.dist.total_cmp(&other.dist))
-        {
-            self.measure(bodies, handles, deepest.anchor1, *contact.normal);
-        }
     }
 }
 

@@ -7,7 +7,7 @@
 use purlin_interfaces::glam::Vec3;
 use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::query::{ContactManifold, DefaultQueryDispatcher, PersistentQueryDispatcher, ShapeCastOptions};
-use rapier3d::parry::shape::Cuboid;
+use rapier3d::parry::shape::{Cuboid, RoundCuboid};
 use rapier3d::prelude::{Collider, ColliderHandle, PhysicsWorld, Pose, QueryFilter, Ray, RigidBodyHandle, Shape};
 use smallvec::SmallVec;
 
@@ -15,6 +15,8 @@ use smallvec::SmallVec;
 pub(crate) const SKIN: f32 = 0.02;
 /// How far the gap may be off.
 pub(crate) const TOLERANCE: f32 = 5e-4;
+/// The user data of a character's body.
+pub(crate) const CHARACTER: u128 = 1;
 const MAX_PUSHES: usize = 8;
 const MAX_PIECES: usize = 128;
 /// A normal that rises less than this is a wall's.
@@ -91,25 +93,35 @@ impl<'a> Mover<'a> {
 
     /// All that is within `reach` of the shape when its body is at a place.
     pub fn touches(&self, at: Vec3, reach: f32) -> Touches {
-        let (pose, mut touches) = (self.pose(at), Touches::new());
+        let mut touches = Touches::new();
         let around = Aabb::new(self.bounds.mins + at, self.bounds.maxs + at).loosened(reach);
         if !around.volume().is_finite() {
             return touches;
         }
         let mut manifold = ContactManifold::<(), ()>::new();
-        // Each piece is taken about its own middle, where `f32` is finest.
+        // parry takes a plain cuboid by its axes, which gives no true distance past an edge.
+        let rounded =
+            self.collider.shape().as_cuboid().map(|&inner_shape| RoundCuboid { inner_shape, border_radius: 0.0 });
+        let own = rounded.as_ref().map_or(self.collider.shape(), |rounded| rounded);
         let mut measure = |collider, piece: &dyn Shape, place: Pose| {
-            manifold.points.clear();
-            let (between, own) = (place.inv_mul(&pose), self.collider.shape());
-            let _ = DefaultQueryDispatcher.contact_manifold_convex_convex(
-                &between,
-                piece,
-                own,
-                None,
-                None,
-                reach,
-                &mut manifold,
-            );
+            // Where a capsule's axis ends just on a face, parry finds no normal, or says that X parts the
+            // two. A hair away it finds the right one.
+            for nudge in [Vec3::ZERO, Vec3::new(1e-4, 3e-4, 2e-4)] {
+                manifold.points.clear();
+                let between = place.inv_mul(&self.pose(at + nudge));
+                let _ = DefaultQueryDispatcher.contact_manifold_convex_convex(
+                    &between,
+                    piece,
+                    own,
+                    None,
+                    None,
+                    reach,
+                    &mut manifold,
+                );
+                if manifold.local_n1.is_normalized() && !(manifold.points.is_empty() && manifold.local_n1 == Vec3::X) {
+                    break;
+                }
+            }
             let deepest = manifold.find_deepest_contact().filter(|contact| contact.dist <= reach);
             if let Some((contact, normal)) = deepest.zip((place.rotation * manifold.local_n1).try_normalize()) {
                 touches.push(Touch {
@@ -153,9 +165,12 @@ impl<'a> Mover<'a> {
                 let free = (self.free_way(slide.end, direction, left) - self.piece()).max(0.0);
                 (slide.end, left) = (slide.end + direction * free, left - free);
             }
-            let length = left.min(self.piece());
-            let start = slide.end;
-            slide.end = self.settle(start, start + direction * length, &way_out, &mut slide.touches).unwrap_or(start);
+            let (start, longest) = (slide.end, left.min(self.piece()));
+            let mut tries = [1.0, 0.25, 0.0625].into_iter().map(|share| longest * share);
+            let settled =
+                |length| Some((self.settle(start, start + direction * length, &way_out, &mut slide.touches)?, length));
+            let Some((end, length)) = tries.find_map(settled) else { break };
+            slide.end = end;
             left -= length;
             if left <= 0.0 || slide.end.distance(start) < TOLERANCE {
                 break;
@@ -179,15 +194,22 @@ impl<'a> Mover<'a> {
     }
 
     /// Pushes the shape out of what a piece has taken it into, but no further than it came: what was too near
-    /// before only keeps it from coming nearer. `None` if it is wedged.
+    /// before only keeps it from coming nearer. `None` if it is wedged, or the piece was too long.
     fn settle(&self, start: Vec3, mut at: Vec3, way_out: impl Fn(&Touch) -> Vec3, felt: &mut Touches) -> Option<Vec3> {
         for _ in 0..MAX_PUSHES {
             let depth = |touch: &Touch| (SKIN - touch.gap).min((start - at).dot(touch.normal));
             // A creeping move is stopped too, or it would add up.
             let is_in = |touch: &Touch| SKIN - touch.gap > TOLERANCE && depth(touch) > TOLERANCE / 16.0;
-            let touches = self.touches(at, SKIN).into_iter().filter(is_in);
-            let Some(deepest) = touches.max_by(|one, other| depth(one).total_cmp(&depth(other))) else {
-                return Some(at);
+            let touches = self.touches(at, SKIN);
+            let Some(&deepest) =
+                touches.iter().filter(|touch| is_in(touch)).max_by(|one, other| depth(one).total_cmp(&depth(other)))
+            else {
+                // It may have gone so far into a low ledge that the nearest way out is across its way.
+                let is_inside = |touches: &Touches, collider| {
+                    touches.iter().any(|touch| touch.collider == collider && touch.gap < 0.0)
+                };
+                let mut entered = touches.iter().filter(|touch| touch.gap < -TOLERANCE);
+                return entered.all(|touch| is_inside(&self.touches(start, 0.0), touch.collider)).then_some(at);
             };
             at += way_out(&deepest) * depth(&deepest);
             felt.push(deepest);
@@ -201,7 +223,14 @@ impl<'a> Mover<'a> {
             let is_firm = |touch: &Touch| self.body_of(touch).is_some_and(|body| !self.world.bodies[body].is_dynamic());
             let touches = self.touches(at, SKIN - 2.0 * TOLERANCE).into_iter().filter(is_firm);
             let Some(deepest) = touches.min_by(|one, other| one.gap.total_cmp(&other.gap)) else { break };
-            at = self.slide(at, deepest.normal * (SKIN - deepest.gap), along_normal).end;
+            let other = self.body_of(&deepest).map(|body| &self.world.bodies[body]);
+            let is_character = other.is_some_and(|body| body.user_data == CHARACTER);
+            // Another character does the other half.
+            let depth = (SKIN - deepest.gap) * if is_character { 0.5 } else { 1.0 };
+            at = self.slide(at, deepest.normal * depth, along_normal).end;
+            if is_character {
+                break;
+            }
         }
         at
     }

@@ -43,11 +43,12 @@ impl World {
         // A body that is far from the origin has lost digits, which its value still has.
         let place = |(handle, body): (_, &RigidBody)| {
             let exact = task.get::<Position>(self.owner(handle)).map(|position| position.0);
-            (handle, self.refined(body.translation(), exact), body.is_dynamic() && body.is_sleeping())
+            (handle, self.refined(body.next_position().translation, exact), body.is_dynamic() && body.is_sleeping())
         };
         let places: Vec<_> = self.rapier.bodies.iter().map(place).collect();
         (self.origin, self.has_changed) = (self.origin + (offset / REACH).round() * REACH, true);
         self.snapshots.mark_all_stale();
+        // A character that was on its way is put where it was going.
         for &(handle, place, _) in &places {
             self.rapier.bodies[handle].set_translation((place - self.origin).as_vec3(), false);
         }

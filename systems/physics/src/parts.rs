@@ -92,6 +92,10 @@ impl Parts {
         self.all.get(&id).map(|part| (part.body, part.place))
     }
 
+    pub fn colliders(&self, id: ObjectId) -> impl Iterator<Item = ColliderHandle> {
+        self.all.get(&id).into_iter().flat_map(|part| &part.colliders).map(|(collider, _)| *collider)
+    }
+
     pub fn note_joint(&mut self, id: ObjectId, joint: ImpulseJointHandle, rapier: &PhysicsWorld) {
         if let Some(part) = self.all.get_mut(&id) {
             part.joints.retain(|&joint| rapier.impulse_joints.get(joint).is_some());
@@ -121,7 +125,7 @@ impl World {
     pub fn attach(&mut self, id: ObjectId, body: &Body, mount: &Mount, task: &Task<Physics>) {
         let Some(&carrier) = self.bodies.get(&mount.carrier) else { return };
         let mut part = Part { body: carrier, place: mount.place, colliders: Vec::new(), joints: Vec::new() };
-        for collider in body.colliders(id, mount.scale, mount.motion == Motion::Dynamic, task) {
+        for collider in body.colliders(id, mount.scale, &self.rapier.bodies[carrier], task) {
             let own = collider.position;
             let handle = self.rapier.insert_collider(collider.position(mount.place * own), Some(carrier));
             self.parts.owners.insert(handle.into_raw_parts().0, id);

@@ -174,6 +174,8 @@ impl World {
                 Entry::Occupied(_) => {}
             }
         }
+        // A character's hits are here at any speed, so one that is pushed along has no new impact when the push wavers.
+        hardest.retain(|pair, (_, hit)| hit.speed >= self.impact_speed || self.closing.contains(pair));
         for (_, &([first, second], hit)) in hardest.iter().filter(|(pair, _)| !self.closing.contains(*pair)) {
             let point = self.in_world(hit.point);
             task.send(first, Impact::new(second, point, hit.speed).along(-hit.normal));

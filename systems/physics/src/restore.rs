@@ -1,10 +1,12 @@
 //! Takes in a saved world: checks it, rebuilds what a save leaves out, and upgrades what an earlier release saved.
 
 use purlin::prelude::*;
-use rapier3d::prelude::{ActiveHooks, IntegrationParameters, RigidBody, RigidBodyHandle};
+use rapier3d::prelude::{IntegrationParameters, RigidBody, RigidBodyHandle};
 
 use crate::form::MESH_FLAGS;
+use crate::hooks::hooks_for;
 use crate::integrity;
+use crate::mover::CHARACTER;
 use crate::world::World;
 
 impl World {
@@ -43,20 +45,27 @@ impl World {
                 .all(|(id, character)| self.bodies.get(id) == Some(&character.body) && character.is_sound())
     }
 
-    /// Version 1 of saves has capped spin, and floors whose seams are felt. Newer bodies are left untouched.
+    /// Version 1 of saves has capped spin, characters that are not marked, and floors whose seams are felt. Newer bodies are left untouched.
     fn upgrade(&mut self) -> Result<()> {
         let is_capped = |body: &RigidBody| body.is_dynamic() && !body.is_fast_rotation_allowed();
         let capped: Vec<_> =
             self.rapier.bodies.iter().filter(|(_, body)| is_capped(body)).map(|(body, _)| body).collect();
         capped.into_iter().for_each(|body| self.rapier.bodies[body].set_allow_fast_rotation(true));
 
-        let firm =
-            self.rapier.bodies.iter().filter(|(_, body)| !body.is_dynamic()).flat_map(|(_, body)| body.colliders());
+        for (_, character) in self.characters.iter() {
+            if self.rapier.bodies[character.body].user_data != CHARACTER {
+                self.rapier.bodies[character.body].user_data = CHARACTER;
+            }
+        }
+
+        let hooks = self.rapier.bodies.iter().flat_map(|(_, body)| {
+            body.colliders().iter().map(|&collider| (collider, hooks_for(body.is_dynamic(), body.is_ccd_enabled())))
+        });
         let old: Vec<_> =
-            firm.copied().filter(|&collider| self.rapier.colliders[collider].active_hooks().is_empty()).collect();
-        for collider in old {
+            hooks.filter(|&(collider, hooks)| self.rapier.colliders[collider].active_hooks() != hooks).collect();
+        for (collider, hooks) in old {
             let collider = &mut self.rapier.colliders[collider];
-            collider.set_active_hooks(ActiveHooks::MODIFY_SOLVER_CONTACTS);
+            collider.set_active_hooks(hooks);
             if collider.shape().as_trimesh().is_some()
                 && let Some(mesh) = collider.shape_mut().as_trimesh_mut()
             {

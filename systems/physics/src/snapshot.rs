@@ -58,12 +58,12 @@ pub(crate) struct Source<'a> {
 }
 
 impl Source<'_> {
-    /// The place is the body's, since a collider follows a body that was moved only in the next step.
+    /// The place is the body's next, since a collider follows a body that was moved or sent only in the next step.
     fn solid(&self, index: u32) -> Option<Solid> {
         let (collider, own) = self.rapier.colliders.get_unknown_gen(index)?;
         let handle = collider.parent()?;
         let body = self.rapier.bodies.get(handle).filter(|body| body.is_enabled())?;
-        let pose = *body.position() * *collider.position_wrt_parent()?;
+        let pose = *body.next_position() * *collider.position_wrt_parent()?;
         let bounds = collider.shape().compute_aabb(&pose).loosened(ROUNDING_MARGIN);
         let carrier = self.owners[handle.into_raw_parts().0 as usize];
         (bounds.mins.is_finite() && bounds.maxs.is_finite()).then(|| Solid {

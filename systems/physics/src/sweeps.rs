@@ -1,5 +1,5 @@
-//! What rapier's own sweeps miss. They take a `fast` body against what was near its way when the step began, and
-//! never against another `fast` one. So after the step, all that has moved far is swept against those once more.
+//! What rapier's own sweeps miss. They take a `fast` body against others as if those stood still, and never against
+//! another `fast` one. So those pairs are left out of them, and are swept here after the step.
 
 use std::collections::HashSet;
 
@@ -11,8 +11,15 @@ use rapier3d::prelude::{Collider, ColliderHandle, PhysicsWorld, Pose, RigidBodyH
 
 use crate::world::World;
 
-/// A way shorter than this share of a body's thickness cannot take it through anything.
-const SHORT: f32 = 0.25;
+/// Bodies are stopped this far apart. The solver is softer on those that touch, too soft for a bullet.
+const GAP: f32 = 2e-3;
+/// A body with this many times the mass of the one that it meets is not taken back.
+const HEAVIER: f32 = 4.0;
+
+/// Whether a move is too long to be taken for none, beside a body of this thickness.
+pub(crate) fn is_far(way: Vec3, thickness: f32) -> bool {
+    way.length() > thickness / 4.0
+}
 
 fn solids(body: RigidBodyHandle, world: &PhysicsWorld) -> impl Iterator<Item = (ColliderHandle, &Collider)> {
     let colliders = world.bodies[body].colliders().iter().map(|&handle| (handle, &world.colliders[handle]));
@@ -35,15 +42,7 @@ pub(crate) struct Moves {
 
 impl Moves {
     pub fn new(moves: impl Iterator<Item = Move>, world: &PhysicsWorld) -> Self {
-        let with_room = |it: Move| {
-            let ends = solids(it.body, world).flat_map(|(_, collider)| {
-                let start = it.from * collider.position_wrt_parent().copied().unwrap_or(Pose::IDENTITY);
-                [collider.shape().compute_aabb(&start), collider.compute_aabb()]
-            });
-            let room = ends.reduce(|room, end| room.merged(&end))?;
-            room.volume().is_finite().then_some((it, room))
-        };
-        let all: Vec<_> = moves.filter_map(with_room).collect();
+        let all: Vec<_> = moves.filter_map(|it| Some((it, it.room(world)?))).collect();
         let tree = Bvh::from_iter(BvhBuildStrategy::Binned, all.iter().map(|(_, room)| *room).enumerate());
         Self { all, tree }
     }
@@ -61,9 +60,13 @@ impl Move {
         world.bodies[self.body].translation() - self.from.translation
     }
 
-    fn is_far(&self, world: &PhysicsWorld) -> bool {
-        let length = self.way(world).length();
-        solids(self.body, world).any(|(_, collider)| length > SHORT * collider.shape().ccd_thickness())
+    /// The box around where it was and where it is.
+    fn room(&self, world: &PhysicsWorld) -> Option<Aabb> {
+        let ends = solids(self.body, world).flat_map(|(_, collider)| {
+            let start = self.from * collider.position_wrt_parent().copied().unwrap_or(Pose::IDENTITY);
+            [collider.shape().compute_aabb(&start), collider.compute_aabb()]
+        });
+        ends.reduce(|room, end| room.merged(&end)).filter(|room| room.volume().is_finite())
     }
 
     /// The share of the step after which the two met, if they did and rapier has not seen to it.
@@ -72,18 +75,23 @@ impl Move {
             return None;
         }
         let ways = [self.way(world), other.way(world)];
-        let start =
-            |collider: &Collider, way: Vec3| Pose::from_parts(collider.translation() - way, collider.rotation());
+        let start = |it: &Self, collider: &Collider| {
+            let own = collider.position_wrt_parent().copied().unwrap_or(Pose::IDENTITY);
+            Pose::from_parts(it.from.translation, *world.bodies[it.body].rotation()) * own
+        };
         let pairs = solids(self.body, world).flat_map(|own| solids(other.body, world).map(move |other| (own, other)));
         let times = pairs.filter_map(|((one, first), (two, second))| {
             let is_solved = world.contact_pair(one, two).is_some_and(|pair| pair.has_any_active_contact());
             if is_solved || !first.collision_groups().test(second.collision_groups()) {
                 return None;
             }
-            let (own, theirs) = (start(first, ways[0]), start(second, ways[1]));
+            let (own, theirs) = (start(self, first), start(other, second));
             let way = own.rotation.inverse() * (ways[1] - ways[0]);
-            let options =
-                ShapeCastOptions { stop_at_penetration: false, ..ShapeCastOptions::with_max_time_of_impact(1.0) };
+            let options = ShapeCastOptions {
+                stop_at_penetration: false,
+                target_distance: GAP,
+                ..ShapeCastOptions::with_max_time_of_impact(1.0)
+            };
             let hit =
                 DefaultQueryDispatcher.cast_shapes(&own.inv_mul(&theirs), way, first.shape(), second.shape(), options);
             Some(hit.ok()??.time_of_impact).filter(|&time| time > 0.0)
@@ -96,47 +104,51 @@ impl World {
     /// Takes bodies that have run into or through each other back to where they met. They keep their
     /// velocities, so the next step has them collide. `fast` are the moves of all the `fast` bodies.
     pub fn stop_fast_bodies(&mut self, fast: Vec<Move>) {
-        let (world, count) = (&self.rapier, fast.len());
-        if count == 0 {
-            return;
-        }
-        let others = world.active_bodies().filter(|(_, body)| !body.is_ccd_enabled()).map(|(handle, body)| {
-            let from = body.translation() - body.linvel() * world.integration_parameters.dt;
-            Move { body: handle, from: Pose::from_parts(from, *body.rotation()) }
-        });
-        let mut all = fast;
-        all.extend(others.filter(|it| it.way(world) != Vec3::ZERO && it.is_far(world)));
-        if all.len() == count && (count == 1 || !all.iter().any(|it| it.is_far(world))) {
-            return;
-        }
-        let moves = Moves::new(all.into_iter(), world);
-        let is_fast = |it: &Move| world.bodies[it.body].is_ccd_enabled();
-        let mut meetings = Vec::new();
-        for (at, (own, room)) in moves.all.iter().enumerate().filter(|(_, (it, _))| is_fast(it)) {
-            // The fast ones come first, so each pair is looked at once.
-            for (other, _) in moves.near(room).into_iter().filter(|&near| near > at).map(|near| &moves.all[near]) {
-                if own.is_far(world) || other.is_far(world) {
-                    meetings.extend(own.meeting(other, world).map(|time| (time, [*own, *other])));
+        let world = &self.rapier;
+        let thicknesses =
+            fast.iter().flat_map(|it| solids(it.body, world)).map(|(_, solid)| solid.shape().ccd_thickness());
+        let Some(thinnest) = thicknesses.min_by(f32::total_cmp) else { return };
+        let (fast, mut meetings) = (Moves::new(fast.into_iter(), world), Vec::new());
+        let mut try_against = |other: Move, room: &Aabb, before: usize| {
+            for (own, _) in fast.near(room).into_iter().filter(|&near| near < before).map(|near| fast.all[near]) {
+                if is_far(own.way(world) - other.way(world), thinnest) {
+                    meetings.extend(own.meeting(&other, world).map(|time| (time, [own, other])));
                 }
+            }
+        };
+        fast.all.iter().enumerate().for_each(|(at, (other, room))| try_against(*other, room, at));
+        for (handle, body) in world.active_bodies().filter(|(_, body)| !body.is_ccd_enabled()) {
+            let way = body.linvel() * world.integration_parameters.dt;
+            let other = Move { body: handle, from: Pose::from_parts(body.translation() - way, *body.rotation()) };
+            if let Some(room) = is_far(way, thinnest).then(|| other.room(world)).flatten() {
+                try_against(other, &room, usize::MAX);
             }
         }
         meetings.sort_by(|one, other| one.0.total_cmp(&other.0));
 
         let mut stopped = HashSet::new();
         for (time, pair) in meetings {
-            if pair.iter().any(|it| stopped.contains(&it.body)) {
-                continue;
-            }
-            // A kinematic body stays where it was sent, and carries the other for the rest of its way.
+            let was_stopped = pair.map(|it| stopped.contains(&it.body));
+            let time = if was_stopped == [false; 2] { Some(time) } else { pair[0].meeting(&pair[1], &self.rapier) };
+            let Some(time) = time else { continue };
+            // One that the other can hardly slow keeps its whole way, and carries that along for the rest of it.
+            let masses = pair.map(|it| {
+                Some(&self.rapier.bodies[it.body])
+                    .filter(|body| body.is_dynamic())
+                    .map_or(f32::INFINITY, |body| body.mass())
+            });
+            let stays = match [masses[0] > HEAVIER * masses[1], masses[1] > HEAVIER * masses[0]] {
+                [false, false] => was_stopped,
+                is_heavier => is_heavier,
+            };
             let ways = pair.map(|it| it.way(&self.rapier));
-            let carried =
-                if self.rapier.bodies[pair[1].body].is_dynamic() { Vec3::ZERO } else { ways[1] * (1.0 - time) };
-            for (it, way) in pair.into_iter().zip(ways) {
-                if self.rapier.bodies[it.body].is_dynamic() {
-                    self.rapier.bodies[it.body].set_translation(it.from.translation + way * time + carried, true);
-                    self.touch(it.body);
-                    stopped.insert(it.body);
-                }
+            for (own, other) in [(0, 1), (1, 0)].into_iter().filter(|&(own, _)| !stays[own] && masses[own].is_finite())
+            {
+                let carried = if stays[other] { ways[other] * (1.0 - time) } else { Vec3::ZERO };
+                let Move { body, from } = pair[own];
+                self.rapier.bodies[body].set_translation(from.translation + ways[own] * time + carried, true);
+                self.touch(body);
+                stopped.insert(body);
             }
         }
     }

@@ -17,6 +17,8 @@ const STANDARD_GRAVITY: f32 = 9.81;
 const BITE: f32 = 0.7;
 /// How far a tyre's push is moved up towards the centre of mass, so that a hard turn slides and does not topple.
 const ANTI_ROLL: f32 = 0.7;
+/// A wheel speeds up what it stands on by no more than this. A light thing passes its load on to the ground.
+const MOST_KICK: f32 = 2.0 * STANDARD_GRAVITY;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Wheel {
@@ -175,7 +177,7 @@ impl World {
                 let traction = vehicle.traction(wheel, &patch, body, driving, pull, seconds);
                 let traction = traction.clamp_length_max((vehicle.grip * load).max(0.0));
                 let raised = point + up * (ANTI_ROLL * up.dot(body.center_of_mass() - point));
-                pushes.extend([(ground, normal * load, point), (ground, traction, raised)]);
+                pushes.push((ground, [(normal * load, point), (traction, raised)]));
                 *roll = (*roll - patch.velocity.dot(patch.ahead) * seconds / radius) % std::f32::consts::TAU;
                 pose.position = rest + Vec3::Y * patch.compression.min(vehicle.travel);
                 pose.ground = self.owner_of(collider);
@@ -184,10 +186,14 @@ impl World {
             pose.orientation = steer * Quat::from_rotation_x(*roll);
             poses.push(pose);
         }
-        for (ground, force, point) in pushes.into_iter().filter(|(_, force, _)| force.is_finite()) {
-            self.rapier.bodies[handle].add_force_at_point(force, point, true);
+        for (ground, [(load, point), (traction, raised)]) in pushes {
+            let Some(way) = (load + traction).try_normalize() else { continue };
+            self.rapier.bodies[handle].add_force_at_point(load, point, true);
+            self.rapier.bodies[handle].add_force_at_point(traction, raised, true);
             if self.rapier.bodies[ground].is_dynamic() {
-                self.rapier.bodies[ground].apply_impulse_at_point(-force * seconds, point, true);
+                let most = MOST_KICK / inverse_mass_at(&self.rapier.bodies[ground], point, way);
+                let force = (load + traction).length().min(most);
+                self.rapier.bodies[ground].apply_impulse_at_point(-way * force * seconds, point, true);
             }
         }
         Some(Wheels(poses))

@@ -14,8 +14,8 @@ use crate::character::{Character, is_idle};
 use crate::characters::Characters;
 use crate::contacts::Touches;
 use crate::impacts::{Collector, Hit};
-use crate::joints::Winding;
 use crate::limits::limited;
+use crate::motors::{Servo, Winding};
 use crate::parts::{Mount, Parts};
 use crate::snapshot::{Snapshot, Snapshots, Source};
 use crate::sweeps::{Move, Moves};
@@ -37,6 +37,9 @@ pub(crate) struct World {
     pub broken: Vec<ImpulseJointHandle>,
     #[serde(default)]
     pub windings: Vec<Winding>,
+    /// By the index of a joint's handle.
+    #[serde(default)]
+    pub servos: BTreeMap<u32, Servo>,
     /// The bodies that the last report found awake.
     pub awake: Vec<RigidBodyHandle>,
     pub characters: Characters,
@@ -74,7 +77,7 @@ pub(crate) struct World {
 
     // These last for one update.
     #[serde(skip)]
-    impact_speed: f32,
+    pub impact_speed: f32,
     #[serde(skip)]
     pub hits: Vec<Hit>,
     #[serde(skip)]
@@ -117,8 +120,8 @@ impl World {
     }
 
     pub fn colliders_of(&self, id: ObjectId) -> impl Iterator<Item = ColliderHandle> {
-        let all = self.body_of(id).into_iter().flat_map(|(body, _)| self.rapier.bodies[body].colliders());
-        all.copied().filter(move |&collider| self.owner_of(collider) == Some(id))
+        let own = self.bodies.get(&id).into_iter().flat_map(|&body| self.rapier.bodies[body].colliders());
+        own.copied().filter(|&collider| self.parts.owner(collider).is_none()).chain(self.parts.colliders(id))
     }
 
     /// Notes that a body has been made or changed between steps, or is about to be changed or removed.
@@ -169,7 +172,7 @@ impl World {
         let pose = Pose::from_parts(place, value::<Orientation>(id, task).0.normalize());
         let (handle, is_dynamic) =
             (self.rapier.insert_body(body.rigid_body().pose(pose)), body.body == Motion::Dynamic);
-        for collider in body.colliders(id, value::<Scale>(id, task).0, is_dynamic, task) {
+        for collider in body.colliders(id, value::<Scale>(id, task).0, &self.rapier.bodies[handle], task) {
             self.rapier.insert_collider(collider, Some(handle));
         }
         let index = handle.into_raw_parts().0 as usize;
@@ -182,6 +185,9 @@ impl World {
             self.characters.insert(id, Character::new(handle, body.step, body.slope));
         }
         if is_dynamic {
+            if self.rapier.bodies[handle].mass() > 5e19 {
+                task.warn_about(id, "mass", "it is so heavy that it does not fall, as from about 1e20 kg on");
+            }
             self.fast.extend(body.fast.then_some(id));
             self.vehicles.extend(body.vehicle.as_ref().map(|_| (id, Vec::new())));
             self.reloaded.push(id);
@@ -297,6 +303,7 @@ impl World {
     pub fn step(&mut self, task: &mut Task<Physics>) {
         let seconds = task.delta_secs();
         self.wind_hinges(seconds);
+        self.run_servos(seconds);
         let kinematic = self.send_kinematic_bodies(seconds, task);
         let fast = self.fast.iter().map(|id| self.start_of_move(self.bodies[id])).collect();
         self.run(seconds, task.tasks());
@@ -338,7 +345,12 @@ impl World {
     pub fn run(&mut self, seconds: f32, tasks: &TaskManager) {
         self.rapier.integration_parameters.dt = seconds;
         let (hits, crossings) = ((&mut self.hits).into(), (&mut self.crossings).into());
-        let collector = Collector { least_speed: self.impact_speed, seconds, hits, crossings };
+        let collector = Collector {
+            least_speed: self.impact_speed,
+            parameters: self.rapier.integration_parameters,
+            hits,
+            crossings,
+        };
         tasks.with_rayon(|| {
             let _zone = purlin::profile::zone("physics step");
             purlin::profile::plot("physics.threads", rapier3d::rayon::current_num_threads() as f64);
@@ -358,7 +370,7 @@ impl World {
         }
         self.characters.wake_near_moving(moves, &self.rapier, &self.owners, task.tasks());
         self.characters.walk(moves, &mut self.rapier, task, |id, walk, rapier, task| {
-            self.hits.extend(walk.hits.iter().filter(|hit| hit.speed >= self.impact_speed));
+            self.hits.extend(&walk.hits);
             if walk.has_moved {
                 self.snapshots.mark_stale(walk.character.body, rapier);
                 self.has_changed = true;

@@ -136,7 +136,7 @@ fn show_wheels(car: ObjectId, task: &mut Task<Player>) {
     // A cylinder stands along Y, and a wheel rolls about X.
     let on_its_side = Quat::from_rotation_z(std::f32::consts::FRAC_PI_2);
     for (name, pose) in WHEELS.into_iter().zip(task.get::<Wheels>(car).into_iter().flat_map(|wheels| &wheels.0)) {
-        let wheel = task.find(name).unwrap_or_else(|| task.create(ObjectDef::from_prefab("wheel").name(name)));
+        let wheel = task.find(name).unwrap_or_else(|| task.create_as(name, ObjectDef::from_prefab("wheel").name(name)));
         task.post(wheel, LocalPosition(pose.position.as_dvec3()));
         task.post(wheel, LocalOrientation(pose.orientation * on_its_side));
     }

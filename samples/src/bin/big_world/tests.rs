@@ -43,3 +43,25 @@ fn the_door_opens_the_lift_goes_up_the_tower_and_no_frame_is_missed() {
     let report = engine.report();
     assert_eq!((report.systems["streamer"].stats.get("missed_frames"), engine.warnings()), (Some(0.0), vec![]));
 }
+
+#[test]
+fn the_car_drives_on_its_wheels_turns_and_stops_and_they_go_when_the_player_gets_out() {
+    let scene = player::cast(samples::scene("big_world.toml"), DVec3::ZERO, false);
+    let mut engine = Engine::builder(registry()).scene(scene).headless().without("graphics").build().unwrap();
+    let place = |engine: &Engine, name| engine.get::<Position>(ObjectId::named(name)).map(|position| position.0);
+    hold(&mut engine, Key::W, |place| place.z < -60.0);
+    engine.inject(WindowEvent::Key(Key::W, true));
+    hold(&mut engine, Key::D, |place| place.x > 20.0);
+    engine.inject(WindowEvent::Key(Key::W, false));
+    let stops = [300, 30].map(|clocks| {
+        (0..clocks).for_each(|_| engine.step().unwrap());
+        place(&engine, "player").unwrap()
+    });
+    assert!(
+        stops[0].distance(stops[1]) < 0.01 && (place(&engine, "wheel 0").unwrap().y - 0.38).abs() < 0.01,
+        "{stops:?}"
+    );
+
+    hold(&mut engine, Key::Tab, |place| place.y > 0.9);
+    assert_eq!((place(&engine, "wheel 0"), engine.warnings()), (None, vec![]));
+}

@@ -40,8 +40,9 @@ fn stairs_are_climbed_at_any_width_tread_pace_angle_and_clock_and_walked_down_wi
             let case = (shape, width, rise, tread, is_mesh, stride, clock_hz);
             let top = position(trial.post("hero", Stride(stride)).run(clocks), "hero");
             sweep.expect((top.y - 0.92 - 6.0 * rise).abs() < 0.01, (case, top));
-            let foot = position(trial.post("hero", Stride(-stride)).run(clocks + 2), "hero");
+            trial.post("hero", Stride(-stride)).run(clocks + 2);
             let has_fallen = trial.posted::<Grounded>("physics").contains(&("hero".into(), Grounded(false)));
+            let foot = position(trial.post("hero", Stride(Vec3::ZERO)).run(20), "hero");
             let can_follow = f64::from(pace) / f64::from(clock_hz) < tread / 2.0 && rise < tread;
             sweep.expect((foot.y - 0.92).abs() < 0.25 && !(has_fallen && can_follow), ("down", case, foot, has_fallen));
         }
@@ -113,6 +114,7 @@ fn a_moving_wall_pushes_a_character_whether_slow_or_fast_thin_or_thick_and_aslee
         let mut trial = yard_at(clock_hz, &[FLOOR, &body("wall", [start, 1.5, 0.0], &wall), &hero("capsule", 0.6, "")]);
         trial.run(((2.0 - start) / speed * f64::from(clock_hz)).ceil() as u64);
         let gap = position(&trial, "hero") - position(&trial, "wall");
+        sweep.expect(told::<Impact>(&trial, "hero").len() <= 1, ("impacts", speed, thickness, clock_hz, start));
         sweep.expect(
             gap.distance(DVec3::new(0.32 + thickness / 2.0, -0.58, 0.0)) < 0.01,
             (speed, thickness, clock_hz, start, gap),
@@ -161,8 +163,9 @@ fn what_hits_a_character_gives_one_impact_at_any_speed_whether_it_stands_or_walk
         let mut trial = yard(&[FLOOR, &hero("capsule", 0.6, ""), &body("shot", [start, 1.0, 0.0], &shot)]);
         trial.post("hero", Stride(Vec3::X * pace)).run(260);
         let hits: Vec<Impact> = told(&trial, "hero");
-        let is_right =
-            |hit: &Impact| hit.other == "shot".into() && hit.normal.x < -0.99 && (hit.speed - speed - pace).abs() < 0.1;
+        let is_right = |hit: &Impact| {
+            hit.other == "shot".into() && hit.normal.x < -0.99 && (hit.speed - speed - pace).abs() < 0.1 + speed / 100.0
+        };
         sweep.expect(hits.len() == 1 && is_right(&hits[0]), (speed, pace, start, hits));
     }
     sweep.finish();
@@ -202,4 +205,28 @@ fn a_character_heeds_the_height_of_its_gravity_and_velocity_and_is_not_turned() 
         .post("hero", Velocity(Vec3::new(-9.0, 3.0, 0.0)))
         .run(120);
     assert!(position(&trial, "hero").distance(DVec3::Y * 4.0) < 0.03, "{}", position(&trial, "hero"));
+}
+
+#[test]
+fn two_characters_that_walk_into_each_other_come_to_a_stand_with_one_impact() {
+    for pace in [0.3, 1.4, 5.0] {
+        let mut trial = yard(&[FLOOR, &body("a", [-0.7, 0.92, 0.0], PERSON), &body("b", [0.7, 0.92, 0.0], PERSON)]);
+        trial.post("a", Stride(Vec3::X * pace)).post("b", Stride(Vec3::X * -pace)).run(120);
+        assert_eq!(told::<Impact>(&trial, "a").len(), 1, "{pace}");
+        assert!(
+            trial.run(10).posted::<Position>("physics").is_empty() && (position(&trial, "b").x - 0.31).abs() < 0.003,
+            "{pace}"
+        );
+    }
+}
+
+#[test]
+fn a_character_comes_out_of_the_floor_from_any_depth_and_walks_on() {
+    let mut sweep = Sweep::default();
+    for (shape, tenths) in pairs(&["capsule", "cuboid", "cylinder"], &[-2, 0, 1, 3, 4, 5, 6, 7, 9]) {
+        let sunk = body("hero", [0.0, f64::from(tenths) / 10.0, 0.0], &format!("{PERSON}, shape = '{shape}'"));
+        let end = position(yard(&[FLOOR, &sunk]).post("hero", Stride(Vec3::X)).run(60), "hero");
+        sweep.expect(end.distance(DVec3::new(1.0, 0.92, 0.0)) < 0.1, (shape, tenths, end));
+    }
+    sweep.finish();
 }

@@ -41,7 +41,8 @@ fn a_hinge_stops_at_its_limits_however_many_turns_away() {
 fn a_motor_runs_at_its_speed_or_goes_to_its_target_with_no_more_than_its_force() {
     for speed in [2.0, -90.0, 700.0] {
         let mut trial = yard(&[&arm("", &format!(", motor.speed = {speed}"))]);
-        assert!((turn(trial.run(30), 120) / speed - 2.0).abs() < 0.05, "{speed}");
+        let turned = turn(trial.run(30), 120);
+        assert!((turned / speed - 2.0).abs() < 0.05, "{speed}: {turned}");
     }
     let mut trial = yard(&[&arm("", ", motor.target = 60")]);
     assert!((turn(&mut trial, 120) - 60.0).abs() < 0.5);
@@ -65,6 +66,35 @@ fn a_motor_runs_at_its_speed_or_goes_to_its_target_with_no_more_than_its_force()
         (position(trial.run(120), "jack").y - 3.0).abs() < 0.01
             && (position(trial.run(180), "jack").y - 3.5).abs() < 0.02
     );
+}
+
+#[test]
+fn a_motor_holds_and_turns_any_weight_on_any_arm_on_a_fixed_or_a_loose_base_at_any_clock() {
+    let mut sweep = Sweep::default();
+    for ((size, mass), (clock_hz, is_loose)) in
+        pairs(&pairs(&[0.2, 0.6, 1.9], &[0.01, 5000.0]), &pairs(&[30, 60, 240], &[false, true]))
+    {
+        for (motor, expected) in [("speed = 0", 0.0), ("speed = 20", 80.0), ("target = 100", 100.0)] {
+            let joint =
+                format!("{{ to = 'post', kind = 'hinge', anchor = [-1, 0, 0], axis = [0, 0, 1], motor.{motor} }}");
+            let arm =
+                body("arm", [1.0, 0.0, 0.0], &format!("size = [{size}, 0.2, 0.2], mass = {mass}, joints = [{joint}]"));
+            let base = if is_loose {
+                WEIGHTLESS.to_owned() + &body("post", [0.0; 3], &format!("mass = {mass}"))
+            } else {
+                post()
+            };
+            let mut trial = yard_at(clock_hz, &[&base, &arm]);
+            trial.run(4 * u64::from(clock_hz));
+            let [post, arm] = ["post", "arm"].map(|name| value::<Orientation>(&trial, name).0);
+            let angle = (post.inverse() * arm).to_scaled_axis().z.to_degrees();
+            sweep.expect(
+                (angle - expected).abs() < 1.0 + 2000.0 / (clock_hz * clock_hz) as f32,
+                (size, mass, clock_hz, is_loose, motor, angle),
+            );
+        }
+    }
+    sweep.finish();
 }
 
 #[test]
@@ -190,4 +220,30 @@ fn a_vehicle_holds_on_a_slope_with_its_brake_rides_a_ferry_and_hangs_its_wheels_
         wheels.len() == 4 && wheels.iter().all(|wheel| wheel.ground.is_none() && wheel.position.y == -0.55),
         "{wheels:?}"
     );
+}
+
+#[test]
+fn a_wheel_throws_no_light_thing_far_and_presses_none_through_the_floor() {
+    for mass in [0.5, 20.0] {
+        let board = |name, z| body(name, [0.8, 0.03, z], &format!("size = [0.4, 0.06, 0.4], mass = {mass}"));
+        let mut trial =
+            yard(&[FLOOR, &car([0.0, 0.85, 0.0], ", mass = 1200"), &board("under", 1.3), &board("ahead", -5.0)]);
+        trial.post("car", Driving { brake: 1.0, ..Driving::default() }).run(120);
+        trial.post("car", Driving { throttle: 0.5, ..Driving::default() }).run(180);
+        let moved = [
+            position(&trial, "under") - DVec3::new(0.8, 0.03, 1.3),
+            position(&trial, "ahead") - DVec3::new(0.8, 0.03, -5.0),
+        ];
+        assert!(
+            moved.iter().all(|way| way.length() < 0.5 && way.y.abs() < 0.01) && position(&trial, "car").z < -9.0,
+            "{mass} {moved:?}"
+        );
+    }
+}
+
+#[test]
+fn a_brake_holds_a_joint_where_it_is_whatever_its_motor_did_before() {
+    let mut trial = yard(&[WEIGHTLESS, &arm("", ", motor.speed = 30")]);
+    trial.run(30).send("arm", SetMotor { to: "post".into(), motor: Motor::to_target(90.0) }).run(120);
+    assert!(turn(trial.send("arm", SetMotor { to: "post".into(), motor: Motor::default() }), 60).abs() < 0.1);
 }

@@ -17,6 +17,7 @@ mod fuzz;
 mod input;
 mod joints;
 mod limits;
+mod manual;
 mod materials;
 mod models;
 mod monitor;

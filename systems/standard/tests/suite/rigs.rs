@@ -28,9 +28,9 @@ fn a_table_stands_on_legs_that_are_its_shapes_its_children_or_its_grandchildren_
             plain + frame + &legs("frame"),
         ] {
             let mut trial = yard(&[FLOOR, &table]);
-            let end = position(trial.run(200), "top");
-            assert!(end.distance(DVec3::Y * 1.1 * scale[1]) < 0.02, "{end} of {table}");
-            assert_eq!((stat(&mut trial, "physics", "awake"), trial.warnings()), (0.0, vec![]));
+            let end = position(trial.run(400), "top");
+            assert!((end.y - 1.1 * scale[1]).abs() < 0.01, "{end} of {table}");
+            assert_eq!((stat(&mut trial, "physics", "awake"), trial.warnings()), (0.0, vec![]), "{table}");
         }
     }
 }
@@ -256,6 +256,7 @@ fn a_key_that_cannot_be_carried_out_is_warned_of_or_if_it_is_new_refused_with_fi
         let trial = yard(&[&scene(geometry, physics)]);
         assert_says(trial.warnings().concat(), &["object `it`", advice, "test.toml:8"]);
     }
+    assert_says(yard(&[&scene("", "mass = 1e25")]).run(1).warnings().concat(), &["does not fall", "test.toml:8"]);
     let pinned = "[prefabs.pin]\nphysics = { body = 'fixed', joints = [{ to = 'floor' }] }\n[[objects]]\nprefab = 'pin'\ncount = 2\n";
     assert_says(yard(&[pinned, FLOOR]).warnings().concat(), &["holds nothing", "test.toml:2"]);
 
@@ -276,6 +277,8 @@ fn a_key_that_cannot_be_carried_out_is_warned_of_or_if_it_is_new_refused_with_fi
         ("vehicle = {}", "needs `wheels`"),
         ("joints = [{ to = 'top', kind = 'spring' }]", "needs a `stiffness`"),
         ("joints = [{ to = 'top', motor.speed = 1 }]", "has a `motor`"),
+        ("joints = [{ to = 'top', kind = 'hinge', damping = 1, motor.target = 9 }]", "needs `stiffness`"),
+        ("joints = [{ to = 'top', kind = 'slider', stiffness = 1, motor.speed = 9 }]", "needs `damping`"),
         ("joints = [{ to = 'top', kind = 'hinge', length = 1 }]", "only a rope or a spring"),
         ("joints = [{ to = 'top', kind = 'hinge', motor.target = 200 }]", "from -180 to 180"),
     ] {

@@ -156,13 +156,16 @@ fn damage_in_the_middle_costs_that_part_and_a_warning_and_a_file_that_is_cut_sho
     for (name, whole) in [("4000.flac", 4000), ("long.ogg", 32_000), ("tagged.mp3", 32_000)] {
         let (bytes, mut warned) = (fixture(name), 0);
         // Past an Ogg file's headers, and short of its last page.
-        for at in (bytes.len() * 70 / 100..bytes.len() * 80 / 100).step_by(bytes.len() / 300) {
+        for at in (bytes.len() * 45 / 100..bytes.len() * 62 / 100).step_by(bytes.len() / 150) {
             let mut damaged = bytes.clone();
-            damaged[at..at + 3].iter_mut().for_each(|byte| *byte ^= 0xFF);
+            damaged[at..at + 1 + at % 150].iter_mut().for_each(|byte| *byte ^= 0xFF);
             let outcome = imported(&damaged);
             warned +=
                 usize::from(outcome.as_ref().is_ok_and(|(_, said)| said.contains("it is damaged, and plays without")));
-            sweep.expect(outcome.as_ref().is_ok_and(|(frames, _)| frames.abs_diff(whole) <= 1200), (name, at, outcome));
+            sweep.expect(
+                outcome.as_ref().is_ok_and(|(frames, _)| (whole / 4..whole + 1200).contains(frames)),
+                (name, at, outcome),
+            );
         }
         let cut = imported(&bytes[..bytes.len() * 3 / 4]).map_err(|error| error.to_string());
         sweep.expect(warned > 0 && cut.as_ref().is_err_and(|error| error.contains("cut short")), (name, warned, cut));

@@ -332,6 +332,22 @@ fn the_frozen_pack_and_changes_still_open() {
 }
 
 #[test]
+fn each_frozen_pack_tells_its_version_and_the_second_has_its_map_of_data() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let [first, second] = ["v1.pack", "v2.pack"].map(|name| inspect(&fixtures.join(name)));
+    // One image as colours and as data, each at two levels of detail.
+    assert_eq!([&first["format"], &second["format"], &second["textures"]], [1, 2, 4]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let scene = Scene::new().set("streamer.world", fixtures.join("v2.pack")).set("streamer.cache_dir", folder.path());
+    let scene = scene.set("streamer.save", folder.path().join("changes")).set("streamer.wait", true);
+    let mut engine = engine("").scene(scene).without("graphics").build().unwrap();
+    run(&mut engine, 90);
+    assert!((position(&engine, "stool").y - 0.6).abs() < 0.01, "it stands on its leg");
+    assert_eq!((stat(&mut engine, "streamer", "missed_frames"), engine.warnings()), (0.0, vec![]));
+}
+
+#[test]
 #[ignore = "needs a GPU adapter"]
 fn scenery_is_drawn_within_a_gpu_budget_and_coarser_with_distance() {
     let road = Road::new();

@@ -2,7 +2,7 @@
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat};
-use purlin_interfaces::{Orientation, Position};
+use purlin_interfaces::{AngularVelocity, Orientation, Position, Wheels};
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,7 +12,8 @@ use crate::pack::Group;
 /// A body that has settled by less than this, in metres and in radians, was not changed by anyone.
 const SETTLING: f32 = 0.03;
 /// These follow from the others, or from the run.
-const DERIVED: [&str; 5] = ["position", "orientation", "velocity", "grounded", "arrived"];
+const DERIVED: [&str; 7] =
+    ["position", "orientation", "velocity", AngularVelocity::NAME, Wheels::NAME, "grounded", "arrived"];
 
 /// What tells whether an object has changed.
 #[derive(Clone, Copy)]
