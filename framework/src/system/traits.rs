@@ -154,7 +154,11 @@ pub enum Timing {
 /// A system's private state in a save.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Saved {
+pub struct Saved(Encoded);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Encoded {
     bytes: codec::Bytes,
     /// What the paths in it are relative to.
     #[serde(skip, default = "Root::current")]
@@ -173,17 +177,17 @@ impl Saved {
 
     pub(crate) fn read_as<R: DeserializeOwned>(state: &(impl Serialize + ?Sized)) -> Result<Self> {
         let root = Root::current().for_storing();
-        Ok(Self { bytes: root.enter(|| codec::encode_for::<R>(state))?, root })
+        Ok(Self(Encoded { bytes: root.enter(|| codec::encode_for::<R>(state))?, root }))
     }
 
     /// For a system that has nothing to store.
     pub fn nothing() -> Self {
-        Self { bytes: codec::Bytes::new(), root: Root::default() }
+        Self(Encoded { bytes: codec::Bytes::new(), root: Root::default() })
     }
 
     /// Reads back what [`new`](Self::new) stored.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        self.root.enter(|| codec::decode(&self.bytes))
+        self.0.root.enter(|| codec::decode(&self.0.bytes))
     }
 }
 
