@@ -4,6 +4,7 @@ use purlin_interfaces::glam::Quat;
 use purlin_interfaces::{Bodies, Filter, Grounded, Jump, Overlap, Position, Probe, Stride, Velocity};
 
 use crate::support::*;
+use crate::yard::Asker;
 
 /// A scene of objects, each a name, a position and a `physics` table, over a floor at a place.
 fn world(at: DVec3, objects: &[(&str, [f64; 3], &str)]) -> Scene {
@@ -150,22 +151,6 @@ fn a_slider_keeps_to_its_axis_and_its_limits_and_can_break() {
     };
     assert!(hung("").distance(DVec3::new(2.0_f64.sqrt(), 9.0 - 2.0_f64.sqrt(), 0.0)) < 0.03, "{}", hung(""));
     assert!(hung(", break_force = 100").y < 0.6);
-}
-
-struct Asker;
-
-impl System for Asker {
-    const NAME: &str = "asker";
-    type Object = ();
-
-    fn start(setup: &mut Setup) -> Result<Self> {
-        setup.needs::<dyn Bodies>();
-        Ok(Self)
-    }
-
-    fn update(&mut self, _: &mut Task<Self>) -> Result<()> {
-        Ok(())
-    }
 }
 
 #[test]

@@ -267,8 +267,9 @@ fn every_pellet_of_a_shot_stops_at_a_moving_target_and_a_heavy_one_keeps_its_way
 #[test]
 fn a_wheel_or_a_roller_keeps_its_speed_and_its_line() {
     let mut sweep = Sweep::default();
-    for ((shape, length), speed) in pairs(&[("cylinder", 0.25), ("cylinder", 2.0), ("capsule", 2.0)], &[0.3, 2.0, 4.0])
-    {
+    let rollers = [("cylinder", 0.25), ("cylinder", 1.0), ("cylinder", 2.0), ("capsule", 2.0)];
+    // At 3 m/s they turn by a seventh of a radian in an update.
+    for ((shape, length), (speed, stray)) in pairs(&rollers, &[(0.3, 0.01), (2.0, 0.01), (3.0, 0.01), (8.0, 0.05)]) {
         let spin = -f64::to_degrees(speed / 0.35);
         let moving = format!("rotation = [90, 0, 0], velocity = [{speed}, 0, 0], angular_velocity = [0, 0, {spin}]");
         let roller =
@@ -276,7 +277,7 @@ fn a_wheel_or_a_roller_keeps_its_speed_and_its_line() {
         let mut trial = yard(&[FLOOR, &roller]);
         let (end, kept) = (position(trial.run(480), "it"), f64::from(velocity(&trial, "it").x) / speed);
         sweep.expect(
-            (0.95..1.02).contains(&kept) && end.z.abs() < 0.1 * speed && end.y < 0.36,
+            (0.95..1.02).contains(&kept) && end.z.abs() < stray * (end.x + 90.0) && end.y < 0.36,
             (shape, length, speed, end, kept),
         );
     }

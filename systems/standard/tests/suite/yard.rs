@@ -82,3 +82,20 @@ impl Sweep {
 pub fn pairs<A: Copy, B: Copy>(first: &[A], second: &[B]) -> Vec<(A, B)> {
     first.iter().flat_map(|&one| second.iter().map(move |&other| (one, other))).collect()
 }
+
+/// Asks for the service that answers rays.
+pub struct Asker;
+
+impl System for Asker {
+    const NAME: &str = "asker";
+    type Object = ();
+
+    fn start(setup: &mut Setup) -> Result<Self> {
+        setup.needs::<dyn Bodies>();
+        Ok(Self)
+    }
+
+    fn update(&mut self, _: &mut Task<Self>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -190,26 +190,9 @@ fn the_origin_stays_near_the_object_that_is_named_or_else_near_a_character() {
     assert_eq!([lands("", fixed), lands("origin = 'focus'\n", fixed), lands("", PERSON)], [false, true, true]);
 }
 
-/// Asks for the service that answers rays.
-struct Surveyor;
-
-impl System for Surveyor {
-    const NAME: &str = "surveyor";
-    type Object = ();
-
-    fn start(setup: &mut Setup) -> Result<Self> {
-        setup.needs::<dyn Bodies>();
-        Ok(Self)
-    }
-
-    fn update(&mut self, _: &mut Task<Self>) -> Result<()> {
-        Ok(())
-    }
-}
-
 fn surveyed(objects: &str) -> Trial {
-    let scene = format!("[systems.surveyor]\n{WEIGHTLESS}{objects}");
-    Trial::of(engine_for(purlin_standard::registry().system::<Surveyor>(), &scene))
+    let scene = format!("[systems.asker]\n{WEIGHTLESS}{objects}");
+    Trial::of(engine_for(purlin_standard::registry().system::<Asker>(), &scene))
 }
 
 fn ray(trial: &mut Trial, from: Vec3, to: Vec3, filter: Filter) -> Option<Hit> {
