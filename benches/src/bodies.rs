@@ -1,9 +1,9 @@
 //! The scenes of the physics workloads, which Purlin and bare rapier both step.
 
 use purlin::Rng;
-use purlin_interfaces::glam::{Quat, Vec3};
+use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 
-use crate::worlds::BEAM;
+use crate::worlds::{BEAM, sum_positions};
 
 pub const WORKLOADS: [&str; 3] = ["beams", "asleep_100k", "fixed_100k"];
 
@@ -54,6 +54,13 @@ impl Bodies {
             }
             _ => Self { all: with_ground(yard(Kind::Fixed)), settling: 60, steps_a_round: 100, awake: 10 },
         }
+    }
+
+    /// Of the centre of the bodies that move, which are the last, to a tenth of a metre. Purlin mends contacts
+    /// with what is fixed, so its bodies are not bit for bit where bare rapier's are.
+    pub fn checksum(&self, positions: impl Iterator<Item = DVec3>) -> u64 {
+        let centre = positions.skip(self.all.len() - self.awake).sum::<DVec3>() / self.awake as f64;
+        sum_positions([(centre * 10.0).round()].into_iter())
     }
 }
 

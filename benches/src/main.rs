@@ -12,6 +12,7 @@ mod pacing;
 mod peers;
 mod pools;
 mod protocol;
+mod rapier;
 mod show;
 mod suite;
 mod worlds;
@@ -25,11 +26,14 @@ use purlin::{Error, Result, TaskManager};
 use protocol::Order;
 use suite::{POOL_WORKLOADS, Suite};
 
-/// Measures Purlin and, with the `peers` feature, rayon, chili, Bevy, oneTBB and bare rapier
+/// Measures Purlin and bare rapier and, with the `peers` feature, rayon, chili, Bevy and oneTBB
 #[derive(Parser)]
 struct Arguments {
     /// Workloads, or groups such as `changes_100k` [default: all]
     names: Vec<String>,
+    /// Workloads or groups to leave out
+    #[arg(long, value_name = "NAME,NAME…", value_delimiter = ',')]
+    without: Vec<String>,
     /// Thread counts to sweep [default: one for each core]
     #[arg(long, value_name = "N,N…", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Vec<u16>,
@@ -57,6 +61,7 @@ fn serve(order: &Order) -> Result<()> {
         "serial" if is_for_pools => pools::run(&pools::Serial, &order.workload),
         "serial" if by_hand::WORKLOADS.contains(&&*order.workload) => by_hand::run(&order.workload),
         "serial" => worlds::by_hand(&order.workload),
+        "rapier" => rapier::run(order)?,
         #[cfg(feature = "peers")]
         _ => peers::run(order)?,
         #[cfg(not(feature = "peers"))]
@@ -70,12 +75,14 @@ fn measure(arguments: &Arguments) -> Result<()> {
     let is_in = |workload: &str, name: &String| {
         workload.strip_prefix(&**name).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
     };
-    if let Some(name) = arguments.names.iter().find(|name| !workloads.iter().any(|workload| is_in(workload, name))) {
+    let mut names = arguments.names.iter().chain(&arguments.without);
+    if let Some(name) = names.find(|name| !workloads.iter().any(|workload| is_in(workload, name))) {
         return Err(
             Error::new(format!("unknown workload `{name}`")).help(format!("there are {}", workloads.join(", ")))
         );
     }
     workloads.retain(|workload| arguments.names.is_empty() || arguments.names.iter().any(|name| is_in(workload, name)));
+    workloads.retain(|workload| !arguments.without.iter().any(|name| is_in(workload, name)));
     let mut threads: Vec<usize> = arguments.threads.iter().map(|&count| count.into()).collect();
     if threads.is_empty() {
         threads.push(std::thread::available_parallelism()?.get());

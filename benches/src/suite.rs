@@ -40,7 +40,7 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &WAYS_OF_BEVY),
         "frame_cap" => (&["spin_sleep"], &[]),
         _ if workload.starts_with("changes") => (&["serial"], &["bevy", "bevy_one_thread", "bevy_dirty_list"]),
-        _ if crate::bodies::WORKLOADS.contains(&workload) => (&[], &["rapier"]),
+        _ if crate::bodies::WORKLOADS.contains(&workload) => (&["rapier"], &[]),
         _ => (&[], &[]),
     };
     [&["purlin"][..], own, if cfg!(feature = "peers") { peers } else { &[] }].concat()

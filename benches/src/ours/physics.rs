@@ -6,7 +6,7 @@ use purlin_interfaces::{Bodies, Filter, Position};
 use super::{build, step};
 use crate::bodies::{self, Body, Kind, RAY};
 use crate::protocol::{Case, Order, serve};
-use crate::worlds::{self, GAME_HZ};
+use crate::worlds::GAME_HZ;
 
 struct Lookout;
 
@@ -41,7 +41,7 @@ impl Case for Stepped {
         let awake = self.engine.report().systems["physics"].stats.get("awake").unwrap_or(0.0);
         assert!((0.995..=1.0).contains(&(awake / self.scene.awake as f64)), "{awake} bodies are awake");
         let sum =
-            self.engine.host(|host| worlds::sum_positions(host.iter::<&Position>().map(|(_, position)| position.0)));
+            self.engine.host(|host| self.scene.checksum(host.iter::<&Position>().map(|(_, position)| position.0)));
         sum.unwrap_or_default()
     }
 

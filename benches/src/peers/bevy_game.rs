@@ -8,9 +8,9 @@ use purlin_interfaces::glam::{DVec3, Quat, Vec2, Vec3, Vec3Swizzles};
 use rapier3d::prelude::{PhysicsWorld, RigidBodyBuilder, RigidBodyHandle};
 
 use super::bevy::App;
-use super::rapier::{collider, empty_world};
 use crate::bodies::Kind;
 use crate::protocol::{Case, serve};
+use crate::rapier::{collider, empty_world};
 use crate::worlds::{self, BEAM, GAME_FRAMES_A_ROUND, GAME_HZ};
 
 const SECONDS: f32 = 1.0 / GAME_HZ as f32;

@@ -4,14 +4,12 @@ mod bevy;
 mod bevy_game;
 mod bevy_gameplay;
 mod pools;
-mod rapier;
 
 use crate::protocol::Order;
 
 pub fn run(order: &Order) -> purlin::Result<()> {
     match &*order.implementation {
         "rayon" | "chili" | "bevy_tasks" => return pools::run(order),
-        "rapier" => return rapier::run(order),
         _ => bevy::run(order),
     }
     Ok(())

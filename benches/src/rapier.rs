@@ -6,7 +6,7 @@ use rapier3d::prelude::{ActiveEvents, ColliderBuilder, PhysicsWorld, Pose, Query
 
 use crate::bodies::{Bodies, Kind, RAY};
 use crate::protocol::{Case, Order, serve};
-use crate::worlds::{self, GAME_HZ};
+use crate::worlds::GAME_HZ;
 
 /// With the defaults of Purlin's physics system.
 pub fn collider(kind: Kind, size: Vec3) -> ColliderBuilder {
@@ -27,7 +27,7 @@ pub fn empty_world() -> PhysicsWorld {
 
 struct Stepped {
     world: PhysicsWorld,
-    steps_a_round: usize,
+    scene: Bodies,
 }
 
 impl Case for Stepped {
@@ -38,11 +38,11 @@ impl Case for Stepped {
     }
 
     fn checksum(&mut self) -> u64 {
-        worlds::sum_positions(self.world.bodies.iter().map(|(_, body)| body.translation().into()))
+        self.scene.checksum(self.world.bodies.iter().map(|(_, body)| body.translation().into()))
     }
 
     fn runs_a_round(&self) -> Option<usize> {
-        Some(self.steps_a_round)
+        Some(self.scene.steps_a_round)
     }
 }
 
@@ -55,7 +55,7 @@ pub fn run(order: &Order) -> purlin::Result<()> {
             world.insert(rigid, collider(body.kind, body.size));
         }
         (0..scene.settling).for_each(|_| world.step());
-        serve(Stepped { world, steps_a_round: scene.steps_a_round });
+        serve(Stepped { world, scene });
     });
     Ok(())
 }
