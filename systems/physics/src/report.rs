@@ -147,7 +147,10 @@ impl World {
     fn change_of_sleep(&self, handle: RigidBodyHandle, body: &RigidBody) -> Option<bool> {
         // One with `sleeps = false` has both thresholds below 0, and one that drifts only the linear one.
         let activation = Some(body.activation()).filter(|activation| activation.angular_threshold >= 0.0)?;
-        if body.linvel().length_squared() > SLOW * SLOW {
+        // A change to any body makes rapier build its solver's graph anew, so one that is slow for a moment is left.
+        let slow_for = activation.time_since_can_sleep + self.rapier.integration_parameters.dt;
+        let is_alert = activation.normalized_linear_threshold >= 0.0 && slow_for < activation.time_until_sleep / 2.0;
+        if is_alert || body.linvel().length_squared() > SLOW * SLOW {
             return None;
         }
         let speed = body.linvel().length().max(body.angvel().length());
