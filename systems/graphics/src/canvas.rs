@@ -135,7 +135,7 @@ impl Canvas {
         }
         // Nothing else would keep offscreen frames from piling up in the queue.
         if !has_shown {
-            self.maker.faults.wait(&self.maker.queue)?;
+            self.maker.faults.wait(&self.maker.device, &self.maker.queue)?;
         }
         match (self.screenshot.take(), &self.offscreen) {
             (Some(path), Some(picture)) => {

@@ -1,5 +1,6 @@
 //! What goes wrong on the GPU. A lost device ends graphics; anything else costs what it concerned, and a warning.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -40,21 +41,33 @@ impl Faults {
     }
 
     /// The notices since the last call. After a loss it is that alone, since the others were signs of it.
-    pub fn take(&self) -> Result<Vec<String>> {
-        self.check().map(|()| std::mem::take(&mut *self.notices.lock()))
+    pub fn take(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Vec<String>> {
+        let notices = std::mem::take(&mut *self.notices.lock());
+        if !notices.is_empty() {
+            self.poll(device, queue)?;
+        }
+        self.check().map(|()| notices)
     }
 
     pub fn check(&self) -> Result<()> {
         self.loss.get().map_or(Ok(()), |loss| Err(Error::new(loss.trim())))
     }
 
-    /// Waits for what one of wgpu's callbacks sends. `Device::poll` would panic if the device is lost meanwhile. An
-    /// empty submission runs the callbacks as well, and reports a loss as it should.
-    pub fn wait_for<T>(&self, answer: &Receiver<T>, queue: &wgpu::Queue) -> Result<T> {
+    /// Runs wgpu's callbacks. `Device::poll` panics if it is the one to find the device lost, so an empty submission,
+    /// which reports a loss as it should, goes first. But only a poll tells that a device was destroyed.
+    fn poll(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<()> {
+        queue.submit([]);
+        self.check()?;
+        // A loss between the two calls is noted before the panic.
+        _ = catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll)));
+        self.check()
+    }
+
+    /// Waits for what one of wgpu's callbacks sends.
+    pub fn wait_for<T>(&self, answer: &Receiver<T>, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<T> {
         let (start, mut pause) = (Instant::now(), Duration::ZERO);
         while start.elapsed() < PATIENCE {
-            queue.submit([]);
-            self.check()?;
+            self.poll(device, queue)?;
             match answer.recv_timeout(pause) {
                 Ok(answer) => return Ok(answer),
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -65,10 +78,10 @@ impl Faults {
     }
 
     /// Waits until the GPU has done all that was submitted.
-    pub fn wait(&self, queue: &wgpu::Queue) -> Result<()> {
+    pub fn wait(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<()> {
         let (done, answer) = std::sync::mpsc::channel();
         queue.on_submitted_work_done(move || _ = done.send(()));
-        self.wait_for(&answer, queue)
+        self.wait_for(&answer, device, queue)
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn png(Maker { device, queue, faults, .. }: &Maker, picture: &wgpu::T
     queue.submit([encoder.finish()]);
     let (mapped, answer) = std::sync::mpsc::channel();
     buffer.map_async(wgpu::MapMode::Read, .., move |outcome| _ = mapped.send(outcome));
-    faults.wait_for(&answer, queue)??;
+    faults.wait_for(&answer, device, queue)??;
     let mapped = buffer.get_mapped_range(..)?;
     let order = if picture.format() == wgpu::TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
     let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));
