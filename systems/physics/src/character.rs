@@ -222,7 +222,10 @@ impl Character {
 
     /// Whether one that was restored has settings that a scene could give.
     pub fn is_sound(&self) -> bool {
-        (0.0..=f32::MAX).contains(&self.step) && (0.0..=std::f32::consts::FRAC_PI_2).contains(&self.slope)
+        (0.0..=f32::MAX).contains(&self.step)
+            && (0.0..=std::f32::consts::FRAC_PI_2).contains(&self.slope)
+            && [self.footing.height, self.footing.tilt].iter().all(|number| number.is_finite())
+            && self.platform.is_none_or(|(_, place)| place.is_finite())
     }
 
     /// Called when something else has put it somewhere.

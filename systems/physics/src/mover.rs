@@ -137,6 +137,10 @@ impl<'a> Mover<'a> {
             for (handle, other) in queries.intersect_aabb_conservative(around) {
                 let (place, shape) = (*other.position(), other.shape());
                 let near = around.transform_by(&place.inverse());
+                // Near the end of `f32`'s range, turning a box overflows.
+                if !near.extents().is_finite() || near.extents().min_element() < 0.0 {
+                    continue;
+                }
                 if let Some(mesh) = shape.as_trimesh() {
                     mesh.bvh().intersect_aabb(&near).for_each(|index| measure(handle, &mesh.triangle(index), place));
                 } else if let Some(cuboid) = shape.as_cuboid() {
