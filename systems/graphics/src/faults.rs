@@ -43,8 +43,9 @@ impl Faults {
     /// The notices since the last call. After a loss it is that alone, since the others were signs of it.
     pub fn take(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Vec<String>> {
         let notices = std::mem::take(&mut *self.notices.lock());
+        // A destroyed device is reported only once its queue is empty.
         if !notices.is_empty() {
-            self.poll(device, queue)?;
+            self.wait(device, queue)?;
         }
         self.check().map(|()| notices)
     }
