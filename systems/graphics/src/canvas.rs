@@ -135,7 +135,7 @@ impl Canvas {
         }
         // Nothing else would keep offscreen frames from piling up in the queue.
         if !has_shown {
-            self.maker.faults.wait(&self.maker.device, &self.maker.queue)?;
+            self.maker.wait()?;
         }
         match (self.screenshot.take(), &self.offscreen) {
             (Some(path), Some(picture)) => {

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use purlin::{Error, Result};
 
+use crate::upload::Maker;
+
 /// A fault may come back with every draw call, so only this many wait to be shown.
 const MAX_NOTICES: usize = 8;
 /// A GPU that has not answered in this time is given up.
@@ -40,49 +42,51 @@ impl Faults {
         }
     }
 
-    /// The notices since the last call. After a loss it is that alone, since the others were signs of it.
-    pub fn take(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Vec<String>> {
-        let notices = std::mem::take(&mut *self.notices.lock());
-        // A destroyed device is reported only once its queue is empty.
-        if !notices.is_empty() {
-            self.wait(device, queue)?;
-        }
-        self.check().map(|()| notices)
-    }
-
     pub fn check(&self) -> Result<()> {
         self.loss.get().map_or(Ok(()), |loss| Err(Error::new(loss.trim())))
+    }
+}
+
+impl Maker {
+    /// The notices since the last call. After a loss it is that alone, since the others were signs of it.
+    pub fn take_notices(&self) -> Result<Vec<String>> {
+        let notices = std::mem::take(&mut *self.faults.notices.lock());
+        // A destroyed device is reported only once its queue is empty.
+        if !notices.is_empty() {
+            self.wait()?;
+        }
+        self.faults.check().map(|()| notices)
     }
 
     /// Runs wgpu's callbacks. `Device::poll` panics if it is the one to find the device lost, so an empty submission,
     /// which reports a loss as it should, goes first. But only a poll tells that a device was destroyed.
-    fn poll(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<()> {
-        queue.submit([]);
-        self.check()?;
+    fn poll(&self) -> Result<()> {
+        self.queue.submit([]);
+        self.faults.check()?;
         // A loss between the two calls is noted before the panic.
-        _ = catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll)));
-        self.check()
+        _ = catch_unwind(AssertUnwindSafe(|| self.device.poll(wgpu::PollType::Poll)));
+        self.faults.check()
     }
 
     /// Waits for what one of wgpu's callbacks sends.
-    pub fn wait_for<T>(&self, answer: &Receiver<T>, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<T> {
+    pub fn wait_for<T>(&self, answer: &Receiver<T>) -> Result<T> {
         let (start, mut pause) = (Instant::now(), Duration::ZERO);
         while start.elapsed() < PATIENCE {
-            self.poll(device, queue)?;
+            self.poll()?;
             match answer.recv_timeout(pause) {
                 Ok(answer) => return Ok(answer),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => pause = (start.elapsed() / 8).max(Duration::from_micros(50)),
             }
         }
-        Err(Error::new(self.loss.get_or_init(|| "the GPU was lost: it does not answer".into())))
+        Err(Error::new(self.faults.loss.get_or_init(|| "the GPU was lost: it does not answer".into())))
     }
 
     /// Waits until the GPU has done all that was submitted.
-    pub fn wait(&self, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<()> {
+    pub fn wait(&self) -> Result<()> {
         let (done, answer) = std::sync::mpsc::channel();
-        queue.on_submitted_work_done(move || _ = done.send(()));
-        self.wait_for(&answer, device, queue)
+        self.queue.on_submitted_work_done(move || _ = done.send(()));
+        self.wait_for(&answer)
     }
 }
 

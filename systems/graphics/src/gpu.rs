@@ -81,10 +81,7 @@ impl Renderer {
 
     /// Warns of what the GPU has refused. The error is that it is lost.
     pub fn report<S>(&self, task: &Task<S>) -> Result<()> {
-        self.maker
-            .faults
-            .take(&self.maker.device, &self.maker.queue)
-            .map(|notices| notices.into_iter().for_each(|notice| task.warn(notice)))
+        self.maker.take_notices().map(|notices| notices.into_iter().for_each(|notice| task.warn(notice)))
     }
 
     pub fn end_frame(&mut self) -> Result<()> {

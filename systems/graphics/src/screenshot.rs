@@ -6,7 +6,7 @@ use purlin::Result;
 
 use crate::upload::Maker;
 
-pub(crate) fn png(Maker { device, queue, faults, .. }: &Maker, picture: &wgpu::Texture) -> Result<Vec<u8>> {
+pub(crate) fn png(maker @ Maker { device, queue, .. }: &Maker, picture: &wgpu::Texture) -> Result<Vec<u8>> {
     let (width, height) = (picture.width(), picture.height());
     let row = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
     let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
@@ -26,7 +26,7 @@ pub(crate) fn png(Maker { device, queue, faults, .. }: &Maker, picture: &wgpu::T
     queue.submit([encoder.finish()]);
     let (mapped, answer) = std::sync::mpsc::channel();
     buffer.map_async(wgpu::MapMode::Read, .., move |outcome| _ = mapped.send(outcome));
-    faults.wait_for(&answer, device, queue)??;
+    maker.wait_for(&answer)??;
     let mapped = buffer.get_mapped_range(..)?;
     let order = if picture.format() == wgpu::TextureFormat::Bgra8UnormSrgb { [2, 1, 0] } else { [0, 1, 2] };
     let pixels = mapped.chunks(row as usize).flat_map(|row| row.chunks(4).take(width as usize));

@@ -69,15 +69,8 @@ fn what_the_gpu_refuses_or_has_no_room_for_costs_a_warning_and_drawing_goes_on()
 fn waiting_for_a_gpu_that_is_lost_is_an_error() {
     let engine = cubes(1);
     let maker = maker(&engine);
-    maker.faults.wait(&maker.device, &maker.queue).unwrap();
+    maker.wait().unwrap();
     let (_never, answer) = std::sync::mpsc::channel::<()>();
     maker.device.destroy();
-    assert!(
-        maker
-            .faults
-            .wait_for(&answer, &maker.device, &maker.queue)
-            .unwrap_err()
-            .to_string()
-            .contains("the GPU was lost")
-    );
+    assert!(maker.wait_for(&answer).unwrap_err().to_string().contains("the GPU was lost"));
 }

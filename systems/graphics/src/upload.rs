@@ -273,7 +273,7 @@ impl Uploader for Maker {
     fn finish(&self) {
         self.flush();
         // The graphics system reports a loss.
-        let _ = self.faults.wait(&self.device, &self.queue);
+        let _ = self.wait();
     }
 }
 

@@ -105,16 +105,17 @@ pub struct Body {
 
 impl Default for Body {
     fn default() -> Self {
+        let Form { shape, size, offset, rotation, model, points, triangles, heights } = Form::default();
         Self {
             body: Motion::Dynamic,
-            shape: None,
-            size: Vec3::ONE,
-            offset: Vec3::ZERO,
-            rotation: Vec3::ZERO,
-            model: None,
-            points: Vec::new(),
-            triangles: Vec::new(),
-            heights: Vec::new(),
+            shape,
+            size,
+            offset,
+            rotation,
+            model,
+            points,
+            triangles,
+            heights,
             shapes: Vec::new(),
             density: 1000.0,
             mass: None,

@@ -44,15 +44,16 @@ fn mend_rolling(
     let (own, ground) = if bodies[0].is_dynamic() { (0, 1) } else { (1, 0) };
     let down = -(colliders[ground].rotation() * [contact.manifold.local_n1, contact.manifold.local_n2][ground]);
     let normal = if own == 0 { down } else { -down };
-    // A substep must not take out more than the true depth.
-    let most = 0.7 / parameters.static_contact_softness.erp(parameters.dt / parameters.num_solver_iterations as f32);
-    let firmness = (1.0 + 8.0 * (bodies[own].angvel() * parameters.dt).length_squared()).min(most).max(1.0);
     // The other side's normal differs by more where parry has turned it away from a mesh's inner edge.
     if normal.dot(*contact.normal) < 0.999 {
         return;
     }
     for solved in contact.solver_contacts.iter_mut() {
         let Some(point) = rolling_point(colliders[own], [solved.anchor1, solved.anchor2][own], down) else { return };
+        // A substep must not take out more than the true depth.
+        let most =
+            0.7 / parameters.static_contact_softness.erp(parameters.dt / parameters.num_solver_iterations as f32);
+        let firmness = (1.0 + 8.0 * (bodies[own].angvel() * parameters.dt).length_squared()).min(most).max(1.0);
         solved.dist = solved.dist.min(solved.dist * firmness);
         // The lever of friction ends halfway between the two anchors.
         (solved.anchor1, solved.anchor2) = (point - normal * (solved.dist / 2.0), point + normal * (solved.dist / 2.0));

@@ -111,10 +111,10 @@ impl World {
         if let Err(error) = obey(rules(joint)) {
             return task.warn(error.context(format!("{} is not joined", task.describe(id))));
         }
-        let to = task.describe(joint.to);
         let Some(((own, here), (other, there))) =
             self.body_of(id).zip(self.body_of(joint.to)).filter(|(own, other)| own.0 != other.0)
         else {
+            let to = task.describe(joint.to);
             return task.warn_about(id, "joints", format_args!("it has a joint to {to}, which is no other body"));
         };
         let bodies = [own, other].map(|body| &self.rapier.bodies[body]);

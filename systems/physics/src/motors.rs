@@ -180,11 +180,12 @@ impl World {
     }
 
     pub fn set_motor(&mut self, id: ObjectId, other: ObjectId, motor: &Motor, task: &Task<Physics>) {
-        let mut outcome = Err(Error::new(format!("it has no hinge or slider to {}", task.describe(other))));
+        let mut outcome = None;
         for (handle, is_own) in self.joints_between(id, other) {
-            outcome = self.fit_motor(handle, motor, if is_own { 1.0 } else { -1.0 }).unwrap_or(outcome);
+            outcome = self.fit_motor(handle, motor, if is_own { 1.0 } else { -1.0 }).or(outcome);
         }
-        if let Err(error) = outcome {
+        let has_none = || Err(Error::new(format!("it has no hinge or slider to {}", task.describe(other))));
+        if let Err(error) = outcome.unwrap_or_else(has_none) {
             task.warn(error.context(format!("no motor of {} is set", task.describe(id))));
         }
     }

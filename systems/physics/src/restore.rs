@@ -45,7 +45,8 @@ impl World {
                 .all(|(id, character)| self.bodies.get(id) == Some(&character.body) && character.is_sound())
     }
 
-    /// Version 1 of saves has capped spin, characters that are not marked, and floors whose seams are felt. Newer bodies are left untouched.
+    /// Version 1 of saves has capped spin, characters that are not marked, and floors whose seams are felt.
+    /// Newer bodies are left untouched.
     fn upgrade(&mut self) -> Result<()> {
         let is_capped = |body: &RigidBody| body.is_dynamic() && !body.is_fast_rotation_allowed();
         let capped: Vec<_> =
