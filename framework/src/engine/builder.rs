@@ -243,7 +243,8 @@ impl EngineBuilder {
     }
 
     /// Reports every fault in the scenes and the files that they name. Systems start and take
-    /// in their objects, but none is updated and no device is opened. Returns the warnings.
+    /// in their objects, and [some](crate::Setup::inits_in_check) run their `init`, but none is updated and no
+    /// device is opened. Returns the warnings.
     ///
     /// # Errors
     /// With all the faults.

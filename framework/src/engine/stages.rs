@@ -133,7 +133,11 @@ impl Engine {
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
         let (RunningScene { simulation, presentation }, tasks) = (&mut scene, &self.pools.frame);
         match saved {
-            _ if self.loader.platform.is_checking() => simulation.vet(objects, tasks, presentation)?,
+            _ if self.loader.platform.skips_files => simulation.vet(objects, false, tasks, presentation)?,
+            _ if self.loader.platform.is_checking() => {
+                simulation.vet(objects, true, tasks, presentation)?;
+                presentation.vet(simulation, &frame, tasks)?;
+            }
             Some(saved) => saved.restore(simulation, presentation, &frame, tasks)?,
             None => {
                 simulation.init(objects, tasks, presentation)?;

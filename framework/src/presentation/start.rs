@@ -4,7 +4,7 @@
 //! made then. The simulation has had all that it posted then, and must not get it twice.
 
 use super::Presentation;
-use crate::error::Result;
+use crate::error::{Faults, Result};
 use crate::scheduler::SavedRunningSystem;
 use crate::simulation::Simulation;
 use crate::state::SystemIndex;
@@ -35,6 +35,19 @@ impl Presentation {
             self.land_alone(index, simulation, tasks)?;
         }
         Ok(())
+    }
+
+    /// Takes the place of `init` in a check, for the frame systems that have asked to be part of one.
+    pub fn vet(&mut self, simulation: &Simulation, frame: &Frame, tasks: &TaskManager) -> Result<()> {
+        let mut faults = Faults::default();
+        for index in self.frame_systems() {
+            let system = self.systems.get_mut(index);
+            if system.declared.inits_in_check {
+                system.run_alone(Step::Init, &self.view.surroundings(simulation, frame), tasks);
+                faults.check(system.check());
+            }
+        }
+        faults.finish()
     }
 
     /// Takes the place of `init`, once the shared state and the waiting posts have been restored.

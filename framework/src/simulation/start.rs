@@ -31,13 +31,22 @@ impl Simulation {
         self.land(tasks, listener)
     }
 
-    /// Has the systems take in the scene's objects and do nothing more, to find what they refuse.
-    pub fn vet(&mut self, objects: Outbox, tasks: &TaskManager, listener: &mut dyn Listener) -> Result<()> {
+    /// Has the systems take in the scene's objects, to find what they refuse. If it `is_thorough`, those that
+    /// have asked for it run their `init` too.
+    pub fn vet(
+        &mut self,
+        objects: Outbox,
+        is_thorough: bool,
+        tasks: &TaskManager,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
         self.distribute(&mut [objects], Phase::Intake, tasks, listener)?;
         let (mut faults, (scheduler, around)) = (Faults::default(), self.split());
         for place in scheduler.in_edge_order() {
-            scheduler.systems[place].run_alone(Step::Settle, &around, tasks);
-            faults.check(scheduler.systems[place].check());
+            let system = &mut scheduler.systems[place];
+            let step = if is_thorough && system.declared.inits_in_check { Step::Init } else { Step::Settle };
+            system.run_alone(step, &around, tasks);
+            faults.check(system.check());
         }
         faults.finish()
     }

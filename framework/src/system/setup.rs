@@ -28,6 +28,7 @@ pub(crate) struct Declared {
     pub after_writers: Vec<TypeIndex>,
     pub on_main: bool,
     pub keeps_state: bool,
+    pub inits_in_check: bool,
     pub reads_everything: bool,
     pub companions: Vec<String>,
     pub took_settings: bool,
@@ -291,6 +292,13 @@ impl Setup<'_> {
     /// anything that the host has posted for the next clock.
     pub fn keeps_state(&mut self) -> &mut Self {
         self.declared.keeps_state = true;
+        self
+    }
+
+    /// A [check](crate::EngineBuilder::check) runs the system as far as its [`init`](super::System::init), so that
+    /// it can warn of what only shows once all its objects are there. What it posts is dropped.
+    pub fn inits_in_check(&mut self) -> &mut Self {
+        self.declared.inits_in_check = true;
         self
     }
 

@@ -91,7 +91,7 @@ impl System for Animation {
     type Object = Animated;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Pose>().observes::<Playback>().reads::<Depicts>().sends::<ClipEnded>();
+        setup.posts::<Pose>().observes::<Playback>().reads::<Depicts>().sends::<ClipEnded>().inits_in_check();
         setup.platform().service::<ModelImport>()?;
         Ok(Self {
             resources: setup.platform().service()?,

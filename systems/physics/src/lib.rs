@@ -120,7 +120,7 @@ impl System for Physics {
             .reads::<LocalPosition>()
             .reads::<LocalOrientation>()
             .reads::<LocalScale>();
-        setup.posts::<Grounded>().posts::<Wheels>().sends::<Contact>();
+        setup.posts::<Grounded>().posts::<Wheels>().sends::<Contact>().inits_in_check();
         setup
             .offers::<dyn Bodies>()
             .sends::<Overlap>()

@@ -205,8 +205,10 @@ fn clips_from_another_file_move_the_nodes_of_their_names_and_a_check_says_which_
         let (clips, figure) = (file("clips", clip_nodes, json!([clip])), file("figure", figure_nodes, json!([])));
         let scene =
             format!("[[objects]]\nname = 'it'\ndepicter = {}\nanimation.model = {}", quoted(&figure), quoted(&clips));
-        let mut trial = Trial::of(engine_for(purlin_standard::registry().system::<Depicter>(), &scene));
-        let warnings = trial.warnings().concat();
+        let builder = || engine_for(purlin_standard::registry().system::<Depicter>(), &scene);
+        let mut trial = Trial::of(builder());
+        let warnings = builder().check().unwrap().concat();
+        assert_eq!(trial.warnings().concat(), warnings);
         let (pose, (model, _)) = (value::<Pose>(trial.run(2), "it").0, load(&figure).unwrap());
         let state = |part: &Part| (pose.transforms[part.node.unwrap()].translation.y, pose.weights[part.first_weight]);
         (model.parts.iter().map(state).collect::<Vec<_>>(), warnings)

@@ -255,6 +255,7 @@ fn a_key_that_cannot_be_carried_out_is_warned_of_or_if_it_is_new_refused_with_fi
     ] {
         let trial = yard(&[&scene(geometry, physics)]);
         assert_says(trial.warnings().concat(), &["object `it`", advice, "test.toml:8"]);
+        assert_eq!(engine(&scene(geometry, physics)).check().unwrap(), trial.warnings());
     }
     assert_says(yard(&[&scene("", "mass = 1e25")]).run(1).warnings().concat(), &["does not fall", "test.toml:8"]);
     let pinned = "[prefabs.pin]\nphysics = { body = 'fixed', joints = [{ to = 'floor' }] }\n[[objects]]\nprefab = 'pin'\ncount = 2\n";
