@@ -13,8 +13,17 @@ use crate::support::*;
 
 const SCENES: [&str; 4] = ["bodies", "families", "crowd", "streamed"];
 
+#[derive(Clone, Copy)]
+struct Tolerance {
+    characters: f64,
+    others: f64,
+}
+
+const EXACT: Tolerance = Tolerance { characters: 0.0, others: 0.0 };
+
 /// One scene of the frozen game, in a copy of its folder.
 struct Frozen {
+    version: u32,
     name: &'static str,
     folder: tempfile::TempDir,
     /// What the release reported at the save, and at the end of the uncut run.
@@ -48,7 +57,7 @@ impl Frozen {
             // In that release, characters had no impacts.
             reports["end"]["stats"]["physics"].as_object_mut().unwrap().remove("impacts");
         }
-        Self { name, folder, cut: reports["cut"].take(), end: reports["end"].take() }
+        Self { version, name, folder, cut: reports["cut"].take(), end: reports["end"].take() }
     }
 
     fn file(&self, extension: &str) -> std::path::PathBuf {
@@ -63,6 +72,11 @@ impl Frozen {
         Trial::of(self.builder().load(self.file("save")))
     }
 
+    fn tolerance_at_the_end(&self) -> Tolerance {
+        // In version 1's release, characters lost speed as they walked, and rode before they had landed.
+        Tolerance { others: 0.03, characters: if self.version == 1 { 0.45 } else { 0.03 } }
+    }
+
     fn clocks_after_the_save(&self) -> u64 {
         self.end["clocks"].as_u64().unwrap() - self.cut["clocks"].as_u64().unwrap()
     }
@@ -70,7 +84,7 @@ impl Frozen {
 
 /// Compares the named objects and the counted stats with one of the release's reports.
 #[track_caller]
-fn assert_matches(engine: &mut Engine, expected: &Json, tolerance: f64) {
+fn assert_matches(engine: &mut Engine, expected: &Json, tolerance: Tolerance) {
     // Through text, as the release's went, so that an `f32` is read back as the same number.
     let report: Json = serde_json::from_str(&serde_json::to_string(&engine.report()).unwrap()).unwrap();
     assert_close(&report["objects"], &expected["objects"], tolerance, "objects");
@@ -82,7 +96,7 @@ fn assert_matches(engine: &mut Engine, expected: &Json, tolerance: f64) {
 }
 
 #[track_caller]
-fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
+fn assert_close(actual: &Json, expected: &Json, tolerance: Tolerance, path: &str) {
     match (actual, expected) {
         (Json::Object(actual), Json::Object(expected)) => {
             // A later release may give an object more values.
@@ -93,9 +107,9 @@ fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
             };
             assert!(has_all, "{path} has {actual:?}, and had {expected:?}");
             for (key, expected) in expected {
-                // In version 1's release, these characters lost speed as they walked, and rode before they had landed.
+                let is_character = ["walker", "passenger"].contains(&key.as_str());
                 let tolerance =
-                    if ["walker", "passenger"].contains(&key.as_str()) { 15.0 * tolerance } else { tolerance };
+                    if is_character { Tolerance { others: tolerance.characters, ..tolerance } } else { tolerance };
                 assert_close(&actual[key], expected, tolerance, &format!("{path}.{key}"));
             }
         }
@@ -106,7 +120,7 @@ fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
         }
         (Json::Number(actual), Json::Number(expected)) => {
             let error = (actual.as_f64().unwrap() - expected.as_f64().unwrap()).abs();
-            assert!(error <= tolerance, "{path} is {actual}, and was {expected}");
+            assert!(error <= tolerance.others, "{path} is {actual}, and was {expected}");
         }
         _ => assert_eq!(actual, expected, "{path}"),
     }
@@ -116,9 +130,9 @@ fn assert_close(actual: &Json, expected: &Json, tolerance: f64, path: &str) {
 fn each_save_opens_whole_and_runs_on_as_the_release_did() {
     for frozen in Frozen::all() {
         let mut trial = frozen.load();
-        assert_matches(&mut trial, &frozen.cut, 0.0);
+        assert_matches(&mut trial, &frozen.cut, EXACT);
         trial.run(frozen.clocks_after_the_save());
-        assert_matches(&mut trial, &frozen.end, 0.03);
+        assert_matches(&mut trial, &frozen.end, frozen.tolerance_at_the_end());
         assert_eq!(trial.warnings(), [""; 0], "{}", frozen.name);
     }
 }
@@ -132,7 +146,7 @@ fn each_recording_plays_to_its_end() {
             engine.step().unwrap();
         }
         assert_eq!(engine.clock(), frozen.end["clocks"], "{}", frozen.name);
-        assert_matches(&mut engine, &frozen.end, 0.03);
+        assert_matches(&mut engine, &frozen.end, frozen.tolerance_at_the_end());
     }
 }
 
