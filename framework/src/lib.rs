@@ -106,7 +106,7 @@ pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
     AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
-    Settings, Setup, SliceQuery, Stats, Stretch, Subtask, System, Task, Timing,
+    Settings, Setup, SliceQuery, Stats, Stock, Stowage, Stowed, Stretch, Subtask, System, Task, Timing,
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};

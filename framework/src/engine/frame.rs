@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use super::Engine;
+use super::scene::RunningScene;
 use crate::error::{Error, Result};
+use crate::history::Journal;
 use crate::platform::WindowEvent;
 use crate::profile;
 use crate::request::Request;
@@ -74,6 +76,7 @@ impl Engine {
     /// Runs the frame systems once more, so that what they show is the last clock.
     pub(super) fn last_frame(&mut self) -> Result<()> {
         (self.frame.is_last, self.frame.blend, self.frame.delta) = (true, 1.0, Time::ZERO);
+        self.take_final_stock()?;
         self.run_before_clocks()?;
         self.draw_and_simulate(0)?;
         self.finish_drawing()
@@ -114,20 +117,24 @@ impl Engine {
     /// Draws the scenes from the bottom up. The top one's clocks run alongside its drawing.
     fn draw_and_simulate(&mut self, clocks: u64) -> Result<()> {
         let top = self.stack.len() - 1;
+        let is_interrupted = |scene: &RunningScene, journal: &Journal| {
+            scene.requests().any(Request::interrupts) || journal.has_transition() || journal.replay_has_ended()
+        };
         for at in self.lowest_drawn()..=top {
             self.frame_for(at);
             let (scene, journal, pools) = (&mut self.stack[at].scene, &mut self.journal, &self.pools);
             let mode = self.frame.status.mode;
+            let clocks = if at == top && !is_interrupted(scene, journal) { clocks } else { 0 };
+            if clocks > 0 {
+                scene.presentation.take_stock(&mut scene.simulation, &self.frame, &pools.frame, false)?;
+            }
             scene.presentation.detach(&mut self.detached, &scene.simulation, &self.frame, &pools.frame);
             let simulated: Result<()> = self.detached.run(&self.frame, &pools.frame, || {
-                for _ in (0..clocks).take_while(|_| at == top) {
-                    if scene.requests().any(Request::interrupts)
-                        || journal.has_transition()
-                        || journal.replay_has_ended()
-                    {
+                for _ in 0..clocks {
+                    scene.run_clock(journal, mode, pools)?;
+                    if is_interrupted(scene, journal) {
                         break;
                     }
-                    scene.run_clock(journal, mode, pools)?;
                 }
                 Ok(())
             });

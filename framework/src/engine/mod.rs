@@ -158,7 +158,9 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        if let Err(error) = self.stop() {
+        let can_take_stock = !std::thread::panicking() && !self.loader.platform.is_checking();
+        let taken = if can_take_stock { self.take_final_stock() } else { Ok(()) };
+        if let Err(error) = taken.and(self.stop()) {
             tracing::warn!("{error}");
         }
     }

@@ -43,6 +43,9 @@ impl Preload {
 impl Engine {
     pub(super) fn change_scene(&mut self, (transition, mut save): Transition) -> Result<()> {
         let previous = self.top().name.clone();
+        if !matches!(transition, Request::Load(_)) {
+            self.take_final_stock()?;
+        }
         match &transition {
             Request::Restart => self.restart()?,
             Request::Next(name) => {
@@ -69,6 +72,12 @@ impl Engine {
         self.journal.note_transition((transition, save));
         self.settle_in();
         Ok(())
+    }
+
+    /// Tells the current scene's systems that take stock that no clock may follow.
+    pub(super) fn take_final_stock(&mut self) -> Result<()> {
+        let Some(Stage { scene, .. }) = self.stack.last_mut().filter(|_| !self.failed) else { return Ok(()) };
+        scene.presentation.take_stock(&mut scene.simulation, &self.frame, &self.pools.frame, true)
     }
 
     /// The time that a load took is not game time.

@@ -6,6 +6,7 @@
 mod host;
 mod probes;
 mod start;
+mod stock;
 mod view;
 
 use std::sync::Arc;

@@ -275,6 +275,11 @@ impl RunningSystem {
         }
     }
 
+    /// Whether a task of its has been issued and has yet to land, in either mode.
+    pub fn has_task_in_flight(&self) -> bool {
+        self.progress.landing.is_some()
+    }
+
     /// Whether its task is still running in the background.
     fn is_busy(&self) -> bool {
         self.runner.is_none() && self.thread.as_ref().is_some_and(|thread| !thread.is_done())
@@ -304,8 +309,11 @@ impl RunningSystem {
     pub fn run_alone(&mut self, step: Step<'_>, around: &Surroundings<'_>, tasks: &TaskManager) {
         self.stamp(&around.moment, Time::ZERO);
         let Some(runner) = self.runner.as_mut().filter(|_| self.observer.is_active) else { return };
-        if !matches!(step, Step::Restore(_) | Step::Adopt(_)) {
-            self.observer.inbox.hand_notices_to(&mut runner.inbox);
+        match step {
+            Step::Restore(_) | Step::Adopt(_) => {}
+            // No update may follow.
+            Step::TakeStock(stock) if stock.is_final() => std::mem::swap(&mut runner.inbox, &mut self.observer.inbox),
+            _ => self.observer.inbox.hand_notices_to(&mut runner.inbox),
         }
         runner.run(step, Some((&around.world, &[])), around.frame, tasks, &mut self.outbox);
         runner.take_effort(0);

@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::cadence::Landing;
 use super::{Cadence, RunningSystem, Surroundings};
+use crate::ObjectId;
 use crate::error::{Error, Result};
 use crate::request::Edit;
-use crate::state::{Directory, Packed};
+use crate::state::slots::Slot;
+use crate::state::{Directory, Packed, Returning};
 use crate::system::{Catalog, SavedSystem, Step, Timing};
 use crate::tasks::TaskManager;
 
@@ -89,6 +91,38 @@ impl RunningSystem {
             outbox: self.outbox.pack(catalog, directory)?,
             error: runner.error.as_ref().map(Error::to_string),
         })
+    }
+
+    /// Its data for an object that it extends. It waits for its task in flight, as a save does.
+    pub fn stow(
+        &mut self,
+        id: ObjectId,
+        slot: Slot,
+        directory: &Directory,
+        tasks: &TaskManager,
+    ) -> Result<Option<Returning>> {
+        if self.has_task_in_flight() {
+            self.await_task(directory, tasks);
+        }
+        let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
+        let catalog = &runner.context.catalog;
+        let Some((template, arguments)) = self.observer.inbox.definition_of(id) else {
+            return catalog.root.enter(|| runner.system.instance.stow(id, slot));
+        };
+        let compiled;
+        let template = if arguments.is_empty() {
+            template
+        } else {
+            compiled = catalog.instantiate(&template.definition_with(arguments)?)?;
+            &compiled
+        };
+        let is_new = || Returning { is_new: true, ..Returning::default() };
+        let mut data = template.returning(self.index()).cloned().unwrap_or_else(is_new);
+        if data.object.is_none() {
+            let settings = template.part(self.index());
+            data.object = catalog.root.enter(|| settings.map(self.entry.encode_settings).transpose())?;
+        }
+        Ok(Some(data))
     }
 
     /// The first half of a restore: the system takes its settings, objects and state. What its hooks

@@ -31,6 +31,8 @@ pub(crate) struct Measures {
     pub overruns: u64,
     /// Its work since the profile last took this.
     pub spent: Nanos,
+    /// What it has taken outside its primary task, which counts with the next one.
+    pub owed: Nanos,
     /// Of its last action. Work in the background counts when it lands, and is no part of the span.
     pub(super) effort: Effort,
     pub(super) background_work: Nanos,
@@ -45,6 +47,7 @@ impl Measures {
     pub fn new() -> Self {
         Self {
             timing: Histogram::new(),
+            owed: 0,
             updates: 0,
             overruns: 0,
             spent: 0,
@@ -61,7 +64,7 @@ impl Measures {
         self.effort = effort;
         match action {
             Action::Land => self.effort.work = std::mem::take(&mut self.background_work),
-            Action::Run | Action::Hold => self.timing.record(took),
+            Action::Run | Action::Hold => self.timing.record(took + std::mem::take(&mut self.owed)),
             Action::Skip | Action::Launch => {}
         }
         self.spent += self.effort.work;

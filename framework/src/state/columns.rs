@@ -72,6 +72,7 @@ pub trait AnyColumn: Any + Send + Sync {
     /// The sum of the hashes of a page's values, each seeded with its object's id.
     fn hash_page(&self, page: usize, directory: &Directory) -> u64;
     fn to_data(&self, slot: Slot) -> Option<Result<Data>>;
+    fn encode(&self, slot: Slot) -> Option<Result<codec::Bytes>>;
     fn save(&self) -> Result<codec::Bytes>;
     fn restore(&mut self, bytes: &[u8], directory: &Directory) -> Result<()>;
 }
@@ -116,6 +117,10 @@ impl<T: Value> AnyColumn for Column<T> {
 
     fn to_data(&self, slot: Slot) -> Option<Result<Data>> {
         self.get(slot).map(Data::of)
+    }
+
+    fn encode(&self, slot: Slot) -> Option<Result<codec::Bytes>> {
+        self.get(slot).map(codec::encode)
     }
 
     fn save(&self) -> Result<codec::Bytes> {

@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::batch::Reusable;
 use super::links::Part;
 use super::slots::Slot;
 use super::{AnyValue, SystemIndex, TypeIndex};
 use crate::ObjectId;
+use crate::codec::Bytes;
 use crate::data::{Arguments, Data};
 use crate::error::Result;
 
@@ -27,12 +30,41 @@ pub struct Template {
     pub links: Vec<(SystemIndex, ObjectId)>,
     /// For each argument, the prefab's table that it is laid over, if there is one.
     pub inherited: Vec<Option<Data>>,
+    /// Only for an object that was stowed: what each extending system had, and its links to one system's
+    /// extension of a subject.
+    pub returning: Vec<(SystemIndex, Returning)>,
+    pub links_to_extensions: Vec<(SystemIndex, ObjectId, SystemIndex)>,
+}
+
+/// What a system had for an object that was stowed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Returning {
+    /// Its `System::Object`, or `None` for what the settings make.
+    pub object: Option<Bytes>,
+    /// What its `stow` kept, and whether that is a change in itself.
+    pub state: Option<Bytes>,
+    pub is_news: bool,
+    /// Whether the system had yet to be told of the object.
+    pub is_new: bool,
 }
 
 impl Template {
     #[inline]
     pub fn part(&self, system: SystemIndex) -> Option<&Data> {
         self.parts.iter().find(|(of, _)| *of == system).map(|(_, settings)| settings)
+    }
+
+    #[inline]
+    pub fn returning(&self, system: SystemIndex) -> Option<&Returning> {
+        self.returning.iter().find(|(of, _)| *of == system).map(|(_, returning)| returning)
+    }
+
+    /// The subjects that it gives one system links to.
+    pub fn links_of(&self, system: SystemIndex) -> impl Iterator<Item = (ObjectId, Part)> {
+        let whole = self.links.iter().map(|&(of, subject)| (of, subject, None));
+        let confined = self.links_to_extensions.iter().map(|&(of, subject, part)| (of, subject, Some(part)));
+        whole.chain(confined).filter(move |(of, ..)| *of == system).map(|(_, subject, part)| (subject, part))
     }
 
     /// The definition of an object that was made from it with these arguments.

@@ -222,6 +222,7 @@ impl<'a, E> Iterator for Iter<'a, E> {
 pub trait AnyReceived: Any + Send + Sync {
     fn len(&self) -> usize;
     fn clear(&mut self);
+    fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId));
     fn pack(&self) -> Result<codec::Bytes>;
     fn unpack(&mut self, bytes: &[u8]) -> Result<()>;
 }
@@ -242,6 +243,10 @@ impl<E: Event> AnyReceived for Received<E> {
         self.deliveries.clear();
         self.picks.clear();
         self.delivered = 0;
+    }
+
+    fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId)) {
+        Self::iter(Some(self)).for_each(|(to, _)| visit(to));
     }
 
     fn pack(&self) -> Result<codec::Bytes> {

@@ -83,18 +83,17 @@ impl Extensions {
         }
     }
 
-    fn subjects<'t>(&self, template: &'t Template) -> impl Iterator<Item = ObjectId> + use<'t> {
-        let system = self.system;
-        template.links.iter().filter(move |(of, _)| *of == system).map(|(_, subject)| *subject)
-    }
-
     fn note_gains(&mut self, source: SystemIndex, command: &Command, directory: &Directory) {
         match command {
             Command::Create(Some(template), _) => {
-                self.subjects(template).for_each(|subject| self.gain(subject, directory))
+                template.links_of(self.system).for_each(|(subject, _)| self.gain(subject, directory))
             }
             Command::Extend(id, template) if template.part(self.system).is_some() => {
-                self.subjects(template).chain([*id]).for_each(|id| self.gain(id, directory));
+                template
+                    .links_of(self.system)
+                    .map(|(subject, _)| subject)
+                    .chain([*id])
+                    .for_each(|id| self.gain(id, directory));
             }
             Command::Link(_, subject, _) if source == self.system => self.gain(*subject, directory),
             Command::Refer(system, _, subject) if *system == self.system => self.gain(*subject, directory),
@@ -118,7 +117,7 @@ impl Extensions {
         created: &SlotSet,
     ) {
         // An object may hear of a lost link as soon as it is added.
-        let has_links = self.subjects(template).next().is_some();
+        let has_links = template.links_of(self.system).next().is_some();
         let step = if has_links { 1 } else { run.len() };
         for run in run.step_by(step).map(|first| first..first + step as Ordinal) {
             let [first, last] = [run.start, run.end - 1].map(|ordinal| creations.slots[ordinal as usize] as usize);
@@ -134,7 +133,7 @@ impl Extensions {
             }
             let owner = creations.ids[run.start as usize];
             self.notices.push(Notice::Created(template.clone(), creations.clone(), run));
-            self.subjects(template).for_each(|subject| self.link(owner, subject, None, directory));
+            template.links_of(self.system).for_each(|(subject, part)| self.link(owner, subject, part, directory));
         }
     }
 
@@ -144,7 +143,7 @@ impl Extensions {
             self.end_extension(id, slot);
             self.slots.insert(slot);
             self.notices.push(Notice::Extended(id, slot, template.clone()));
-            self.subjects(template).for_each(|subject| self.link(id, subject, None, directory));
+            template.links_of(self.system).for_each(|(subject, part)| self.link(id, subject, part, directory));
         }
     }
 

@@ -73,6 +73,30 @@ impl Inbox {
         events
     }
 
+    /// Calls `visit` with each object that has an event in it, has been added, or has lost a link.
+    pub fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId)) {
+        self.events.iter().for_each(|(_, events)| events.each_addressee(visit));
+        for notice in &self.notices {
+            match notice {
+                Notice::Created(_, creations, run) => run.clone().for_each(|at| visit(creations.ids[at as usize])),
+                Notice::Extended(id, ..) | Notice::Unextended(id, _) | Notice::LinkLost { owner: id, .. } => visit(*id),
+                Notice::Removed(..) => {}
+            }
+        }
+    }
+
+    /// The definition by which an object has last been added, if the system has yet to be told of that.
+    pub fn definition_of(&self, id: ObjectId) -> Option<(&Template, &[u8])> {
+        self.notices.iter().rev().find_map(|notice| match notice {
+            Notice::Created(template, creations, run) => {
+                let at = run.clone().find(|&at| creations.ids[at as usize] == id)?;
+                Some((&**template, creations.arguments(at)))
+            }
+            Notice::Extended(extended, _, template) if *extended == id => Some((&**template, &[][..])),
+            _ => None,
+        })
+    }
+
     /// Its events and news of objects.
     pub fn backlog(&self) -> usize {
         self.events.iter().fold(self.noticed, |sum, (_, events)| sum + events.len())

@@ -46,6 +46,16 @@ impl Links {
         self.by_owner.iter().map(|(&(owner, subject), &part)| (owner, subject, part))
     }
 
+    /// The subjects of one owner, in the order of their ids.
+    pub fn from(&self, owner: ObjectId) -> impl Iterator<Item = (ObjectId, Part)> {
+        self.by_owner.range((owner, FIRST)..=(owner, LAST)).map(|(&(_, subject), &part)| (subject, part))
+    }
+
+    /// The owners that have a link to one subject.
+    pub fn to(&self, subject: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.by_subject.range((subject, None, FIRST)..=(subject, Some(SystemIndex::MAX), LAST)).map(|link| link.2)
+    }
+
     /// Each end is an object and its slot.
     pub fn add(&mut self, owner: (ObjectId, Slot), subject: (ObjectId, Slot), part: Part) {
         if let Some(old) = self.by_owner.insert((owner.0, subject.0), part) {

@@ -35,7 +35,7 @@ mod universal_scene;
 pub(crate) use access::{Access, Reach, Use};
 pub use change::{Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub(crate) use columns::{AnyColumn, Columns};
-pub(crate) use creations::{Command, Ordinal, Template};
+pub(crate) use creations::{Command, Ordinal, Returning, Template};
 pub(crate) use directory::{Directory, Finder, MAX_OBJECTS, SCENE_SLOT};
 pub(crate) use hash::OBJECTS;
 pub(crate) use inbox::{Inbox, Notice};

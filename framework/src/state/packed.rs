@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Command, Directory, Kind, Orders, Outbox, Template, TypeIndex, Types};
@@ -68,6 +69,26 @@ impl Packed {
             let left = left.entry(id).and_modify(|left| *left -= 1).or_default();
             *left == 0 && is_new(id)
         });
+    }
+
+    /// Calls `visit` with each object that it does anything to, or links another to.
+    pub fn each_addressee(&self, schema: &dyn Schema, visit: &mut dyn FnMut(ObjectId)) {
+        use StoredCommand::*;
+        for command in &self.commands {
+            match *command {
+                Create(id, _) | Remove(id) | Extend(id, _) | Unextend(id, _) | Snap(id) => visit(id),
+                Link(owner, subject, _) | Unlink(owner, subject) => [owner, subject].into_iter().for_each(&mut *visit),
+            }
+            if let Create(_, Some(definition)) | Extend(_, definition) = command
+                && let Ok(template) = schema.instantiate(definition)
+            {
+                template.links.iter().for_each(|(_, subject)| visit(*subject));
+            }
+        }
+        for (_, bytes) in &self.changes {
+            let items: Vec<(ObjectId, IgnoredAny)> = codec::decode(bytes).unwrap_or_default();
+            items.into_iter().for_each(|(id, _)| visit(id));
+        }
     }
 
     /// Keeps only what is done to these objects.

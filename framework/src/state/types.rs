@@ -4,11 +4,12 @@ use std::any::{Any, TypeId, type_name};
 
 use serde_reflection::{Samples, Tracer, TracerConfig};
 
-use super::columns::AnyColumn;
+use super::columns::{AnyColumn, cast};
 use super::events::{AnyReceived, AnySent, Received, Sent};
 use super::posts::{AnyPosts, Posts};
 use super::storage::Column;
 use super::{Event, Ordinal, Outbox, Service, TypeIndex, Value};
+use crate::codec;
 use crate::data::{Data, Found};
 use crate::error::{Error, Result, guarded};
 use crate::library::{Shape, has_changed, layout, share};
@@ -27,6 +28,8 @@ pub struct ValueKind {
     pub read: fn(&Data, &mut Found) -> Result<Box<AnyValue>>,
     /// Reads it with these arguments, as a value of a task's new object.
     pub read_initial: fn(&Data, &[Data], NewValue<'_>) -> Result<()>,
+    pub encode: fn(&AnyValue) -> Result<codec::Bytes>,
+    pub decode: fn(&[u8]) -> Result<Box<AnyValue>>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +80,14 @@ impl Types {
                 let value = read::<T>(data, arguments, &mut Found::default())?;
                 outbox.posts_of(index).initial.push((ordinal, Some(value)));
                 Ok(())
+            },
+            encode: |value| guarded(|| codec::encode(cast::<T>(value))),
+            decode: |bytes| {
+                guarded(|| {
+                    let value: T = codec::decode(bytes)?;
+                    value.validate().map_err(Error::new)?;
+                    Ok(Box::new(value) as Box<AnyValue>)
+                })
             },
         };
         self.add::<T>(T::NAME, Kind::Value(kind), shape::<T>)

@@ -8,8 +8,10 @@ use std::any::TypeId;
 use super::batch::NO_SLOT;
 use super::events::{AnySent, Sent};
 use super::extensions::Extensions;
+use super::links::Part;
 use super::slots::SlotSet;
 use super::{Directory, Lifecycle, MAX_OBJECTS, Outbox, SCENE_SLOT, SystemIndex, TypeIndex, Types, spread};
+use crate::ObjectId;
 use crate::error::{Error, Result};
 use crate::tasks::TaskManager;
 
@@ -67,6 +69,17 @@ impl UniversalScene {
     /// The objects that a system extends.
     pub fn extended_by(&self, system: SystemIndex) -> &SlotSet {
         &self.extensions[system].slots
+    }
+
+    /// The subjects of one system's links from an object.
+    pub fn links_from(&self, system: SystemIndex, owner: ObjectId) -> impl Iterator<Item = (ObjectId, Part)> {
+        self.extensions[system].links.from(owner)
+    }
+
+    /// The other end of each link from or to an object, in any system.
+    pub fn linked(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        let links = self.extensions.iter().map(|extensions| &extensions.links);
+        links.flat_map(move |links| links.from(id).map(|(subject, _)| subject).chain(links.to(id)))
     }
 
     /// Ends a system's extensions and links for good.

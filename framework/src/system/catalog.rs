@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::prefab::{Prefab, inherit};
+use super::stowed::STOWED;
 use super::{Shapes, SystemEntry};
 use crate::data::{Data, Entry, Found, Kind as DataKind};
 use crate::error::{Error, Faults, Origin, Result, nearest};
@@ -212,9 +213,9 @@ impl Catalog {
     }
 
     /// The order in which an object's keys are read. Values given by name come last, so that they override what
-    /// systems make of their settings.
+    /// systems make of their settings. What was stowed overrides those in turn.
     pub(super) fn by_key(a: &Entry, b: &Entry) -> Ordering {
-        (a.key == "values", &a.key).cmp(&(b.key == "values", &b.key))
+        (a.key == STOWED, a.key == "values", &a.key).cmp(&(b.key == STOWED, b.key == "values", &b.key))
     }
 
     pub fn compile(&self, definition: &Data, found: &mut Found) -> Result<Template> {
@@ -250,6 +251,7 @@ impl Catalog {
             "name" => template.name = Some(value.read_plain::<SmolStr>(&"for `name`")?.as_str().into()),
             "tags" => self.add_value(template, "tags", value, found)?,
             "values" => self.add_values(template, value, found)?,
+            STOWED => self.unstow(template, value)?,
             "count" => return Err(Error::new("only a scene's own objects can have a `count`")),
             "children" => {
                 return Err(Error::new("the key `children` is reserved")

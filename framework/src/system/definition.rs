@@ -101,7 +101,11 @@ impl ObjectDef {
     }
 
     pub(crate) fn of(data: Data) -> Self {
-        Self(Some(Box::new(Form::Tree(Ok(data)))))
+        Self::tree(Ok(data))
+    }
+
+    pub(super) fn tree(data: Result<Data>) -> Self {
+        Self(Some(Box::new(Form::Tree(data))))
     }
 
     /// `None` for an object with nothing.

@@ -9,14 +9,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde::{Deserialize, Serialize};
 
 use super::task::Objects;
-use super::{Saved, Scratch, Settings, Stats, System, Task, Timing, View};
+use super::{Saved, Scratch, Settings, Stats, Stock, Stowage, System, Task, Timing, View};
 use crate::data::{Arguments, Data, Found};
 use crate::error::{Result, guarded};
+use crate::root::Root;
 use crate::state::slots::Slot;
 use crate::state::storage::Erased;
-use crate::state::{AnyValue, Finder, Notice, Outbox, SystemIndex};
+use crate::state::{AnyValue, Finder, Notice, Outbox, Returning, SystemIndex};
 use crate::tasks::{Shift, metered};
-use crate::{IdMap, ObjectId, random};
+use crate::{IdMap, ObjectId, codec, random};
 
 /// What a task does after it has delivered its notices.
 #[derive(Clone, Copy)]
@@ -25,6 +26,7 @@ pub(crate) enum Step<'a> {
     /// Nothing: it only takes in objects that were created during others' `init`.
     Settle,
     Update,
+    TakeStock(Stock<'a>),
     Restore(&'a SavedSystem),
     /// Takes over the objects of a system that has no state to hand over, as if each were added.
     Adopt(&'a SavedSystem),
@@ -55,6 +57,8 @@ pub(crate) trait AnySystem: Send {
     fn configure(&mut self, settings: &Data) -> Result<()>;
     fn save(&self) -> Result<SavedSystem>;
     fn save_objects(&self) -> Result<SavedSystem>;
+    /// Its data for an object. The root is entered.
+    fn stow(&self, id: ObjectId, slot: Slot) -> Result<Option<Returning>>;
     fn init(&self) -> &Init;
     fn stats(&self, stats: &mut Stats);
     fn stop(&mut self) -> Result<()>;
@@ -93,6 +97,35 @@ fn add<S: System>(
     Ok(())
 }
 
+#[cold]
+fn bring_back<S: System>(
+    system: &mut S,
+    (id, slot): (ObjectId, Slot),
+    settings: &Data,
+    stowed: &Returning,
+    task: &mut Task<'_, S>,
+) -> Result<()> {
+    let root = &task.view.context.catalog.root;
+    let mut object = match &stowed.object {
+        Some(bytes) => root.enter(|| codec::decode(bytes))?,
+        None => settings.read_plain(&"")?,
+    };
+    if stowed.is_new {
+        return add(system, id, slot, object, task);
+    }
+    let kept = stowed.state.clone().map(|bytes| Saved::from_bytes(bytes, root.clone()));
+    let returned = match system.returned(id, &mut object, kept.as_ref(), task) {
+        Err(error) if kept.is_some() => {
+            task.warn(format!("{} comes back without what was kept of it: {error}", task.describe(id)));
+            system.returned(id, &mut object, None, task)
+        }
+        returned => returned,
+    };
+    returned.map_err(|error| error.context(task.describe(id)))?;
+    task.own_mut().put(slot, (id, object));
+    Ok(())
+}
+
 #[inline]
 fn remove<S: System>(system: &mut S, id: ObjectId, slot: Slot, task: &mut Task<'_, S>) -> Result<()> {
     task.own_mut().take(slot).map_or(Ok(()), |(_, object)| system.removed(id, object, task))
@@ -108,6 +141,10 @@ fn deliver<S: System>(
     match notice {
         Notice::Created(template, creations, run) => {
             let (Some(settings), mut found) = (template.part(index), Found::default()) else { return Ok(()) };
+            if let Some(stowed) = template.returning(index) {
+                let mut objects = run.clone().map(|at| (creations.ids[at as usize], creations.slots[at as usize]));
+                return objects.try_for_each(|object| bring_back(system, object, settings, stowed, task));
+            }
             let has_arguments = settings.has_arguments();
             for ordinal in run.clone() {
                 let encoded = if has_arguments { creations.arguments(ordinal) } else { &[] };
@@ -119,9 +156,11 @@ fn deliver<S: System>(
             }
             Ok(())
         }
-        Notice::Extended(id, slot, template) => {
-            template.part(index).map_or(Ok(()), |settings| add(system, *id, *slot, settings.read_plain(&"")?, task))
-        }
+        Notice::Extended(id, slot, template) => match (template.part(index), template.returning(index)) {
+            (Some(settings), Some(stowed)) => bring_back(system, (*id, *slot), settings, stowed, task),
+            (Some(settings), None) => add(system, *id, *slot, settings.read_plain(&"")?, task),
+            (None, _) => Ok(()),
+        },
         Notice::Unextended(id, slot) => remove(system, *id, *slot, task),
         Notice::Removed(batch, _) => batch.addresses().try_for_each(|(id, slot)| remove(system, id, slot, task)),
         Notice::LinkLost { owner, subject } => system.link_lost(*owner, *subject, task),
@@ -167,6 +206,7 @@ impl<S: System> Instance<S> {
             Step::Init => init(system, &mut self.init, &mut task),
             Step::Settle => Ok(()),
             Step::Update => system.update(&mut task),
+            Step::TakeStock(stock) => system.take_stock(&stock, &mut task),
             Step::Restore(saved) => {
                 // A frame system may have come to keep state since the save.
                 let has_state = self.keeps_state && (S::TIMING == Timing::Clock || saved.is_asked);
@@ -215,6 +255,17 @@ impl<S: System> AnySystem for Instance<S> {
         let objects = objects.map_err(|error| error.context("one of its objects"))?;
         let init = if self.keeps_state { Init::default() } else { self.init.clone() };
         Ok(SavedSystem { state: Saved::nothing(), objects, init, is_asked: false })
+    }
+
+    fn stow(&self, id: ObjectId, slot: Slot) -> Result<Option<Returning>> {
+        let own = self.objects.downcast::<Objects<S::Object>>().and_then(|objects| objects.get(slot));
+        let Some((_, object)) = own.filter(|(owner, _)| *owner == id) else { return Ok(None) };
+        guarded(|| {
+            let mut stowage = Stowage::default();
+            Root::current().waiting().enter(|| self.system.stow(id, object, &mut stowage))?;
+            let (state, is_news) = (stowage.state.map(Saved::into_bytes), stowage.is_news);
+            Ok(Some(Returning { object: Some(codec::encode(object)?), state, is_news, is_new: false }))
+        })
     }
 
     fn init(&self) -> &Init {

@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use super::instance::Instance;
 use super::{AnySystem, FirstValues, Setup, System, Timing};
+use crate::codec;
 use crate::data::{Data, Found};
 use crate::error::{Error, Faults, Result, guarded};
 use crate::platform::{Module, ModuleEntry};
@@ -19,6 +20,9 @@ pub(crate) struct SystemEntry {
     pub essential: bool,
     pub start: fn(&mut Setup<'_>) -> Result<Box<dyn AnySystem>>,
     pub check: Check,
+    /// The encoding of the object that these settings make, and whether an encoding reads as an object.
+    pub encode_settings: fn(&Data) -> Result<codec::Bytes>,
+    pub check_encoded: fn(&[u8]) -> Result<()>,
     /// Whether it comes from a dynamic library.
     pub is_dynamic: bool,
     pub id: TypeId,
@@ -46,7 +50,13 @@ impl Registry {
             name: S::NAME,
             timing: S::TIMING,
             essential: S::ESSENTIAL,
-            start: |setup| Ok(Box::new(Instance::new(guarded(|| S::start(setup))?, setup.declared.keeps_state))),
+            start: |setup| {
+                let system = guarded(|| S::start(setup))?;
+                if setup.declared.takes_stock && S::TIMING != Timing::BeforeClocks {
+                    return Err(Error::new("only a frame system that runs before the clocks can take stock"));
+                }
+                Ok(Box::new(Instance::new(system, setup.declared.keeps_state)))
+            },
             check: |data, arguments, found, values| {
                 guarded(|| {
                     let object = data.read_with(arguments, &format_args!("for system `{}`", S::NAME), found)?;
@@ -57,6 +67,8 @@ impl Registry {
                     })
                 })
             },
+            encode_settings: |data| guarded(|| codec::encode(&data.read_plain::<S::Object>(&"")?)),
+            check_encoded: |bytes| guarded(|| codec::decode::<S::Object>(bytes).map(drop)),
             is_dynamic: false,
             id: TypeId::of::<S>(),
         });

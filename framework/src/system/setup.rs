@@ -28,6 +28,7 @@ pub(crate) struct Declared {
     pub after_writers: Vec<TypeIndex>,
     pub on_main: bool,
     pub keeps_state: bool,
+    pub takes_stock: bool,
     pub inits_in_check: bool,
     pub reads_everything: bool,
     pub companions: Vec<String>,
@@ -292,6 +293,13 @@ impl Setup<'_> {
     /// anything that the host has posted for the next clock.
     pub fn keeps_state(&mut self) -> &mut Self {
         self.declared.keeps_state = true;
+        self
+    }
+
+    /// Has its [`take_stock`](super::System::take_stock) called. Only a frame system that runs
+    /// [before the clocks](super::Timing::BeforeClocks) can.
+    pub fn takes_stock(&mut self) -> &mut Self {
+        self.declared.takes_stock = true;
         self
     }
 

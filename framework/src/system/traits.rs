@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::{FirstValues, Settings, Setup, Task};
+use super::{FirstValues, Settings, Setup, Stock, Stowage, Task};
 use crate::error::{Error, ErrorKind, Result};
 use crate::root::Root;
 use crate::{ObjectId, codec};
@@ -87,6 +87,40 @@ pub trait System: Send + Sized + 'static {
     #[doc(alias = "on_remove")]
     fn removed(&mut self, id: ObjectId, object: Self::Object, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (id, object, task);
+        Ok(())
+    }
+
+    /// An object is being [stowed](Stock::stow), as when the player leaves its part of a streamed world. Its
+    /// values, its links and `object` are kept anyway: this is for what the system holds about it elsewhere.
+    /// The object may stay in the scene. If it leaves, [`removed`](Self::removed) follows.
+    fn stow(&self, id: ObjectId, object: &Self::Object, stowage: &mut Stowage) -> Result<()> {
+        let _ = (id, object, stowage);
+        Ok(())
+    }
+
+    /// Takes the place of [`added`](Self::added) for an object that is [brought back](Task::bring_back), with
+    /// what [`stow`](Self::stow) kept. If it fails with that, there is a warning, and it is called again without.
+    ///
+    /// By default it calls `added`, and drops what that posts on the object, view values aside. If that
+    /// changes `object` in a clock system, the change is undone too, unless it may be a new handle: the
+    /// system has state to save, or `added` has created something. Then there is a warning.
+    fn returned(
+        &mut self,
+        id: ObjectId,
+        object: &mut Self::Object,
+        kept: Option<&Saved>,
+        task: &mut Task<'_, Self>,
+    ) -> Result<()> {
+        let _ = kept;
+        super::stowed::add_again(self, id, object, task)
+    }
+
+    /// For a frame system that [takes stock](Setup::takes_stock), to move whole objects out of the scene.
+    /// It runs right before a frame's first clock, which takes in what it posts before anyone else has run. It
+    /// runs once more when the scene is about to end or be suspended, unless a save is loaded in its place.
+    /// That time it has the changes and events that its next update would have had.
+    fn take_stock(&mut self, stock: &Stock<'_>, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (stock, task);
         Ok(())
     }
 
@@ -183,6 +217,18 @@ impl Saved {
     /// For a system that has nothing to store.
     pub fn nothing() -> Self {
         Self(Encoded { bytes: codec::Bytes::new(), root: Root::default() })
+    }
+
+    pub(super) fn from_bytes(bytes: codec::Bytes, root: Root) -> Self {
+        Self(Encoded { bytes, root })
+    }
+
+    pub(super) fn into_bytes(self) -> codec::Bytes {
+        self.0.bytes
+    }
+
+    pub(super) fn is_nothing(&self) -> bool {
+        self.0.bytes.is_empty()
     }
 
     /// Reads back what [`new`](Self::new) stored.

@@ -245,11 +245,15 @@ impl<S> Task<'_, S> {
     /// }
     #[doc = end!()]
     pub fn create_as(&mut self, key: &str, definition: ObjectDef) -> ObjectId {
-        // The task may have posted to this id before, so later posts must be listed after those.
         let id = ObjectId::named(key);
+        self.create_with_id(id, definition);
+        id
+    }
+
+    pub(super) fn create_with_id(&mut self, id: ObjectId, definition: ObjectDef) {
+        // The task may have posted to this id before, so later posts must be listed after those.
         self.newest = None;
         self.add(id, definition);
-        id
     }
 
     #[inline]
