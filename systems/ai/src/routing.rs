@@ -76,6 +76,12 @@ impl System for Routing {
         Ok(())
     }
 
+    /// It may have left in an earlier run, whose time was later than this one's.
+    fn returned(&mut self, _: ObjectId, trip: &mut Trip, _: Option<&Saved>, task: &mut Task<Self>) -> Result<()> {
+        trip.chosen = trip.chosen.min(Some(task.time()));
+        Ok(())
+    }
+
     fn save(&self) -> Result<Saved> {
         Saved::new(&*self.planned.lock())
     }

@@ -32,6 +32,9 @@ pub struct Animated {
     start: f32,
     /// If given, it has only this many poses a second, which it shares with the rest of its crowd.
     steps: Option<u16>,
+    /// The file of its clips.
+    #[serde(skip)]
+    clips: Option<AssetPath>,
     /// The model that graphics draws, if the clips are another file's.
     #[serde(skip)]
     figure: Option<AssetPath>,
@@ -48,6 +51,7 @@ impl Default for Animated {
             looping: true,
             start: 0.0,
             steps: None,
+            clips: None,
             figure: None,
             player: None,
         }
@@ -58,7 +62,7 @@ impl Animated {
     /// The clips' file and the figure's, if they are two.
     fn pair(&self) -> Option<[AssetPath; 2]> {
         let figure = self.figure.clone()?;
-        Some([self.model.clone()?, figure])
+        Some([self.clips.clone()?, figure])
     }
 
     fn first_wish(&self) -> Playback {
@@ -111,9 +115,9 @@ impl System for Animation {
 
     fn added(&mut self, id: ObjectId, animated: &mut Animated, task: &mut Task<Self>) -> Result<()> {
         let drawn = task.get::<Depicts>(id).map(|model| model.0.clone());
-        animated.model = animated.model.take().or(drawn.clone());
-        animated.figure = drawn.filter(|drawn| animated.model.as_ref() != Some(drawn));
-        for path in animated.model.iter().chain(&animated.figure) {
+        animated.clips = animated.model.clone().or(drawn.clone());
+        animated.figure = drawn.filter(|drawn| animated.clips.as_ref() != Some(drawn));
+        for path in animated.clips.iter().chain(&animated.figure) {
             self.models.entry(path.clone()).or_insert_with(|| (Handle::load(&*self.resources, path), 0)).1 += 1;
         }
         self.arrivals = None;
@@ -121,7 +125,7 @@ impl System for Animation {
     }
 
     fn removed(&mut self, id: ObjectId, animated: Animated, task: &mut Task<Self>) -> Result<()> {
-        for path in animated.model.iter().chain(&animated.figure) {
+        for path in animated.clips.iter().chain(&animated.figure) {
             self.models.entry(path.clone()).and_modify(|(_, users)| *users -= 1);
         }
         self.models.retain(|_, (_, users)| *users > 0);
@@ -192,7 +196,7 @@ impl Animation {
         task.each::<Option<&Playback>>().for_each(|animated, wish, item| {
             let model = match animated.pair() {
                 Some(paths) => self.retargeted.get(&paths).map(|(_, model)| model),
-                None => animated.model.as_ref().and_then(|path| models.get(path)),
+                None => animated.clips.as_ref().and_then(|path| models.get(path)),
             };
             let Some(model) = model else { return };
             if animated.player.as_ref().is_none_or(|player| !Arc::ptr_eq(&player.model, model)) {

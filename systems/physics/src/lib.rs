@@ -28,10 +28,12 @@ mod report;
 mod restore;
 mod seams;
 mod snapshot;
+mod stowed;
 mod sweeps;
 mod vehicle;
 mod world;
 
+use purlin::Stowage;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{
@@ -42,6 +44,7 @@ use purlin_interfaces::{
 
 pub use body::Body;
 use limits::{MAX_SPEED, limited, obey};
+use stowed::Kept;
 use world::World;
 
 #[derive(Deserialize)]
@@ -167,6 +170,15 @@ impl System for Physics {
         Ok(())
     }
 
+    fn stow(&self, id: ObjectId, body: &Body, stowage: &mut Stowage) -> Result<()> {
+        self.world.stow(id, body, stowage)
+    }
+
+    fn returned(&mut self, id: ObjectId, body: &mut Body, kept: Option<&Saved>, task: &mut Task<Self>) -> Result<()> {
+        self.world.returning.extend(kept.map(Kept::read).transpose()?.map(|kept| (id, kept)));
+        self.added(id, body, task)
+    }
+
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.world.configure(&self.settings);
         // rapier keeps the consequences of these in lists that a save leaves out, until the step.
@@ -253,9 +265,20 @@ impl Physics {
     }
 
     /// A joint that is removed and one that is made on the same clock leave the new one.
-    fn take_events(&mut self, task: &Task<Self>) {
-        task.events::<Unjoin>().for_each(|(id, other)| self.world.unjoin(id, other.0));
-        task.events::<Join>().for_each(|(id, joint)| self.world.join(id, &joint.0, task));
+    /// Joined objects are linked, as by a joint in their settings, so that a streamed world keeps them together.
+    fn take_events(&mut self, task: &mut Task<Self>) {
+        for (id, &Unjoin(other)) in task.events::<Unjoin>() {
+            self.world.unjoin(id, other);
+            task.unlink(id, other);
+            task.unlink(other, id);
+        }
+        for (id, Join(joint)) in task.events::<Join>() {
+            self.world.join(id, joint, task);
+            if !self.world.joints_between(id, joint.to).is_empty() {
+                self.world.rejoined.insert(id);
+                task.link(id, joint.to);
+            }
+        }
         task.events::<SetMotor>().for_each(|(id, order)| self.world.set_motor(id, order.to, &order.motor, task));
         self.world.take_impulses(task);
         for (id, jump) in task.events::<Jump>().filter(|(_, jump)| jump.0.is_finite()) {

@@ -27,9 +27,9 @@ const MAX_LAG: f32 = 0.1;
 /// How far to each side of a counted hinge's angle rapier is shown its limits, in radians.
 const WINDOW: f32 = 2.0;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Servo {
-    joint: ImpulseJointHandle,
+    pub joint: ImpulseJointHandle,
     speed: f32,
     target: Option<f32>,
     lag: f32,
@@ -39,7 +39,7 @@ pub(crate) struct Servo {
 
 /// rapier knows a hinge's angle only within a turn. So the whole angle is kept here, and rapier is
 /// given the part of the range that is near it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Winding {
     pub joint: ImpulseJointHandle,
     pub limits: [f32; 2],
@@ -184,6 +184,7 @@ impl World {
         for (handle, is_own) in self.joints_between(id, other) {
             outcome = self.fit_motor(handle, motor, if is_own { 1.0 } else { -1.0 }).or(outcome);
         }
+        self.rejoined.extend(matches!(outcome, Some(Ok(()))).then_some(id));
         let has_none = || Err(Error::new(format!("it has no hinge or slider to {}", task.describe(other))));
         if let Err(error) = outcome.unwrap_or_else(has_none) {
             task.warn(error.context(format!("no motor of {} is set", task.describe(id))));

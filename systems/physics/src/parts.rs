@@ -96,6 +96,10 @@ impl Parts {
         self.all.get(&id).into_iter().flat_map(|part| &part.colliders).map(|(collider, _)| *collider)
     }
 
+    pub fn has_joint(&self, id: ObjectId, joint: ImpulseJointHandle) -> bool {
+        self.all.get(&id).is_some_and(|part| part.joints.contains(&joint))
+    }
+
     pub fn note_joint(&mut self, id: ObjectId, joint: ImpulseJointHandle, rapier: &PhysicsWorld) {
         if let Some(part) = self.all.get_mut(&id) {
             part.joints.retain(|&joint| rapier.impulse_joints.get(joint).is_some());

@@ -18,6 +18,7 @@ use crate::limits::limited;
 use crate::motors::{Servo, Winding};
 use crate::parts::{Mount, Parts};
 use crate::snapshot::{Snapshot, Snapshots, Source};
+use crate::stowed::Kept;
 use crate::sweeps::{Move, Moves};
 use crate::{Physics, PhysicsSettings};
 
@@ -40,6 +41,9 @@ pub(crate) struct World {
     /// By the index of a joint's handle.
     #[serde(default)]
     pub servos: BTreeMap<u32, Servo>,
+    /// The objects that have been given a joint or a motor since they were made.
+    #[serde(default)]
+    pub rejoined: BTreeSet<ObjectId>,
     /// The bodies that the last report found awake.
     pub awake: Vec<RigidBodyHandle>,
     pub characters: Characters,
@@ -82,6 +86,9 @@ pub(crate) struct World {
     pub hits: Vec<Hit>,
     #[serde(skip)]
     pub crossings: Vec<([ColliderHandle; 2], bool)>,
+    /// What the objects that are coming back had when they left.
+    #[serde(skip)]
+    pub returning: BTreeMap<ObjectId, Kept>,
     /// Bodies that are new, or have another mass.
     #[serde(skip)]
     pub reloaded: Vec<ObjectId>,
@@ -158,10 +165,13 @@ impl World {
             if body.contacts {
                 self.watched.entry(id).or_default();
             }
-            joints.extend(body.joints.iter().map(|joint| (id, joint)));
+            if !self.returning.contains_key(&id) {
+                joints.extend(body.joints.iter().map(|joint| (id, joint)));
+            }
         }
         parts.into_iter().for_each(|(id, (body, mount))| self.attach(id, body, &mount, task));
         joints.into_iter().for_each(|(id, joint)| self.join(id, joint, task));
+        self.unstow();
     }
 
     fn insert(&mut self, id: ObjectId, body: &Body, task: &Task<Physics>) {
@@ -220,6 +230,8 @@ impl World {
         self.vehicles.remove(&id);
         self.watched.remove(&id);
         self.fast.remove(&id);
+        self.rejoined.remove(&id);
+        self.returning.remove(&id);
         parts
     }
 

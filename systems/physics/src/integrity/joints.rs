@@ -1,6 +1,7 @@
 //! Joints, and the kinds of body that Purlin never makes.
 
 use purlin::prelude::*;
+use rapier3d::prelude::GenericJoint;
 use serde::de::IgnoredAny;
 
 use super::Tables;
@@ -32,6 +33,27 @@ struct Axes {
     coupled_axes: u8,
 }
 
+impl Axes {
+    fn fit(&self) -> bool {
+        let Self { locked_axes: locked, limit_axes: limited, motor_axes: driven, coupled_axes: coupled } = *self;
+        // A rope's or a spring's three lengths, or a cone's two angles.
+        let is_coupled_well =
+            [(0b111, 0), (0b110_000, 0b111)].contains(&(coupled, locked)) && (limited | driven) & 0b100_110 == 0;
+        locked | limited | driven < 64 && locked & (limited | driven) == 0 && (coupled == 0 || is_coupled_well)
+    }
+}
+
+/// Whether Purlin could have made it.
+pub(crate) fn is_sound_joint(joint: &GenericJoint) -> bool {
+    let axes = Axes {
+        locked_axes: joint.locked_axes.bits(),
+        limit_axes: joint.limit_axes.bits(),
+        motor_axes: joint.motor_axes.bits(),
+        coupled_axes: joint.coupled_axes.bits(),
+    };
+    axes.fit() && joint.local_frame1.is_finite() && joint.local_frame2.is_finite()
+}
+
 #[derive(Deserialize)]
 pub(super) struct MultibodyJoints {
     multibodies: Arena<IgnoredAny>,
@@ -59,14 +81,7 @@ impl Tables {
         holds!(joints.to_wake_up.iter().all(|&body| bodies.get(body).is_some()));
         for (Joint { handle, data, .. }, edge) in graph.edges.iter().map(|edge| &edge.weight).zip(0..) {
             holds!(joints.joint_ids.get(*handle) == Some(&edge));
-            let Axes { locked_axes: locked, limit_axes: limited, motor_axes: driven, coupled_axes: coupled } = *data;
-            holds!(locked | limited | driven < 64 && locked & (limited | driven) == 0);
-            // A rope's or a spring's three lengths, or a cone's two angles.
-            holds!(
-                coupled == 0
-                    || [(0b111, 0), (0b110_000, 0b111)].contains(&(coupled, locked))
-                        && (limited | driven) & 0b100_110 == 0
-            );
+            holds!(data.fit());
         }
 
         let MultibodyJoints { multibodies, rb2mb, connectivity_graph, to_wake_up, to_join, topology_epoch } =

@@ -24,6 +24,7 @@ mod islands;
 mod joints;
 mod tree;
 
+pub(crate) use joints::is_sound_joint;
 use purlin::prelude::*;
 use rapier3d::prelude::PhysicsWorld;
 
