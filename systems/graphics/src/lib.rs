@@ -17,6 +17,7 @@ mod lamps;
 mod layouts;
 mod library;
 mod look;
+mod memory;
 mod model;
 mod monitor;
 mod overlay;

@@ -78,9 +78,7 @@ impl Maker {
         (about.name, about.texture_limit) =
             (format!("{} ({})", info.name, info.backend), limits.max_texture_dimension_2d);
         about.compresses = device.features().contains(wgpu::Features::TEXTURE_COMPRESSION_BC);
-        // wgpu does not tell a card's memory, and its largest buffer is the nearest thing to that.
-        about.memory =
-            (info.device_type == wgpu::DeviceType::DiscreteGpu).then(|| limits.max_buffer_size.clamp(1 << 30, 4 << 30));
+        about.memory = crate::memory::of(adapter);
         let faults = Faults::of(&device);
         let white = device.create_texture(&plain_texture(
             [1, 1],
