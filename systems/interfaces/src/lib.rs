@@ -47,7 +47,7 @@ pub use sound::{PlaySound, StopSound, Tone};
 pub use upload::{Adapter, Piece, Scenery, Sight, Upload, Uploader};
 pub use vehicle::{Driving, WheelPose, Wheels};
 pub use view::Viewpoint;
-pub use world::{Arrived, Gate, Holding, Holdings, Outlook, Predictor};
+pub use world::{Arrived, Dent, Gate, Holding, Holdings, NewGame, Outlook, Paint, Predictor};
 
 /// Adds the value types of this crate to a registry, so that a scene's `values` mean the same
 /// whichever systems it loads.

@@ -12,6 +12,7 @@ mod bake;
 mod cache;
 mod importers;
 mod lock;
+mod marks;
 mod pack;
 mod profile;
 mod settings;

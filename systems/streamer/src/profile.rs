@@ -1,6 +1,6 @@
-//! What the machine can do. It is measured at the first start with a world, and kept with the cache.
+//! What the machine can do. What takes time to measure is measured at the first start with a world, and kept with
+//! the cache. The source of a world measures itself, as it is read.
 
-use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,8 +17,6 @@ pub(crate) struct Profile {
     adapter: String,
     ram_bytes: u64,
     gpu_bytes: u64,
-    disk_free_bytes: u64,
-    pub disk_bytes_per_s: f64,
     pub upload_bytes_per_s: f64,
     pub refresh_hz: f64,
 }
@@ -36,8 +34,6 @@ impl Profile {
             adapter: adapter.name,
             ram_bytes,
             gpu_bytes: adapter.memory.unwrap_or(ram_bytes / 2),
-            disk_free_bytes: 0,
-            disk_bytes_per_s: 1e8,
             upload_bytes_per_s: 1e9,
             refresh_hz: refresh_hz.unwrap_or(60.0),
         }
@@ -50,11 +46,10 @@ impl Profile {
         let known = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         let fits = |known: &Self| (gpu.is_none() || known.adapter == self.adapter) && known.ram_bytes == self.ram_bytes;
         if let Some(known) = known.filter(fits) {
-            return Self { refresh_hz: self.refresh_hz, ..known };
+            return Self { upload_bytes_per_s: known.upload_bytes_per_s, ..self };
         }
-        self.disk_bytes_per_s = disk_speed(folder).unwrap_or(self.disk_bytes_per_s);
-        self.disk_free_bytes = fs4::available_space(folder).unwrap_or(0);
         self.upload_bytes_per_s = gpu.and_then(upload_speed).unwrap_or(self.upload_bytes_per_s);
+        let _ = std::fs::create_dir_all(folder);
         let _ = AtomicFile::replace(&path, &serde_json::to_vec_pretty(&self).unwrap_or_default());
         self
     }
@@ -67,20 +62,11 @@ impl Profile {
         self.gpu_bytes / 2
     }
 
-    /// A tenth of the free space, and no more than the disk could fill in a minute.
-    pub fn disk_budget(&self) -> u64 {
-        (self.disk_free_bytes / 10).min((60.0 * self.disk_bytes_per_s) as u64).min(4 << 30)
+    /// A tenth of the free space where the folder is or would be.
+    pub fn disk_budget(folder: &Path) -> u64 {
+        let free = folder.ancestors().find_map(|folder| fs4::available_space(folder).ok());
+        (free.unwrap_or(0) / 10).min(4 << 30)
     }
-}
-
-fn disk_speed(folder: &Path) -> std::io::Result<f64> {
-    std::fs::create_dir_all(folder)?;
-    let (mut file, mut bytes, start) = (tempfile::tempfile_in(folder)?, vec![1; SAMPLE_BYTES], Instant::now());
-    file.write_all(&bytes)?;
-    file.sync_data()?;
-    file.rewind()?;
-    file.read_exact(&mut bytes)?;
-    Ok(SAMPLE_BYTES as f64 / start.elapsed().as_secs_f64().max(1e-6))
 }
 
 fn upload_speed(gpu: &dyn Uploader) -> Option<f64> {

@@ -16,7 +16,7 @@ pub(crate) struct StreamerSettings {
     /// For `range` and `search`: how far from the eye full detail is loaded.
     pub radius: Option<f32>,
     /// The seconds that `range` and `pvs` look ahead.
-    pub horizon: f32,
+    pub horizon: Option<f32>,
     /// The object around which streamed objects exist. With none, that is the eye.
     pub focus: Option<ObjectId>,
     pub object_range: f32,
@@ -24,6 +24,8 @@ pub(crate) struct StreamerSettings {
     pub wait: bool,
     pub watch: bool,
     pub save: Option<Location>,
+    /// Whether the run begins from the baked world, and not from what is in `save`.
+    pub new_game: bool,
     pub cache_dir: Option<Location>,
     pub ram_mb: Option<f64>,
     pub gpu_mb: Option<f64>,
@@ -42,12 +44,13 @@ impl Default for StreamerSettings {
             world,
             predictor: "pvs".into(),
             radius,
-            horizon: 1.5,
+            horizon: None,
             focus,
             object_range: 80.0,
             wait: false,
             watch: true,
             save,
+            new_game: false,
             cache_dir,
             ram_mb,
             gpu_mb,
@@ -75,7 +78,10 @@ impl StreamerSettings {
             (self.disk_mb.is_none_or(|disk| disk >= 0.0), "`disk_mb` cannot be below 0"),
             (self.source_mb_per_s.is_none_or(|rate| rate >= 0.001), "`source_mb_per_s` must be at least 0.001"),
             ((0.0..=60_000.0).contains(&self.source_latency_ms), "`source_latency_ms` must be from 0 to 60000"),
-            ((0.0..=60.0).contains(&self.horizon), "`horizon` must be from 0 to 60 seconds"),
+            (
+                self.horizon.is_none_or(|horizon| (0.0..=60.0).contains(&horizon)),
+                "`horizon` must be from 0 to 60 seconds",
+            ),
             (
                 self.radius.into_iter().chain([self.object_range]).all(|range| (0.0..=1e5).contains(&range)),
                 "`radius` and `object_range` must be from 0 to 100000 metres",
@@ -99,7 +105,7 @@ impl StreamerSettings {
     }
 }
 
-/// An object's `streamer` table. All but `hotspots` is for the bake.
+/// An object's `streamer` table. All but `hotspots` and `persist` is for the bake.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Streamed {
@@ -107,11 +113,19 @@ pub struct Streamed {
     pub(crate) zone: Option<String>,
     /// Zones that can be reached from its own, other than by walking.
     pub(crate) connects: Vec<String>,
-    /// Whether its cuboid is solid and never moves, so that what is behind it need not be loaded.
+    /// Whether it never moves, and what is behind it need not be loaded.
     pub(crate) occluder: bool,
+    /// Has all in its box be one room, with a zone of this name.
+    pub(crate) room: Option<String>,
+    /// Has its box part the rooms on its sides.
+    pub(crate) portal: bool,
+    /// As `portal`, and it hides what is behind it while it is where it was baked.
+    pub(crate) door: bool,
     /// Whether its look may be baked into its zone's. By default it is, if nothing can move it.
     pub(crate) scenery: Option<bool>,
     pub(crate) hotspots: Vec<Hotspot>,
+    /// Whether an object that is made at run time comes and goes with the world's own.
+    pub(crate) persist: bool,
 }
 
 /// Whoever comes within `radius` of the object will soon be at `to`.

@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+use purlin::Stock;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec3};
-use purlin_interfaces::{Arrived, Gate, Holdings, Orientation, Position, Resources, Scenery, Tier, Viewpoint};
+use purlin_interfaces::{
+    Arrived, Dent, Gate, Holdings, NewGame, Orientation, Paint, Position, Resources, Scenery, Tier, Viewpoint,
+};
 
 use crate::cache::{Cache, Caches};
+use crate::marks::{Effect, Mark};
 use crate::pack::Pack;
 use crate::profile::Profile;
 use crate::settings::{Streamed, StreamerSettings, bytes};
-use crate::world::{OpenChanges, Predictors, Situation, World};
+use crate::world::{Entrance, OpenChanges, Predictors, Situation, World};
 
 /// The start waits for what is needed within this many seconds.
 const HEAD_START: f32 = 1.0;
@@ -33,6 +38,14 @@ pub struct Streamer {
     predictors: Option<Predictors>,
     now: Situation,
     gates: BTreeMap<ObjectId, DVec3>,
+    /// The clock at which gates were last answered.
+    answered: Option<u64>,
+    /// Whether the scene's setting calls for a new game, and whether an event has.
+    starts_new_game: bool,
+    is_new_game: Arc<Mutex<bool>>,
+    /// Whether it has entered its world, and whether it has yet to bring the first objects.
+    has_entered: bool,
+    is_first_step: bool,
     started: Instant,
     startup: Duration,
     missed_frames: u64,
@@ -46,8 +59,7 @@ impl System for Streamer {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.reads::<Viewpoint>().after_posters::<Viewpoint>().reads::<Position>().reads::<Orientation>();
         setup.reads_everything().observes_all::<Gate>().posts::<Arrived>().offers::<Scenery>().offers::<Holdings>();
-        // After a load it brings in whatever is lacking, also what it had brought once and sent away.
-        setup.keeps_state();
+        setup.receives::<NewGame>().receives_all::<Paint>().receives_all::<Dent>().keeps_state();
         let (settings, started): (StreamerSettings, _) = (setup.settings()?, Instant::now());
         settings.check()?;
         let platform = setup.platform();
@@ -70,6 +82,11 @@ impl System for Streamer {
             predictors: Default::default(),
             now,
             gates: Default::default(),
+            answered: None,
+            starts_new_game: false,
+            is_new_game: platform.module::<OpenChanges>()?.is_new_game.clone(),
+            has_entered: false,
+            is_first_step: true,
             started,
             startup: Default::default(),
             missed_frames: Default::default(),
@@ -78,16 +95,28 @@ impl System for Streamer {
             this.apply_settings();
         }
         if let Some(folder) = &this.settings.world {
-            let pack = Arc::new(Pack::open(folder.as_path())?);
-            if is_checking { pack.verify() } else { this.cache.source.take(pack.index_bytes) }?;
+            let (opened, pack) = (Instant::now(), Arc::new(Pack::open(folder.as_path())?));
+            if is_checking {
+                pack.verify()?;
+            } else {
+                let (source, took) = (&this.cache.source, opened.elapsed());
+                source.note(pack.index_bytes, took + source.wait_for(pack.index_bytes)?);
+            }
             platform.start_importers()?;
             let changes = this.settings.save(&pack.head.name);
             platform.reads(&pack.path);
             platform.writes("the player's changes", &changes);
             let save =
                 (!is_checking && !platform.is_replaying()).then(|| platform.module::<OpenChanges>()?.open(changes));
+            let (changes, is_first) = save.transpose()?.unzip();
+            this.starts_new_game = this.settings.new_game && is_first == Some(true);
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
-            this.world = Some(World::new(pack, &this.cache, save.transpose()?));
+            setup.takes_stock();
+            this.world = Some(World::new(pack, &this.cache, changes));
+        }
+        // The scene's own files load before `init`.
+        if !is_checking {
+            this.open_disk_cache();
         }
         Ok(this)
     }
@@ -114,30 +143,44 @@ impl System for Streamer {
         Ok(())
     }
 
-    /// This is load time, so it waits. By now every system has started, and graphics has made its claims.
-    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
-        self.predictors = Some(Predictors::new(&self.settings, &self.cache.predictors.lock())?);
-        let gpu = self.cache.uploader();
-        self.profile = Profile::assumed(gpu.as_deref(), Some(self.profile.refresh_hz));
-        if self.world.is_some() {
-            self.profile = self.profile.clone().kept(&self.settings.cache_dir(), gpu.as_deref());
+    fn added(&mut self, id: ObjectId, streamed: &mut Streamed, task: &mut Task<Self>) -> Result<()> {
+        match &mut self.world {
+            _ if !streamed.persist => {}
+            Some(world) if self.has_entered => world.adopt(id, task),
+            Some(_) => {
+                task.warn_about(id, "persist", "each start makes it anew, so it cannot persist; bake it instead")
+            }
+            None => task.warn_about(id, "persist", "it cannot persist, since the scene has no `streamer.world`"),
         }
-        self.apply_settings();
-        self.open_disk_cache();
-        self.cache.upload(u64::MAX);
-        self.take_bearings(task);
-        (self.now.velocity, self.now.doubt) = (Vec3::ZERO, FIRST_DOUBT);
-        self.stream(task, Some(HEAD_START))?;
-        self.startup = self.started.elapsed();
         Ok(())
     }
 
-    fn save(&self) -> Result<Saved> {
-        Ok(Saved::nothing())
+    fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        // A save of version 1 has no state for it, so it starts anew in a scene that has run.
+        let entrance = match task.clock() {
+            0 if self.world.is_some() && (std::mem::take(&mut *self.is_new_game.lock()) | self.starts_new_game) => {
+                Entrance::NewGame
+            }
+            0 => Entrance::Start,
+            _ => Entrance::Load(None),
+        };
+        self.enter(entrance, task)
     }
 
-    fn restore(&mut self, _: &Saved, task: &mut Task<Self>) -> Result<()> {
-        self.init(task)
+    fn save(&self) -> Result<Saved> {
+        Saved::new(&(self.world.as_ref().and_then(World::save), self.is_first_step))
+    }
+
+    fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
+        let world;
+        (world, self.is_first_step) = saved.read()?;
+        self.enter(Entrance::Load(world), task)
+    }
+
+    fn take_stock(&mut self, stock: &Stock, task: &mut Task<Self>) -> Result<()> {
+        self.take_news(task);
+        let Some(world) = &mut self.world else { return Ok(()) };
+        world.populate(&self.now, std::mem::take(&mut self.is_first_step) || self.settings.wait, stock, task)
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
@@ -151,12 +194,17 @@ impl System for Streamer {
         let fitting = ((seconds * self.profile.upload_bytes_per_s) as u64).max(1 << 20);
         self.cache.upload(if frame.is_last { u64::MAX } else { self.settings.upload_mb.map_or(fitting, bytes) });
 
+        if let Some((_, NewGame { scene, .. })) = task.events::<NewGame>().last() {
+            *self.is_new_game.lock() = true;
+            task.request(scene.clone().map_or(Request::Restart, Request::Next));
+        }
+        self.take_news(task);
         self.take_bearings(task);
         let is_whole = self.stream(task, self.settings.wait.then_some(0.0))?;
         self.missed_frames += u64::from(!is_whole && !frame.is_last);
         if let Some(world) = &mut self.world {
             if frame.is_last || frame.number % SAVE_EVERY == 0 {
-                world.write_back(task, frame.is_last);
+                world.write_back();
             }
             if (frame.is_last || frame.number % SURVEY_EVERY == 0)
                 && task.is_needed::<Holdings>()
@@ -174,6 +222,7 @@ impl System for Streamer {
         stats.count("world_bytes", self.world.as_ref().map_or(0, |world| world.pack().head.bytes));
         stats.count("source_bytes_read", source_bytes);
         stats.count("source_reads", source_reads);
+        stats.measure("source_mb_per_s", self.cache.source.speed().unwrap_or(0.0) / 1e6);
         for (now, peak, tier) in [
             ("disk_bytes", "disk_peak_bytes", Tier::Disk),
             ("ram_bytes", "ram_peak_bytes", Tier::Ram),
@@ -197,6 +246,26 @@ impl System for Streamer {
 }
 
 impl Streamer {
+    /// This is load time, so it waits. By now every system has started, and graphics has made its claims.
+    fn enter(&mut self, entrance: Entrance, task: &mut Task<Self>) -> Result<()> {
+        self.predictors = Some(Predictors::new(&self.settings, &self.cache.predictors.lock())?);
+        let gpu = self.cache.uploader();
+        self.profile = Profile::assumed(gpu.as_deref(), Some(self.profile.refresh_hz));
+        if let Some(world) = &mut self.world {
+            self.profile = self.profile.clone().kept(&self.settings.cache_dir(), gpu.as_deref());
+            world.enter(entrance, task);
+        }
+        self.has_entered = true;
+        self.apply_settings();
+        self.cache.upload(u64::MAX);
+        self.gates = task.iter::<&Gate>().map(|(id, gate)| (id, gate.0)).collect();
+        self.take_bearings(task);
+        (self.now.velocity, self.now.doubt) = (Vec3::ZERO, FIRST_DOUBT);
+        self.stream(task, Some(HEAD_START))?;
+        self.startup = self.started.elapsed();
+        Ok(())
+    }
+
     fn apply_settings(&self) {
         let Self { settings, cache, profile, .. } = self;
         cache.set_budgets(
@@ -211,22 +280,38 @@ impl Streamer {
     }
 
     fn open_disk_cache(&self) {
-        let (folder, budget) = (
-            self.settings.cache_dir().join("resources"),
-            self.settings.disk_mb.map_or(self.profile.disk_budget(), bytes),
-        );
-        if let Some(Err(error)) = self.world.as_ref().map(|_| self.cache.disk.open(&folder, budget)) {
+        let folder = self.settings.cache_dir();
+        let budget = self.settings.disk_mb.map_or_else(|| Profile::disk_budget(&folder), bytes);
+        // A game with no world has a folder of its own, so that it does not lock one with a world out.
+        *self.cache.unopened_disk.lock() = self.world.is_none().then(|| (folder.join("textures"), budget));
+        if let Some(Err(error)) = self.world.as_ref().map(|_| self.cache.disk.open(&folder.join("resources"), budget)) {
             self.cache.notices.lock().push(format!("the disk cache is only read: {error}"));
         }
     }
 
-    fn take_bearings(&mut self, task: &mut Task<Self>) {
+    /// Takes in what has been posted and sent since it last did.
+    fn take_news(&mut self, task: &mut Task<Self>) {
         for id in task.cleared::<Gate>() {
             task.clear::<Arrived>(id);
         }
         self.gates.extend(task.changed::<Gate>().map(|(id, gate)| (id, gate.0)));
-        self.gates.retain(|&id, _| task.get::<Gate>(id).is_some());
+        self.world.iter_mut().for_each(World::commit);
 
+        let paints = task.events::<Paint>().map(|(_, it)| (it.at, it.radius, Effect::Paint(it.color)));
+        let dents = task.events::<Dent>().map(|(_, it)| (it.at, it.radius, Effect::Dent(it.push)));
+        for mark in paints.chain(dents).map(|(at, radius, effect)| Mark { at, radius, effect }) {
+            match (mark.check(), &mut self.world) {
+                (Ok(()), Some(world)) => world.mark(mark),
+                (Ok(()), None) => {
+                    task.warn("paint and dents are for a world's scenery, and there is no `streamer.world`")
+                }
+                (Err(error), _) => task.warn(error),
+            }
+        }
+    }
+
+    fn take_bearings(&mut self, task: &mut Task<Self>) {
+        self.gates.retain(|&id, _| task.get::<Gate>(id).is_some());
         let position = |id| task.get::<Position>(id).map(|position| position.0);
         let (now, focus) = (&mut self.now, self.settings.focus.and_then(position));
         let eye =
@@ -264,7 +349,7 @@ impl Streamer {
         let whole = loop {
             let arrivals = self.cache.arrivals();
             scenery.sights.clear();
-            let whole = world.look(&self.now, predictors, draws.then_some(&mut scenery.sights))?;
+            let whole = world.look(&self.now, predictors, draws.then_some(&mut scenery.sights), task)?;
             let has_retreated = world.adapt();
             if has_retreated {
                 task.warn("what is in view does not fit the budgets, so detail is lowered; raise `ram_mb` or `gpu_mb`");
@@ -283,7 +368,9 @@ impl Streamer {
             scenery.reach = Some(world.reach());
             task.publish(Arc::new(scenery));
         }
-        if let Some(populated) = world.populate(&self.now, wait.is_some(), task)? {
+        // An answer lands with the next clock, so one is given for each.
+        let is_new_clock = self.answered.replace(task.clock()) != Some(task.clock());
+        if let Some(populated) = world.are_populated(&self.now).filter(|_| is_new_clock) {
             self.answer_gates(
                 populated.into_iter().zip(&whole[1..]).map(|(has_objects, is_seen)| has_objects && *is_seen),
                 task,

@@ -1,12 +1,16 @@
 //! One block, from its plot to its resources.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Affine3A, DVec3, IVec2, Vec3};
 use purlin_interfaces::{Part, Piece};
 
 use super::detail::Reducer;
+use super::polygon::overlap;
+use super::sorting::{Sorter, Whereabouts};
+use super::walls::Building;
 use super::{Plot, encode};
 use crate::pack::{Blob, Bounds, Layout, Span};
 
@@ -21,6 +25,21 @@ pub(super) struct Cooked {
     pub proxy: Option<usize>,
     pub reduced: Option<usize>,
     pub objects: Option<(usize, Bounds)>,
+    /// The stamps of the buildings that its scenery was sorted by.
+    pub buildings: Vec<u64>,
+}
+
+impl Cooked {
+    /// The stamps of those that it reaches into.
+    pub fn reaches(&self, buildings: &[Building], origin: DVec3) -> Vec<u64> {
+        let bounds = self.zones.iter().map(|zone| zone.bounds).fold(Bounds::EMPTY, Bounds::with);
+        let bounds = bounds.0.map(|corner| origin + corner.as_dvec3());
+        buildings
+            .iter()
+            .filter(|building| overlap(building.bounds, bounds, 1.0))
+            .map(|building| building.stamp)
+            .collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,22 +52,43 @@ pub(super) struct CookedZone {
     pub footprint: Option<Vec<(IVec2, f32)>>,
     /// Whether all of it faces straight up, so that it cannot be seen from below.
     pub faces_up: bool,
+    pub whereabouts: Whereabouts,
+    /// If it is indoors, its own reduced model.
+    pub own_reduced: Option<usize>,
 }
 
-pub(super) fn cook(plot: &Plot, origin: DVec3, layout: &Layout) -> Result<Cooked> {
-    let mut zones: Vec<(&String, Vec<Part>)> = Vec::new();
-    for (name, items) in &plot.zones {
-        let mut parts = Vec::new();
-        for item in items {
-            let (model, placed) = ((item.make)()?, Affine3A::from_translation((item.place - origin).as_vec3()));
-            for part in model.parts.into_iter().filter(|part| !part.mesh.indices.is_empty()) {
-                check(&part).map_err(|why| Error::new(format!("the scenery at {} is faulty: {why}", item.place)))?;
-                parts.push(Part::new(part.mesh, part.material, placed * part.transform));
-            }
+/// The parts of a plot's scenery by zone, and where each zone is.
+fn zones_of(plot: &Plot, sorter: &Sorter<'_>) -> Result<BTreeMap<String, (Vec<Part>, Whereabouts)>> {
+    let mut parts = Vec::new();
+    for (name, item) in plot.zones.iter().flat_map(|(name, items)| items.iter().map(move |item| (name, item))) {
+        let (model, placed) = ((item.make)()?, Affine3A::from_translation((item.place - sorter.origin).as_vec3()));
+        for part in model.parts.into_iter().filter(|part| !part.mesh.indices.is_empty()) {
+            check(&part).map_err(|why| Error::new(format!("the scenery at {} is faulty: {why}", item.place)))?;
+            parts.push((name, item.is_named, Part::new(part.mesh, part.material, placed * part.transform)));
         }
-        zones.extend((!parts.is_empty()).then_some((name, parts)));
     }
+    let pieces = |part: &Part| {
+        let images =
+            part.material.maps.iter().flatten().map(|map| (Arc::as_ptr(&map.image).addr(), map.image.bytes().len()));
+        images.chain([(Arc::as_ptr(&part.mesh).addr(), part.mesh.bytes())]).collect::<Vec<_>>()
+    };
+    let mut users = HashMap::<usize, usize>::new();
+    parts.iter().flat_map(|(.., part)| pieces(part)).for_each(|(address, _)| *users.entry(address).or_default() += 1);
 
+    let mut zones = BTreeMap::<String, (Vec<Part>, Whereabouts)>::new();
+    for (name, is_named, part) in parts {
+        let own_bytes = pieces(&part).iter().map(|(address, bytes)| bytes / users[address]).sum();
+        for (room, part, whereabouts) in sorter.sort(part, own_bytes, !is_named) {
+            let zone = zones.entry(room.filter(|_| !is_named).unwrap_or_else(|| name.clone())).or_default();
+            zone.0.push(part);
+            zone.1.add(whereabouts);
+        }
+    }
+    Ok(zones)
+}
+
+pub(super) fn cook(plot: &Plot, origin: DVec3, layout: &Layout, buildings: &[Building]) -> Result<Cooked> {
+    let zones = zones_of(plot, &Sorter { buildings, origin, layout })?;
     let (mut kitchen, mut reducer) = (Kitchen::default(), Reducer::new(layout));
     if !plot.groups.is_empty() {
         let ball = |middle: Vec3, radius: f32| Bounds([middle - radius, middle + radius]);
@@ -60,24 +100,40 @@ pub(super) fn cook(plot: &Plot, origin: DVec3, layout: &Layout) -> Result<Cooked
         return Ok(kitchen.cooked);
     }
     let (mut reduced, mut spans) = (Vec::new(), Vec::new());
-    for (_, parts) in &zones {
-        let first = reduced.len() as u32;
-        reduced.extend(parts.iter().filter_map(|part| reducer.reduce(part)));
+    let mut indoors = Vec::new();
+    for (parts, whereabouts) in zones.values() {
+        let (first, own) = (reduced.len() as u32, parts.iter().filter_map(|part| reducer.reduce(part)));
+        if whereabouts.is_indoors() {
+            indoors.push(Some(own.collect::<Vec<_>>()));
+        } else {
+            reduced.extend(own);
+            indoors.push(None);
+        }
         spans.push(Span(first, reduced.len() as u32));
     }
     let proxy = reducer.merge(&reduced);
     kitchen.cooked.proxy = Some(kitchen.add_model(proxy.as_slice())?);
     kitchen.cooked.reduced = Some(kitchen.add_model(&reduced)?);
-    for ((name, parts), reduced) in zones.iter().zip(spans) {
+    for (((name, (parts, whereabouts)), reduced), own_reduced) in zones.iter().zip(spans).zip(&indoors) {
         let points = parts
             .iter()
             .flat_map(|part| part.mesh.positions.iter().map(|&point| part.transform.transform_point3(point)));
         let bounds = points.map(|point| Bounds([point; 2])).fold(Bounds::EMPTY, Bounds::with);
         let is_small = (bounds.0[1] - bounds.0[0]).max_element() < MAX_FOOTPRINT * layout.cell;
         let (full, footprint) = (kitchen.add_model(parts)?, is_small.then(|| footprint(parts, origin, layout)));
-        let faces_up = parts.iter().all(faces_up);
-        kitchen.cooked.zones.push(CookedZone { name: name.to_string(), bounds, full, reduced, footprint, faces_up });
+        let own_reduced = own_reduced.as_ref().map(|parts| kitchen.add_model(parts)).transpose()?;
+        kitchen.cooked.zones.push(CookedZone {
+            name: name.clone(),
+            bounds,
+            full,
+            reduced,
+            footprint,
+            faces_up: parts.iter().all(faces_up),
+            whereabouts: whereabouts.clone(),
+            own_reduced,
+        });
     }
+    kitchen.cooked.buildings = kitchen.cooked.reaches(buildings, origin);
     Ok(kitchen.cooked)
 }
 

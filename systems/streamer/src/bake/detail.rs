@@ -102,9 +102,16 @@ fn simplify(mesh: &Mesh, distance: f32) -> Option<Mesh> {
             indices = meshopt::simplify_sloppy(&indices, &vertices, 0, 2.0 * error / (high - low).max_element(), None);
         }
     }
-    let (mut places, mut kept, mut simple) = (HashMap::new(), Vec::new(), Mesh::default());
+    let mut simple = excerpt(mesh, indices);
+    simple.tangents = Vec::new();
+    (!simple.indices.is_empty()).then_some(simple)
+}
+
+/// The mesh that these indices make, with only the vertices that they use.
+pub(super) fn excerpt(mesh: &Mesh, indices: Vec<u32>) -> Mesh {
+    let (mut places, mut kept, mut part) = (HashMap::new(), Vec::new(), Mesh::default());
     for index in indices {
-        simple.indices.push(*places.entry(index).or_insert_with(|| {
+        part.indices.push(*places.entry(index).or_insert_with(|| {
             kept.push(index as usize);
             kept.len() as u32 - 1
         }));
@@ -112,10 +119,11 @@ fn simplify(mesh: &Mesh, distance: f32) -> Option<Mesh> {
     fn pick<T: Copy>(list: &[T], kept: &[usize]) -> Vec<T> {
         kept.iter().filter_map(|&at| list.get(at).copied()).collect()
     }
-    (simple.positions, simple.normals) = (pick(&mesh.positions, &kept), pick(&mesh.normals, &kept));
-    (simple.uvs, simple.second_uvs) = (pick(&mesh.uvs, &kept), pick(&mesh.second_uvs, &kept));
-    (simple.colors, simple.primitive) = (pick(&mesh.colors, &kept), mesh.primitive);
-    (!simple.indices.is_empty()).then_some(simple)
+    (part.positions, part.normals) = (pick(&mesh.positions, &kept), pick(&mesh.normals, &kept));
+    (part.uvs, part.second_uvs) = (pick(&mesh.uvs, &kept), pick(&mesh.second_uvs, &kept));
+    (part.colors, part.tangents) = (pick(&mesh.colors, &kept), pick(&mesh.tangents, &kept));
+    part.primitive = mesh.primitive;
+    part
 }
 
 /// For each vertex, the mean colour of the triangles that it is a corner of.

@@ -10,8 +10,8 @@ use super::cook::CookedZone;
 use super::visibility::Solid;
 use crate::pack::{Block, Span, Zone};
 
-/// Zones are connected where they meet on one level, in cells that are not solid there. Fills in
-/// each zone's span of the table that it returns.
+/// Zones out of doors are connected where they meet on one level, in cells that are not solid there. Indoors the
+/// portals tell. Fills in each zone's span of the table that it returns.
 pub(super) fn connect(
     bake: &Bake,
     solid: Option<&Solid>,
@@ -21,7 +21,7 @@ pub(super) fn connect(
 ) -> Result<Vec<[u32; 2]>> {
     let (level, step) = (|zone: u32| cooked[zone as usize].bounds.0[0].y, bake.layout.eye);
     let mut standing = HashMap::<IVec2, Vec<u32>>::new();
-    for (zone, number) in cooked.iter().zip(0..) {
+    for (zone, number) in cooked.iter().zip(0..).filter(|(zone, _)| !zone.whereabouts.is_indoors()) {
         let is_open =
             |cell| solid.and_then(|solid| solid.heights.get(cell)).is_none_or(|height| height <= level(number) + step);
         for &(cell, _) in zone.footprint.iter().flatten().filter(|(cell, _)| is_open(*cell)) {

@@ -4,8 +4,13 @@ mod cook;
 mod detail;
 mod horizon;
 mod links;
+mod partition;
+mod polygon;
+mod rooms;
 mod scene;
+mod sorting;
 mod visibility;
+mod walls;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,20 +19,26 @@ use std::path::Path;
 
 use purlin::prelude::*;
 use purlin_interfaces::Model;
-use purlin_interfaces::glam::{DVec3, IVec2, Vec2Swizzles, Vec3, Vec3Swizzles};
+use purlin_interfaces::glam::{DVec3, IVec2, Quat, Vec2Swizzles, Vec3, Vec3Swizzles};
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::pack::{Group, Layout};
+use crate::pack::{Door, Group, Layout};
+use walls::{Cuboid, Mark, Purpose, Walls};
 
 /// Nothing is baked farther from the origin than this.
 const MAX_DISTANCE: f64 = 1e8;
+
+/// A door counts as this much larger than it is on every side, for the gap that it needs in its frame.
+const DOOR_GAP: f64 = 0.03;
 
 type Make = Box<dyn Fn() -> Result<Model> + Send + Sync>;
 
 /// One piece of scenery.
 struct Item {
     place: DVec3,
+    /// Whether it was given a zone. If not, the rooms that it is in decide.
+    is_named: bool,
     make: Make,
 }
 
@@ -43,6 +54,13 @@ struct Plot {
 #[derive(Clone, Copy, Serialize)]
 struct Occluder(DVec3, Vec3, f32);
 
+impl Occluder {
+    /// Whether it is at least a cell thick every way, and so a mass and not a wall.
+    fn is_thick(&self, layout: &Layout) -> bool {
+        2.0 * self.1.min_element() >= layout.cell - 1e-3
+    }
+}
+
 /// A world on its way into a pack.
 ///
 /// It has scenery, which is only drawn, and objects, which exist while the player is near. Both come
@@ -56,7 +74,9 @@ pub struct Bake {
     homes: BTreeMap<String, [i32; 2]>,
     everywhere: Vec<Group>,
     keys: BTreeSet<String>,
+    /// The upright boxes, for the height field.
     occluders: Vec<Occluder>,
+    walls: Walls,
     connections: BTreeSet<[String; 2]>,
     systems: BTreeSet<String>,
     files: BTreeMap<String, AssetPath>,
@@ -103,6 +123,7 @@ impl Bake {
             everywhere: Default::default(),
             keys: Default::default(),
             occluders: Default::default(),
+            walls: Default::default(),
             connections: Default::default(),
             systems: Default::default(),
             files: Default::default(),
@@ -126,7 +147,7 @@ impl Bake {
     }
 
     /// Adds the model that `make` returns, with its origin at `place`. It goes into the zone with
-    /// the given name, or else into that of its square of the ground.
+    /// the given name, or else into that of its room or, out of doors, of its square of the ground.
     ///
     /// `make` is called on any thread, and only if something in its block has a new `stamp`.
     ///
@@ -146,7 +167,7 @@ impl Bake {
         };
         let plot = self.plots.entry(block).or_default();
         plot.stamp = stamp_of((plot.stamp, &name, place.to_array().map(f64::to_bits), stamp));
-        plot.zones.entry(name).or_default().push(Item { place, make: Box::new(make) });
+        plot.zones.entry(name).or_default().push(Item { place, is_named: zone.is_some(), make: Box::new(make) });
         Ok(())
     }
 
@@ -188,13 +209,76 @@ impl Bake {
     }
 
     /// Says that the box between two corners is solid and always there, so that what it hides need
-    /// not be loaded. It counts where it stands on the lowest occluder's underside, or on others.
+    /// not be loaded. It may be a whole house, or one of its walls or floors.
     pub fn occluder(&mut self, low: DVec3, high: DVec3) {
-        self.occluders.push(Occluder((low + high) / 2.0, (high - low).abs().as_vec3() / 2.0, 0.0));
+        self.upright_occluder(Occluder((low + high) / 2.0, (high - low).abs().as_vec3() / 2.0, 0.0));
     }
 
-    /// Says that there is a way between two named zones, such as a lift. Zones that touch on the
-    /// same level are connected anyway.
+    fn upright_occluder(&mut self, occluder: Occluder) {
+        if !occluder.is_thick(&self.layout) {
+            self.add_wall(Cuboid::of(occluder).faces(true));
+        }
+        self.occluders.push(occluder);
+    }
+
+    fn thick_occluders(&self) -> Vec<Occluder> {
+        self.occluders.iter().copied().filter(|occluder| occluder.is_thick(&self.layout)).collect()
+    }
+
+    /// What is absurdly far away, or is no number, hides nothing.
+    fn add_wall(&mut self, faces: Vec<partition::Face>) {
+        let is_sane = faces.iter().flat_map(|face| &face.polygon.0).all(|&corner| self.block_of(corner).is_ok());
+        self.walls.occluders.extend((is_sane && !faces.is_empty()).then_some(faces));
+    }
+
+    /// As [`occluder`](Self::occluder), for the opaque faces of a model with its origin at `place`. Each hides
+    /// what is behind it from the side that it is drawn on. The bake finds the rooms that occluders enclose.
+    pub fn occluding_model(&mut self, place: DVec3, model: &Model) {
+        model.parts.iter().for_each(|part| self.add_wall(walls::faces_of(part, place)));
+    }
+
+    /// Says that the box between two corners is one room. What is in it goes into a zone of this name.
+    ///
+    /// # Errors
+    /// If the box is flat, or absurdly far away.
+    pub fn room(&mut self, name: &str, low: DVec3, high: DVec3) -> Result<()> {
+        self.mark(Cuboid::between(low, high), Purpose::Room(name.into()))
+    }
+
+    /// Says that the box between two corners parts the rooms on its sides, however wide the opening is.
+    ///
+    /// # Errors
+    /// As for [`room`](Self::room).
+    pub fn portal(&mut self, low: DVec3, high: DVec3) -> Result<()> {
+        self.mark(Cuboid::between(low, high), Purpose::Portal)
+    }
+
+    /// Says that the [object](Self::object) `key` is a door of this size. It hides what is behind it for as long as
+    /// it has this position and orientation.
+    ///
+    /// # Errors
+    /// As for [`room`](Self::room).
+    pub fn door(&mut self, key: &str, position: DVec3, orientation: Quat, size: Vec3) -> Result<()> {
+        let leaf =
+            Cuboid { middle: position, half: size.abs().as_dvec3() / 2.0, turn: orientation.normalize().as_dquat() };
+        self.add_door(Door { id: ObjectId::named(key), position, orientation: orientation.normalize() }, leaf)
+    }
+
+    fn add_door(&mut self, door: Door, leaf: Cuboid) -> Result<()> {
+        self.mark(Cuboid { half: leaf.half + DOOR_GAP, ..leaf }, Purpose::Door(door))
+    }
+
+    fn mark(&mut self, cuboid: Cuboid, purpose: Purpose) -> Result<()> {
+        self.block_of(cuboid.middle.abs() + cuboid.half)?;
+        if cuboid.half.min_element() < 0.005 || !cuboid.turn.is_finite() {
+            return Err(Error::new("the box of a room or a portal must be at least 1 cm thick"));
+        }
+        self.walls.marks.push(Mark { cuboid, purpose });
+        Ok(())
+    }
+
+    /// Says that there is a way between two named zones, such as a teleport. Zones that touch on the
+    /// same level, and rooms with a portal between them, are connected anyway.
     pub fn connect(&mut self, one: &str, other: &str) {
         self.connections.insert([one.into(), other.into()]);
     }

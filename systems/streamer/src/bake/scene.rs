@@ -6,36 +6,22 @@ use std::sync::Arc;
 
 use purlin::Authored;
 use purlin::prelude::*;
-use purlin_interfaces::glam::{Affine3A, DVec3, EulerRot, Quat, Vec3};
+use purlin_interfaces::glam::{Affine3A, DVec3, EulerRot, Vec3};
 use purlin_interfaces::{Image, Material, Model, Part, Shape};
 use serde_json::Value as Json;
 
+use super::walls::{Cuboid, Purpose};
 use super::{Bake, Occluder, stamp_of};
 use crate::cache::plain;
-use crate::pack::path_in_pack;
+use crate::pack::{Door, Placement, path_in_pack};
 use crate::{Importers, Streamed};
+
+const DOOR_HELP: &str = "for something that hides things only while it is shut, set `streamer.door`";
 
 /// The systems that an object names.
 pub(super) fn systems_of(definition: &Json) -> impl Iterator<Item = &str> {
     let keys = definition.as_object().into_iter().flat_map(|table| table.keys()).map(String::as_str);
     keys.filter(|key| !["name", "values", "tags", "prefab", "remove"].contains(key))
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Placement {
-    position: DVec3,
-    rotation: Option<Vec3>,
-    orientation: Option<Quat>,
-    scale: Option<Vec3>,
-}
-
-impl Placement {
-    fn turn(&self) -> Quat {
-        let radians = self.rotation.map(|degrees| degrees.map(f32::to_radians));
-        let turned = radians.map(|it| Quat::from_euler(EulerRot::YXZ, it.y, it.x, it.z));
-        turned.or(self.orientation).unwrap_or_default().normalize()
-    }
 }
 
 /// A `graphics` table that scenery can have.
@@ -55,6 +41,13 @@ struct Look {
 }
 
 impl Look {
+    /// The shape that any `graphics` table has, whatever else is in it.
+    fn of_any(graphics: &Json) -> Result<Self> {
+        let shape =
+            ["shape", "model", "size"].into_iter().filter_map(|key| Some((key.into(), graphics.get(key)?.clone())));
+        Ok(Self::deserialize(Json::Object(shape.collect()))?)
+    }
+
     fn model(&self, importers: &Importers, placement: &Placement) -> Result<Model> {
         let scale = placement.scale.unwrap_or(Vec3::ONE) * self.size.unwrap_or(Vec3::ONE);
         let parts = match &self.model {
@@ -124,10 +117,16 @@ impl Bake {
                         stamp_of((definition["geometry"].to_string(), systems_of(&definition).collect::<Vec<_>>()));
                     format!("{likeness:016x}-{}", twins.entry(likeness).and_modify(|count| *count += 1).or_default())
                 });
-                let added = self.take_static_parts(&mut definition, family.len() == 1, &importers).and_then(|spot| {
-                    self.pack_files(&mut definition, &objects[at].files, file.parent().unwrap_or(&file), &importers)?;
-                    Ok(spot)
-                });
+                let added =
+                    self.take_static_parts(&key, &mut definition, family.len() == 1, &importers).and_then(|spot| {
+                        self.pack_files(
+                            &mut definition,
+                            &objects[at].files,
+                            file.parent().unwrap_or(&file),
+                            &importers,
+                        )?;
+                        Ok(spot)
+                    });
                 let owner = || {
                     definitions[at]["name"].as_str().map_or(format!("object {at}"), |name| format!("object `{name}`"))
                 };
@@ -151,6 +150,7 @@ impl Bake {
     /// Makes an occluder and scenery of the object where it can. Returns its place and its radius.
     fn take_static_parts(
         &mut self,
+        key: &str,
         definition: &mut Json,
         is_alone: bool,
         importers: &Arc<Importers>,
@@ -166,17 +166,7 @@ impl Bake {
         let scale = placement.scale.unwrap_or(Vec3::ONE).abs();
         let size_of = |table: &Json| Ok::<_, Error>(read::<Option<Vec3>>(&table["size"])?.unwrap_or(Vec3::ONE) * scale);
         let mut radius = size_of(solid)?.max(size_of(&definition["physics"])?).length() / 2.0;
-        if streamed.occluder {
-            let is_cuboid = solid.get("model").is_none() && solid.get("shape").is_none_or(|shape| shape == "cuboid");
-            if !(is_fixed && is_cuboid && (placement.turn() * Vec3::Y).y > 0.999_999) {
-                return Err(Error::new("an occluder must be an upright cuboid that has no parent and cannot move"));
-            }
-            self.occluders.push(Occluder(
-                placement.position,
-                size_of(solid)? / 2.0,
-                placement.turn().to_euler(EulerRot::YXZ).0,
-            ));
-        }
+        self.take_occluders(key, definition, is_fixed, importers)?;
         if let Some(body) = definition.get_mut("physics") {
             radius = radius.max(inline_shapes(body, scale, importers)?);
         }
@@ -189,10 +179,14 @@ impl Bake {
         let is_rigid =
             model.is_none_or(|model| model.skins.is_empty() && model.weights.is_empty() && model.lights.is_empty());
         let place = is_root.then_some((placement.position, radius));
-        let look = look.filter(|_| is_root && is_rigid && streamed.scenery.unwrap_or(is_fixed && is_alone));
+        let look =
+            look.filter(|_| is_root && is_rigid && streamed.scenery.unwrap_or(is_fixed && is_alone && !streamed.door));
         let Some(table) = definition.as_object_mut() else { return Ok(place) };
         if streamed.hotspots.is_empty() {
             table.remove("streamer");
+        } else if let Some(own) = table["streamer"].as_object_mut() {
+            // What is baked persists anyway.
+            own.remove("persist");
         }
         match look {
             Some(look) => {
@@ -213,6 +207,54 @@ impl Bake {
             None => {}
         }
         Ok(place)
+    }
+
+    /// Takes in what an object's `streamer` table says of hiding things.
+    fn take_occluders(&mut self, key: &str, definition: &Json, is_fixed: bool, importers: &Importers) -> Result<()> {
+        let (placement, streamed): (Placement, Streamed) =
+            (read(&definition["geometry"])?, read(&definition["streamer"])?);
+        let is_root = definition.get("geometry").is_some_and(|geometry| geometry.get("parent").is_none());
+        let solid = definition.get("graphics").or(definition.get("physics")).unwrap_or(&Json::Null);
+        let scale = placement.scale.unwrap_or(Vec3::ONE);
+        let size = (read::<Option<Vec3>>(&solid["size"])?.unwrap_or(Vec3::ONE) * scale).abs();
+        let drawn = definition.get("graphics").map(Look::of_any).transpose()?;
+        let cuboid = |size: Vec3| Cuboid {
+            middle: placement.position,
+            half: size.as_dvec3() / 2.0,
+            turn: placement.turn().as_dquat(),
+        };
+        if (streamed.door || streamed.portal || streamed.room.is_some()) && !is_root {
+            return Err(Error::new("a room, a portal or a door needs a `geometry` table with no parent"));
+        }
+        if streamed.occluder {
+            let is_cuboid = solid.get("model").is_none() && solid.get("shape").is_none_or(|shape| shape == "cuboid");
+            let (half, turn) = (size / 2.0, placement.turn());
+            let upright = Occluder(placement.position, half, turn.to_euler(EulerRot::YXZ).0);
+            match &drawn {
+                _ if !is_fixed => return Err(Error::new("an occluder cannot move or have a parent").help(DOOR_HELP)),
+                _ if is_cuboid && (turn * Vec3::Y).y > 0.999_999 => self.upright_occluder(upright),
+                _ if is_cuboid => self.add_wall(cuboid(size).faces(true)),
+                Some(look) => self.occluding_model(placement.position, &look.model(importers, &placement)?),
+                None => {
+                    return Err(Error::new("an occluder that is no cuboid needs a `graphics` table, for its faces"));
+                }
+            }
+        }
+        if let Some(name) = &streamed.room {
+            self.mark(cuboid(size), Purpose::Room(name.clone()))?;
+        }
+        if streamed.portal {
+            self.mark(cuboid(size), Purpose::Portal)?;
+        }
+        if streamed.door {
+            let look = drawn.ok_or_else(|| Error::new("a door needs a `graphics` table, or it would hide nothing"))?;
+            let unturned = Placement::scaled(scale);
+            let (low, high) = look.model(importers, &unturned)?.bounds().unwrap_or_default();
+            let middle = placement.position + (placement.turn() * low.midpoint(high)).as_dvec3();
+            let door = Door { id: ObjectId::named(key), position: placement.position, orientation: placement.turn() };
+            self.add_door(door, Cuboid { middle, ..cuboid(high - low) })?;
+        }
+        Ok(())
     }
 
     /// Takes the files that the object still names into the pack, and has it name them there.

@@ -12,12 +12,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cook::{Cooked, CookedZone, cook};
 use super::visibility::{self, Solid};
+use super::walls::Building;
 use super::{Bake, Baked, Plot, encode, links, stamp_of};
 use crate::lock::lock;
-use crate::pack::{self, Blob, Block, Bounds, Head, Index, Kind, NONE, Pack, Record, Span, Views, Zone};
+use crate::pack::{
+    self, Array, Blob, Block, Bounds, Head, Index, Indoors, Interior, Kind, NONE, Pack, Record, Shelter, Span, Views,
+    Zone,
+};
 
 /// Rises when the same input would be cooked differently.
-const RECIPE: u32 = 2;
+const RECIPE: u32 = 3;
 /// A smaller piece is stored again where it is used, which costs less than a read from elsewhere.
 const WORTH_SHARING: u32 = 4096;
 
@@ -32,6 +36,7 @@ struct Writer<'a> {
     blocks: Vec<Block>,
     zones: Vec<Zone>,
     cooked_zones: Vec<CookedZone>,
+    shelters: Vec<Shelter>,
     notes_bytes: u64,
 }
 
@@ -43,7 +48,13 @@ pub(super) fn write(bake: &Bake, folder: &Path, progress: &(dyn Fn(f32) + Sync))
         .iter()
         .map(|(&place, plot)| (IVec2::from(place).yx(), stamp_of((recipe, place, plot.stamp)), plot))
         .collect();
-    let rest = (&bake.name, encode(&(&bake.occluders, &bake.everywhere))?, &bake.connections, bake.files_stamp);
+    let rest = (
+        &bake.name,
+        encode(&(&bake.occluders, &bake.everywhere))?,
+        &bake.connections,
+        bake.files_stamp,
+        bake.walls.stamp()?,
+    );
     let stamp = stamp_of((recipe, plots.iter().map(|plot| plot.1).collect::<Vec<_>>(), rest));
     let up_to_date = |old: &Pack| {
         let is_good = old.head.stamp == stamp && (!bake.verifies || old.verify().is_ok());
@@ -67,13 +78,16 @@ pub(super) fn write(bake: &Bake, folder: &Path, progress: &(dyn Fn(f32) + Sync))
     let (tasks, mut writer, mut reused) = (TaskManager::per_core()?, Writer::new(path)?, 0);
     let old_blocks: HashMap<u64, u32> =
         old.iter().flat_map(|old| &old.blocks).map(|block| (block.stamp, block.notes)).collect();
+    let (buildings, screens) = bake.walls.build(&bake.thick_occluders(), &bake.layout, &tasks)?;
     let share = if bake.occluders.is_empty() { 1.0 } else { 0.5 };
     for batch in plots.chunks(4 * tasks.threads()) {
         progress(share * writer.blocks.len() as f32 / plots.len() as f32);
         let cooked = tasks.map(batch, |&(place, stamp, plot)| {
-            match old.as_ref().and_then(|old| reuse(old, *old_blocks.get(&stamp)?)) {
+            let (origin, known) =
+                (bake.layout.origin(place), old.as_ref().and_then(|old| reuse(old, *old_blocks.get(&stamp)?)));
+            match known.filter(|cooked| cooked.buildings == cooked.reaches(&buildings, origin)) {
                 Some(cooked) => Ok((cooked, true)),
-                None => cook(plot, bake.layout.origin(place), &bake.layout).map(|cooked| (cooked, false)),
+                None => cook(plot, origin, &bake.layout, &buildings).map(|cooked| (cooked, false)),
             }
         });
         for (&(place, stamp, _), cooked) in batch.iter().zip(cooked) {
@@ -117,9 +131,31 @@ pub(super) fn write(bake: &Bake, folder: &Path, progress: &(dyn Fn(f32) + Sync))
     };
     let connections = links::connect(bake, solid.as_ref(), blocks, cooked_zones, zones)?;
     let baked = Baked { blocks: plots.len(), reused, bytes: head.bytes };
-    writer.finish(head, &connections, Views { stamp: views_stamp, ..views })?;
+    let interiors: Vec<_> = buildings.into_iter().map(|building| furnished(building, cooked_zones)).collect();
+    let shelters = Array(if interiors.is_empty() { Vec::new() } else { std::mem::take(&mut writer.shelters) });
+    writer.finish(
+        head,
+        &connections,
+        Views { stamp: views_stamp, ..views },
+        Indoors { interiors, screens, shelters },
+    )?;
     progress(1.0);
     Ok(baked)
+}
+
+/// A building's interior, with the zones that are in each room.
+fn furnished(building: Building, zones: &[CookedZone]) -> Interior {
+    let mut interior = building.rooms.interior;
+    let mut lists = vec![Vec::new(); interior.rooms.len()];
+    for (zone, number) in zones.iter().zip(0..) {
+        let own = zone.whereabouts.rooms.iter().filter(|(stamp, _)| *stamp == building.stamp);
+        own.for_each(|&(_, room)| lists.get_mut(room as usize).into_iter().for_each(|list| list.push(number)));
+    }
+    for (room, list) in interior.rooms.0.iter_mut().zip(lists) {
+        room.zones = Span(interior.zones.len() as u32, (interior.zones.len() + list.len()) as u32);
+        interior.zones.0.extend(list);
+    }
+    interior
 }
 
 fn table<T: bytemuck::Pod>(items: &[T]) -> ByteBuf {
@@ -133,7 +169,7 @@ fn reuse(old: &Pack, notes: u32) -> Option<Cooked> {
     let named = cooked
         .zones
         .iter()
-        .map(|zone| zone.full)
+        .flat_map(|zone| [zone.full].into_iter().chain(zone.own_reduced))
         .chain(cooked.proxy)
         .chain(cooked.reduced)
         .chain(cooked.objects.map(|it| it.0));
@@ -159,6 +195,7 @@ impl<'a> Writer<'a> {
             blocks: Default::default(),
             zones: Default::default(),
             cooked_zones: Default::default(),
+            shelters: Default::default(),
             notes_bytes: Default::default(),
         };
         writer.put(&[0; pack::HEADER]).map(|()| writer)
@@ -206,6 +243,10 @@ impl<'a> Writer<'a> {
             connections: Span::default(),
         };
         self.zones.extend(cooked.zones.iter().map(zone));
+        self.shelters.extend(cooked.zones.iter().map(|zone| Shelter {
+            reduced: zone.own_reduced.map_or(NONE, |blob| ids[blob]),
+            is_exposed: zone.whereabouts.is_exposed.into(),
+        }));
         let [reduced, proxy, objects] = [cooked.reduced, cooked.proxy, cooked.objects.map(|it| it.0)]
             .map(|blob| blob.map_or(NONE, |blob| ids[blob]));
         let bounds = [
@@ -226,7 +267,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn finish(mut self, head: Head, connections: &[[u32; 2]], views: Views) -> Result<()> {
+    fn finish(mut self, head: Head, connections: &[[u32; 2]], views: Views, indoors: Indoors) -> Result<()> {
         let (records, uses, blocks, zones) =
             (table(&self.records), table(&self.uses), table(&self.blocks), table(&self.zones));
         let index = rmp_serde::to_vec_named(&Index {
@@ -237,6 +278,7 @@ impl<'a> Writer<'a> {
             zones,
             connections: table(connections),
             views,
+            indoors,
         })?;
         let header = pack::header(self.offset, &index);
         self.put(&index)?;

@@ -4,10 +4,19 @@
 //! little-endian `u32`. With those at the end, the bytes become the image without a copy.
 
 use purlin_interfaces::{Adapter, Encoding, Image};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Raised when the same image gives another result, so that none is taken from the disk cache.
-pub(super) const RECIPE: u64 = 1;
+const RECIPE: u64 = 1;
 const ENCODINGS: [Encoding; 3] = [Encoding::Rgba, Encoding::Bc1, Encoding::Bc3];
+
+/// Stands for the result, in any run. `content` stands for the image.
+pub(super) fn identity(content: u64, Adapter { name, texture_limit, compresses, .. }: &Adapter) -> u64 {
+    xxh3_64_with_seed(
+        name.as_bytes(),
+        content ^ (RECIPE << 33 | u64::from(*texture_limit) << 1 | u64::from(*compresses)),
+    )
+}
 
 /// A bound on the size of the result.
 pub(super) fn most_bytes([width, height]: [u32; 2]) -> u64 {

@@ -4,15 +4,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use purlin::{Asset, AssetPath, Error, Result};
-use purlin_interfaces::{Image, Import, Imported, Model, Piece, Tier};
+use purlin_interfaces::{Adapter, Encoding, Image, Import, Imported, Model, Piece, Tier};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::state::{Resident, Shared};
-use super::{Cache, Fault, Job, Key};
+use super::{Cache, Fault, Job, Key, convert};
 use crate::pack;
 
 const MAX_FILE_BYTES: u64 = 4 << 30;
 /// What an entry or a piece costs beside its data.
 pub(super) const OVERHEAD: u64 = 512;
+
+/// An image with no more texels than this, such as a palette or an icon, would gain little by being
+/// compressed, and would show it most.
+const SMALL_IMAGE: u64 = 128 * 128;
 
 pub(super) fn bytes_of(piece: &Piece) -> u64 {
     OVERHEAD
@@ -23,7 +28,7 @@ pub(super) fn bytes_of(piece: &Piece) -> u64 {
 }
 
 /// The meshes and images of a model or an image, each once. Anything else has none.
-fn pieces_of(asset: &Asset) -> Option<Vec<Piece>> {
+pub(super) fn pieces_of(asset: &Asset) -> Option<Vec<Piece>> {
     let Some(model) = asset.downcast_ref::<Model>() else {
         return asset.clone().downcast::<Image>().ok().map(|image| vec![Piece::Image(image)]);
     };
@@ -48,19 +53,55 @@ impl Cache {
         let Imported { asset, bytes, facts, warnings, .. } = importer(self.read_file(path)?, &importing)?;
         let warnings = Mutex::new(warnings.into_iter().map(|warning| format!("{path}: {warning}")).collect());
 
-        let (pieces, mut state) = (pieces_of(&asset), self.state.lock());
+        let (pieces, state) = (pieces_of(&asset), self.state.lock());
         let known: Vec<_> = pieces.iter().flatten().map(|piece| state.in_ram.get(piece.address() as u64)).collect();
-        let new = pieces.iter().flatten().zip(&known).filter(|(_, known)| known.is_none());
-        let total = OVERHEAD + bytes as u64 + new.map(|(piece, _)| bytes_of(piece)).sum::<u64>();
-        let mut charge = state.reserve(Tier::Ram, total, job.seconds.unwrap_or(0.0))?;
-        let mut share = |(piece, known): (Piece, Option<Arc<Shared>>)| {
-            known.unwrap_or_else(|| {
-                let (address, identity) = (piece.address() as u64, state.serial());
-                state.in_ram.share(address, Shared { identity, _charge: charge.split(bytes_of(&piece)), piece })
+        let adapter = state.uploader.as_ref().map(|gpu| gpu.adapter());
+        drop(state);
+        let mut total = OVERHEAD + bytes as u64;
+        let weigh = |(piece, known): (&Piece, Option<Arc<Shared>>)| {
+            known.ok_or_else(|| {
+                let converted = adapter.as_ref().and_then(|adapter| self.convert_loose(piece, adapter));
+                let bytes = bytes_of(piece) + converted.as_ref().map_or(0, bytes_of);
+                total += bytes;
+                (piece.clone(), converted, bytes)
             })
         };
-        let pieces = pieces.map(|pieces| pieces.into_iter().zip(known).map(&mut share).collect());
+        let weighed: Vec<_> = pieces.iter().flatten().zip(known).map(weigh).collect();
+
+        let mut state = self.state.lock();
+        let mut charge = state.reserve(Tier::Ram, total, job.seconds.unwrap_or(0.0))?;
+        let share = |known: Result<_, (Piece, _, _)>| {
+            known.unwrap_or_else(|(piece, converted, bytes)| {
+                let (address, identity) = (piece.address() as u64, state.serial());
+                state.in_ram.share(address, Shared { identity, piece, converted, _charge: charge.split(bytes) })
+            })
+        };
+        let pieces = pieces.map(|_| weighed.into_iter().map(share).collect());
         Ok(Resident { asset, facts, warnings, pieces, version: job.version, _charge: charge })
+    }
+
+    /// An image as the adapter takes it best, from the disk cache if it has been converted before. `None` if
+    /// that is as it is. Maps of numbers, such as normals, are never compressed, since they would show it.
+    fn convert_loose(&self, piece: &Piece, adapter: &Adapter) -> Option<Piece> {
+        let Piece::Image(image) = piece else { return None };
+        let ([width, height], pixels) = image.levels().next()?;
+        let gains = adapter.compresses && !image.is_data() && u64::from(width) * u64::from(height) > SMALL_IMAGE;
+        if !gains || image.encoding() != Encoding::Rgba || width % 4 != 0 || height % 4 != 0 {
+            return None;
+        }
+        let mut unopened = self.unopened_disk.lock();
+        if let Some((folder, budget)) = unopened.take() {
+            // Two games often run at once. The second only reads, and that is no news.
+            let _ = self.disk.open(&folder, budget);
+        }
+        drop(unopened);
+        let key = convert::identity(xxh3_64_with_seed(pixels, width.into()), adapter);
+        let bytes = self.cached(key).unwrap_or_else(|| {
+            let bytes = convert::convert(Image::clone(image), adapter);
+            self.keep(key, &bytes);
+            bytes
+        });
+        convert::read(bytes).map(|image| Piece::Image(image.into()))
     }
 
     fn read_file(&self, path: &AssetPath) -> Result<Vec<u8>> {
@@ -74,10 +115,8 @@ impl Cache {
         match std::fs::metadata(path.as_path())? {
             file if !file.is_file() => Err(Error::new("it is not a file")),
             file if file.len() > MAX_FILE_BYTES => Err(Error::new("it is larger than 4 GiB")),
-            file => {
-                self.source.take(file.len())?;
-                Ok(std::fs::read(path.as_path())?)
-            }
+            // It may lie on another disk than the world, whose speed is the one that is measured.
+            file => self.source.wait_for(file.len()).and_then(|_| Ok(std::fs::read(path.as_path())?)),
         }
     }
 }

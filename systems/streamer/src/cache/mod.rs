@@ -4,6 +4,7 @@ mod convert;
 mod disk;
 mod ledger;
 mod loose;
+mod marked;
 mod packed;
 mod source;
 mod state;
@@ -15,6 +16,7 @@ mod watch;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
@@ -49,6 +51,8 @@ pub(crate) struct Cache {
     uploads: Mutex<upload::Uploads>,
     pub source: source::Source,
     pub disk: disk::Disk,
+    /// With no world, the disk cache is opened only once a texture is to be converted: this folder, with this budget.
+    pub unopened_disk: Mutex<Option<(PathBuf, u64)>>,
     pub watcher: watch::Watcher,
     pub predictors: Mutex<Vec<(String, MakePredictor)>>,
     /// What went wrong where nobody was waiting for an answer. The streamer warns of it.
@@ -128,6 +132,17 @@ impl Cache {
         }
     }
 
+    /// What the disk cache has under a key.
+    fn cached(&self, key: u64) -> Option<Vec<u8>> {
+        self.disk.get(key).map_err(|damage| self.notice(damage)).ok().flatten()
+    }
+
+    fn keep(&self, key: u64, bytes: &[u8]) {
+        if let Err(error) = self.disk.put(key, bytes) {
+            self.notice(format!("the disk cache takes no more: {error}"));
+        }
+    }
+
     /// The life of a loading thread.
     fn serve(&self) {
         loop {
@@ -198,6 +213,16 @@ impl Cache {
         self.announce(state, &job.key);
     }
 
+    /// Has a resource loaded again. Those who claim it keep the old one until then.
+    fn outdate(&self, state: &mut State, key: &Key) {
+        let entry = state.entry(key);
+        (entry.version, entry.faults) = (entry.version + 1, [None, None]);
+        if entry.claims.is_empty() {
+            (entry.ram, entry.gpu) = (None, None);
+        }
+        self.settle(state, key);
+    }
+
     fn announce(&self, state: &mut State, key: &Key) {
         self.settle(state, key);
         self.arrivals.fetch_add(1, Ordering::Relaxed);
@@ -248,12 +273,7 @@ impl Resources for Cache {
             .iter()
             .filter(|(key, entry)| matches!(key, Key::File(own) if is_it(own)) || entry.uses.iter().any(is_it));
         for key in touched.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            let entry = state.entry(&key);
-            (entry.version, entry.faults) = (entry.version + 1, [None, None]);
-            if entry.claims.is_empty() {
-                (entry.ram, entry.gpu) = (None, None);
-            }
-            self.settle(&mut state, &key);
+            self.outdate(&mut state, &key);
         }
     }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use purlin::{Asset, Error, Result};
 use purlin_interfaces::{Adapter, Piece, Tier};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::loose::{OVERHEAD, bytes_of};
 use super::state::{Resident, Shared};
@@ -17,13 +16,7 @@ const BRIDGED: u64 = 32 << 10;
 
 /// Stands for a resource's content as it is cached, in any pack and any run.
 fn identity(record: &Record, adapter: Option<&Adapter>) -> u64 {
-    match adapter.filter(|_| record.kind().is_image()) {
-        Some(Adapter { name, texture_limit, compresses, .. }) => xxh3_64_with_seed(
-            name.as_bytes(),
-            record.content() ^ (convert::RECIPE << 33 | u64::from(*texture_limit) << 1 | u64::from(*compresses)),
-        ),
-        None => record.content(),
-    }
+    adapter.filter(|_| record.kind().is_image()).map_or(record.content(), |it| convert::identity(record.content(), it))
 }
 
 impl Cache {
@@ -69,7 +62,7 @@ impl Cache {
                 }
             };
             let (piece, identity) = (piece.ok_or_else(|| pack.damaged())?, identity(part));
-            let shared = Shared { identity, _charge: charge.split(bytes_of(&piece)), piece };
+            let shared = Shared { identity, _charge: charge.split(bytes_of(&piece)), piece, converted: None };
             pieces.insert(part, self.state.lock().in_ram.share(identity, shared));
         }
         let used: Vec<Arc<Shared>> = pack.uses(id).iter().filter_map(|used| pieces.get(used).cloned()).collect();
@@ -80,26 +73,22 @@ impl Cache {
             }
             _ => (Arc::new(own), None),
         };
-        Ok(Some(Resident {
+        let baked = Resident {
             asset,
             facts: Vec::new(),
             warnings: Default::default(),
             pieces,
             version: 0,
             _charge: charge.split(room(record)),
-        }))
+        };
+        drop(charge);
+        self.mark(&pack, id, baked, seconds).map(Some)
     }
 
     /// The bytes of some resources, given in rising order, with images converted for `adapter`. What
     /// the disk cache lacks is read from the source, neighbours in one go, and put there.
     pub(super) fn fetch(&self, pack: &Pack, ids: &[u32], adapter: Option<&Adapter>) -> Result<Vec<Vec<u8>>> {
-        let cached = |&id: &u32| {
-            self.disk.get(identity(pack.record(id), adapter)).unwrap_or_else(|damage| {
-                self.notice(damage);
-                None
-            })
-        };
-        let mut all: Vec<Option<Vec<u8>>> = ids.iter().map(cached).collect();
+        let mut all: Vec<_> = ids.iter().map(|&id| self.cached(identity(pack.record(id), adapter))).collect();
         let missing: Vec<usize> = (0..ids.len()).filter(|&at| all[at].is_none()).collect();
         let record = |at: usize| pack.record(ids[at]);
         for run in missing.chunk_by(|&a, &b| (record(a).end()..=record(a).end() + BRIDGED).contains(&record(b).offset))
@@ -110,18 +99,16 @@ impl Cache {
                     pack.path.display()
                 ));
             }
-            self.source.take(record(run[run.len() - 1]).end() - record(run[0]).offset)?;
-            for &at in run {
-                let bytes = pack.read(ids[at])?;
+            let length = record(run[run.len() - 1]).end() - record(run[0]).offset;
+            let read: Vec<_> = self.source.read(length, || run.iter().map(|&at| pack.read(ids[at])).collect())?;
+            for (&at, bytes) in run.iter().zip(read) {
                 let bytes = match adapter.filter(|_| record(at).kind().is_image()) {
                     Some(adapter) => {
                         convert::convert(pack::read_image(record(at), bytes).ok_or_else(|| pack.damaged())?, adapter)
                     }
                     None => bytes,
                 };
-                if let Err(error) = self.disk.put(identity(record(at), adapter), &bytes) {
-                    self.notice(format!("the disk cache takes no more: {error}"));
-                }
+                self.keep(identity(record(at), adapter), &bytes);
                 all[at] = Some(bytes);
             }
         }

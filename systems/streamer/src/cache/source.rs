@@ -1,9 +1,12 @@
-//! Counts what is read from the source, and can make it as slow as a disc or a network is.
+//! Counts and times what is read from the source, and can make it as slow as a disc or a network is.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use purlin::{Error, Result};
+
+/// The speed is that of about the last so many bytes.
+const RECENT_BYTES: f64 = 8e6;
 
 #[derive(Default)]
 struct Medium {
@@ -13,6 +16,8 @@ struct Medium {
     busy_until: Option<Instant>,
     bytes: u64,
     reads: u64,
+    /// The bytes of recent reads and the seconds that they took, the older ones counting for less.
+    recent: [f64; 2],
     is_closed: bool,
 }
 
@@ -28,8 +33,29 @@ impl Source {
         (medium.bytes_per_s, medium.latency) = (bytes_per_s, latency);
     }
 
-    /// Called before each read. It returns when the read would have ended.
-    pub fn take(&self, bytes: u64) -> Result<()> {
+    /// Makes one read of so many bytes, and times it. Waiting for its turn does not count.
+    pub fn read<T>(&self, bytes: u64, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (delay, start) = (self.wait_for(bytes)?, Instant::now());
+        let read = read()?;
+        self.note(bytes, delay + start.elapsed());
+        Ok(read)
+    }
+
+    /// Adds a read that has taken so long.
+    pub fn note(&self, bytes: u64, took: Duration) {
+        let [known, seconds] = &mut self.medium.lock().recent;
+        let kept = RECENT_BYTES / (RECENT_BYTES + bytes as f64);
+        (*known, *seconds) = (*known * kept + bytes as f64, *seconds * kept + took.as_secs_f64());
+    }
+
+    /// In bytes a second, latency included. `None` until something has been read.
+    pub fn speed(&self) -> Option<f64> {
+        let [bytes, seconds] = self.medium.lock().recent;
+        (bytes > 0.0 && seconds > 0.0).then(|| bytes / seconds)
+    }
+
+    /// Counts a read, and returns when a slowed source would have ended it, with how long that was busy.
+    pub fn wait_for(&self, bytes: u64) -> Result<Duration> {
         let (mut medium, now) = (self.medium.lock(), Instant::now());
         let transfer = Duration::from_secs_f64(medium.bytes_per_s.map_or(0.0, |rate| bytes as f64 / rate));
         let end = medium.busy_until.map_or(now, |until| until.max(now)) + medium.latency + transfer;
@@ -37,7 +63,7 @@ impl Source {
         if end > now {
             self.closing.wait_while_until(&mut medium, |medium| !medium.is_closed, end);
         }
-        if medium.is_closed { Err(Error::new("the engine is stopping")) } else { Ok(()) }
+        if medium.is_closed { Err(Error::new("the engine is stopping")) } else { Ok(medium.latency + transfer) }
     }
 
     /// The bytes and the reads so far.

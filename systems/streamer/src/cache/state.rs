@@ -11,6 +11,7 @@ use purlin::{Asset, AssetPath, Error};
 use purlin_interfaces::{Need, Piece, Tier, Uploader};
 
 use super::ledger::{Charge, Ledger, Shelf};
+use crate::marks::Mark;
 use crate::pack::Pack;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,7 +26,15 @@ pub(super) struct Shared {
     /// Stands for its content on the GPU, also after it has left memory and come back.
     pub identity: u64,
     pub piece: Piece,
+    /// What goes to the GPU in its place. A loose image stays as it was imported, for those who read it.
+    pub converted: Option<Piece>,
     pub _charge: Charge,
+}
+
+impl Shared {
+    pub fn for_gpu(&self) -> &Piece {
+        self.converted.as_ref().unwrap_or(&self.piece)
+    }
 }
 
 /// A resource in memory.
@@ -94,6 +103,11 @@ impl Entry {
         self.gpu.as_ref().is_some_and(|gpu| self.ram.as_ref().is_none_or(|ram| ram.version == gpu.version))
     }
 
+    /// Whether it is there, and a newer version is on its way.
+    pub fn is_outdated(&self) -> bool {
+        self.tried != self.version || self.gpu.is_some() && !self.is_uploaded() && self.faults[1].is_none()
+    }
+
     fn soonest(&self, wants: impl Fn(Tier) -> bool) -> Option<f32> {
         self.claims.iter().filter(|(_, need)| wants(need.tier)).map(|(_, need)| need.seconds.max(0.0)).reduce(f32::min)
     }
@@ -118,6 +132,8 @@ pub(super) struct State {
     pub gpu: Arc<Ledger>,
     pub in_ram: Shelf<Shared>,
     pub on_gpu: Shelf<Sent>,
+    /// The paint and dents on the models of packs.
+    pub marks: HashMap<Key, Arc<[Mark]>>,
     pub uploader: Option<Arc<dyn Uploader>>,
     pub packs: Vec<Arc<Pack>>,
     pub parked: Vec<Key>,

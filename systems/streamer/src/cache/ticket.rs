@@ -54,6 +54,10 @@ impl Ticket {
         }
     }
 
+    pub fn is_outdated(&self) -> bool {
+        self.cache.state.lock().entries[&self.key].is_outdated()
+    }
+
     pub fn poll(&self, tier: Tier) -> Result<Option<Asset>, Fault> {
         self.find(&self.cache.state.lock(), tier)
     }

@@ -78,9 +78,9 @@ impl Cache {
                 } else if *allowance == 0 {
                     return Ok(None);
                 }
-                let charge = state.reserve(Tier::Gpu, gpu.bytes_for(&shared.piece), seconds)?;
+                let charge = state.reserve(Tier::Gpu, gpu.bytes_for(shared.for_gpu()), seconds)?;
                 drop(state);
-                *current = Some((gpu.begin(&shared.piece), charge));
+                *current = Some((gpu.begin(shared.for_gpu()), charge));
             }
             let Some((mut upload, charge)) = current.take() else { continue };
             if let Some(refusal) = upload.refusal() {

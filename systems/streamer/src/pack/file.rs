@@ -9,7 +9,7 @@ use purlin::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::blobs::items;
-use super::{Block, Head, Index, Kind, NONE, Record, Span, ViewCell, Views, Zone};
+use super::{Block, Head, Index, Indoors, Kind, NONE, Record, Shelter, Span, ViewCell, Views, Zone};
 
 pub(crate) const FILE_NAME: &str = "world.pack";
 pub(crate) const HEADER: usize = 36;
@@ -37,6 +37,7 @@ pub(crate) struct Pack {
     pub connections: Vec<(u32, f32)>,
     pub views: Views,
     pub view_cells: Vec<ViewCell>,
+    pub indoors: Indoors,
     /// It stays open, so a new bake that takes its name does not disturb a run.
     file: Mutex<File>,
 }
@@ -81,7 +82,7 @@ impl Pack {
         let index: Index = rmp_serde::from_slice(&bytes).map_err(|_| damaged())?;
         drop(bytes);
         let tables = || {
-            let Index { head, records, uses, blocks, zones, connections, mut views } = index;
+            let Index { head, records, uses, blocks, zones, connections, mut views, indoors } = index;
             let connections =
                 items::<[u32; 2]>(&connections)?.into_iter().map(|[zone, way]| (zone, f32::from_bits(way)));
             Some(Self {
@@ -97,6 +98,7 @@ impl Pack {
                 connections: connections.collect(),
                 view_cells: items(&std::mem::take(&mut views.cells))?,
                 views,
+                indoors,
                 file: Mutex::new(file),
             })
         };
@@ -137,6 +139,8 @@ impl Pack {
             && self.blocks.iter().all(is_block)
             && self.zones.iter().all(is_zone)
             && self.connections.iter().all(|&(zone, way)| (zone as usize) < self.zones.len() && way >= 0.0)
+            && self.indoors.interiors.iter().all(|interior| interior.is_sound(self.zones.len()))
+            && self.indoors.shelters.iter().all(|shelter| may_be(shelter.reduced, Kind::Model))
             && self.view_cells.len() as u64 == self.views.size.as_u64vec2().element_product()
             && self.view_cells.is_sorted_by_key(|cell| cell.end)
             && self.view_cells.last().is_none_or(|cell| cell.end as usize <= self.views.runs.len())
@@ -144,6 +148,11 @@ impl Pack {
 
     pub fn record(&self, id: u32) -> &Record {
         &self.records[id as usize]
+    }
+
+    #[inline]
+    pub fn shelter(&self, zone: u32) -> Shelter {
+        self.indoors.shelters.get(zone as usize).copied().unwrap_or(Shelter::OUTDOORS)
     }
 
     /// The meshes and images of a model.
@@ -198,11 +207,15 @@ pub fn pack_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
     let pack = Pack::open(path)?;
     pack.verify()?;
     let count = |kind| pack.records.iter().filter(|record| record.kind() == kind).count();
+    let interiors = || pack.indoors.interiors.iter();
     let counts = [
         ("blocks", pack.blocks.len()),
         ("zones", pack.zones.len()),
         ("connections", pack.connections.len() / 2),
         ("view_cells", pack.view_cells.len()),
+        ("rooms", interiors().map(|it| it.rooms.len() - 1).sum()),
+        ("portals", interiors().map(|it| it.portals.len()).sum()),
+        ("doors", interiors().map(|it| it.doors.len()).sum()),
         ("resources", pack.records.len()),
         ("meshes", count(Kind::Mesh)),
         ("textures", count(Kind::Image) + count(Kind::DataImage)),

@@ -6,11 +6,13 @@
 
 mod blobs;
 mod file;
+mod interior;
 mod records;
 
 pub(crate) use blobs::{Blob, read_image, read_mesh, read_model};
 pub(crate) use file::{FILE_NAME, HEADER, Pack, header};
 pub use file::{check_pack, pack_facts};
+pub(crate) use interior::*;
 use purlin::AssetPath;
 pub use records::Layout;
 pub(crate) use records::*;

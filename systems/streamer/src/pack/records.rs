@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use purlin::prelude::*;
-use purlin_interfaces::glam::{DVec3, IVec2, UVec2, Vec3, Vec3Swizzles};
+use purlin_interfaces::glam::{DVec3, EulerRot, IVec2, Quat, UVec2, Vec3, Vec3Swizzles};
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Indoors;
 
 /// Stands for no resource.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -24,7 +26,7 @@ pub struct Layout {
     pub detail: f32,
     /// Nothing beyond this distance is drawn. A block beyond the mean of the two is drawn as its proxy.
     pub view: f32,
-    /// The grid that occluders are measured on. Only what is three cells thick hides anything.
+    /// The grid of the height field, which is for solid upright occluders. Only what is three cells thick hides anything there.
     pub cell: f32,
     /// Visible sets hold for eyes up to this high over the ground. A higher eye may see everything.
     pub eye: f32,
@@ -227,6 +229,9 @@ pub(crate) struct Index {
     /// A zone's number, and the bits of the length of the way to it.
     pub connections: ByteBuf,
     pub views: Views,
+    /// Version 1 has none.
+    #[serde(default)]
+    pub indoors: Indoors,
 }
 
 /// Objects that name each other, and so come and go together.
@@ -239,4 +244,26 @@ pub(crate) struct Group {
     pub can_fall: bool,
     /// Each one's stable name, and its definition in MessagePack.
     pub members: Vec<(String, ByteBuf)>,
+}
+
+/// The `geometry` table of a definition.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Placement {
+    pub position: DVec3,
+    rotation: Option<Vec3>,
+    orientation: Option<Quat>,
+    pub scale: Option<Vec3>,
+}
+
+impl Placement {
+    pub fn scaled(scale: Vec3) -> Self {
+        Self { scale: Some(scale), ..Self::default() }
+    }
+
+    pub fn turn(&self) -> Quat {
+        let radians = self.rotation.map(|degrees| degrees.map(f32::to_radians));
+        let turned = radians.map(|it| Quat::from_euler(EulerRot::YXZ, it.y, it.x, it.z));
+        turned.or(self.orientation).unwrap_or_default().normalize()
+    }
 }

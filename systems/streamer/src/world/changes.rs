@@ -1,45 +1,81 @@
-//! What the player has changed, and the file that keeps it.
+//! The file that keeps what the player has changed.
 //!
-//! After the magic bytes and the version come a little-endian XXH3 of the rest, and then MessagePack:
-//! for each changed object's stable name, its values or that it is gone.
+//! After the magic bytes and the version come a little-endian XXH3 of the rest, and then the
+//! [`Contents`] in MessagePack. Version 1 has each changed object's stable name, and its values or that it is gone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use purlin::prelude::*;
 use purlin::{AtomicFile, Module, Platform};
 use purlin_interfaces::glam::DVec3;
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::table::{Change, Contents, Fate, Source, Table};
 use crate::lock::lock;
 
 const MAGIC: &[u8; 8] = b"PURLINWC";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Change {
-    /// Where its group was baked, and where it is now.
-    pub home: DVec3,
-    pub place: DVec3,
-    /// In MessagePack, or `None` if it was removed.
-    pub values: Option<ByteBuf>,
+#[derive(Deserialize)]
+struct FirstVersion {
+    home: DVec3,
+    place: DVec3,
+    values: Option<ByteBuf>,
 }
 
-type Table = BTreeMap<String, Arc<Change>>;
+fn read(path: &Path) -> Result<Contents> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Contents::default()),
+        read => read?,
+    };
+    let header = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
+    let (version, rest) = header.ok_or_else(|| Error::new("it is not a file of a world's changes"))?;
+    let body = rest.split_first_chunk().filter(|(sum, body)| u64::from_le_bytes(**sum) == xxh3_64(body));
+    match (u32::from_le_bytes(*version), body) {
+        (VERSION, Some((_, body))) => Ok(rmp_serde::from_slice(body)?),
+        (1, Some((_, body))) => {
+            let migrate = |(key, FirstVersion { home, place, values }): (String, _)| {
+                let fate = values.map_or(Fate::Removed, Fate::Described);
+                let change = Change { source: Source::Baked(home), place: Some(place), party: None, fate };
+                (ObjectId::named(&key), Arc::new(change))
+            };
+            let objects = rmp_serde::from_slice::<BTreeMap<_, _>>(body)?.into_iter().map(migrate).collect();
+            Ok(Contents { objects, ..Contents::default() })
+        }
+        (1 | VERSION, None) => Err(Error::new("it is damaged or cut short")),
+        (version, _) => {
+            Err(Error::new(format!("it has format version {version}, and this release reads versions 1 to {VERSION}")))
+        }
+    }
+}
 
+fn write(path: &Path, contents: &Contents) -> Result<()> {
+    let body = rmp_serde::to_vec_named(contents)?;
+    AtomicFile::replace(path, &[&MAGIC[..], &VERSION.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat())
+}
+
+/// One file's table, which all the scenes that play in that world share.
 #[derive(Default)]
 struct Shared {
     table: Mutex<Table>,
     fault: Mutex<Option<Error>>,
 }
 
+impl Shared {
+    fn contents(&self) -> Contents {
+        self.table.lock().contents().clone()
+    }
+}
+
 /// The file is written on a thread of its own, by the one process that holds its lock.
 struct Writer {
+    path: PathBuf,
     wake: SyncSender<()>,
     thread: JoinHandle<Result<()>>,
     shared: Arc<Shared>,
@@ -48,7 +84,12 @@ struct Writer {
 /// The files that this engine has open. A scene that replaces another starts before that one stops,
 /// and so shares its file instead of finding it locked.
 #[derive(Default)]
-pub(crate) struct OpenChanges(BTreeMap<PathBuf, Weak<Writer>>);
+pub(crate) struct OpenChanges {
+    writers: BTreeMap<PathBuf, Weak<Writer>>,
+    opened: BTreeSet<PathBuf>,
+    /// Whether a new game has been asked for, which the next scene with a world begins.
+    pub is_new_game: Arc<Mutex<bool>>,
+}
 
 impl Module for OpenChanges {
     const NAME: &str = "world changes";
@@ -59,101 +100,103 @@ impl Module for OpenChanges {
 }
 
 impl OpenChanges {
-    pub fn open(&mut self, path: PathBuf) -> Result<Changes> {
-        if let Some(writer) = self.0.get(&path).and_then(Weak::upgrade) {
-            return Ok(Changes { shared: writer.shared.clone(), writer: Some(writer), is_dirty: false });
-        }
-        let changes = Changes::open(path.clone())?;
-        self.0.insert(path, changes.writer.as_ref().map(Arc::downgrade).unwrap_or_default());
-        Ok(changes)
+    /// Also returns whether this engine opens the file for the first time.
+    pub fn open(&mut self, path: PathBuf) -> Result<(Changes, bool)> {
+        let changes = match self.writers.get(&path).and_then(Weak::upgrade) {
+            Some(writer) => Changes { shared: writer.shared.clone(), writer: Some(writer), draft: None },
+            None => Changes::open(path.clone())?,
+        };
+        self.writers.insert(path.clone(), changes.writer.as_ref().map(Arc::downgrade).unwrap_or_default());
+        Ok((changes, self.opened.insert(path)))
     }
 }
 
+/// How a scene begins.
+pub(crate) enum Beginning {
+    /// From the file.
+    Onward,
+    NewGame,
+    Loaded(Contents),
+}
+
+/// The default is kept in no file.
 #[derive(Default)]
 pub(crate) struct Changes {
     shared: Arc<Shared>,
     writer: Option<Arc<Writer>>,
-    is_dirty: bool,
-}
-
-fn read(path: &Path) -> Result<Table> {
-    let bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Table::new()),
-        read => read?,
-    };
-    let header = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
-    let (version, rest) = header.ok_or_else(|| Error::new("it is not a file of a world's changes"))?;
-    match (u32::from_le_bytes(*version), rest.split_first_chunk()) {
-        (VERSION, Some((checksum, body))) if u64::from_le_bytes(*checksum) == xxh3_64(body) => {
-            Ok(rmp_serde::from_slice(body)?)
-        }
-        (VERSION, _) => Err(Error::new("it is damaged or cut short")),
-        (version, _) => {
-            Err(Error::new(format!("it has format version {version}, and this release reads version {VERSION}")))
-        }
-    }
-}
-
-fn write(path: &Path, shared: &Shared) -> Result<()> {
-    let table = shared.table.lock().clone();
-    let body = rmp_serde::to_vec_named(&table)?;
-    AtomicFile::replace(path, &[&MAGIC[..], &VERSION.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat())
+    /// A scene that starts may yet fail and leave the old one running. Until it has run, it has a table of
+    /// its own, here with whether that is a new game's.
+    draft: Option<(Mutex<Table>, bool)>,
 }
 
 impl Changes {
     /// A file that cannot be read is an error, and so is never written over.
     fn open(path: PathBuf) -> Result<Self> {
         let lock = lock(&path.with_added_extension("lock"));
-        let table = read(&path).map_err(|error| {
+        let contents = read(&path).map_err(|error| {
             let error = error.context(format!("cannot read the player's changes in {}", path.display()));
             error.help("the file is left as it is; move it away to start afresh, or set `streamer.save`")
         })?;
-        let mut changes = Self {
-            shared: Arc::new(Shared { table: table.into(), fault: None.into() }),
-            writer: None,
-            is_dirty: false,
-        };
+        let shared = Arc::new(Shared { table: Table::new(contents).into(), fault: None.into() });
         let in_use = || Error::new(format!("another process is using {}", path.display()));
-        match lock.and_then(|lock| lock.ok_or_else(in_use)) {
-            Err(error) => *changes.shared.fault.lock() = Some(error),
-            Ok(lock) => {
-                let ((wake, woken), shared) = (sync_channel(1), changes.shared.clone());
-                let thread = std::thread::Builder::new().name("world save".into()).spawn(move || {
-                    let (_lock, mut is_saved) = (lock, true);
-                    for () in woken {
-                        is_saved = write(&path, &shared).map_err(|error| *shared.fault.lock() = Some(error)).is_ok();
-                    }
-                    if is_saved { Ok(()) } else { write(&path, &shared) }
-                })?;
-                changes.writer = Some(Arc::new(Writer { wake, thread, shared: changes.shared.clone() }));
+        let lock = match lock.and_then(|lock| lock.ok_or_else(in_use)) {
+            Ok(lock) => lock,
+            Err(error) => {
+                *shared.fault.lock() = Some(error);
+                return Ok(Self { shared, ..Self::default() });
             }
+        };
+        let (wake, woken) = sync_channel(1);
+        let thread = std::thread::Builder::new().name("world save".into()).spawn({
+            let (path, shared) = (path.clone(), shared.clone());
+            move || {
+                let (_lock, mut is_saved) = (lock, true);
+                for () in woken {
+                    let written = write(&path, &shared.contents());
+                    is_saved = written.map_err(|error| *shared.fault.lock() = Some(error)).is_ok();
+                }
+                if is_saved { Ok(()) } else { write(&path, &shared.contents()) }
+            }
+        })?;
+        Ok(Self { writer: Some(Arc::new(Writer { path, wake, thread, shared: shared.clone() })), shared, draft: None })
+    }
+
+    pub fn begin(&mut self, beginning: Beginning) {
+        let (is_new_game, known) = (matches!(beginning, Beginning::NewGame), self.shared.contents());
+        let mut table = match beginning {
+            Beginning::Onward => {
+                let mut table = Table::new(known.clone());
+                table.renumber();
+                table
+            }
+            Beginning::NewGame => Table::default(),
+            Beginning::Loaded(contents) => Table::new(contents),
+        };
+        table.is_dirty = *table.contents() != known;
+        self.draft = Some((table.into(), is_new_game));
+    }
+
+    /// Makes what the scene began with the file's. A new game leaves the old one in a file beside that.
+    pub fn commit(&mut self) {
+        let Some((table, is_new_game)) = self.draft.take() else { return };
+        let mut table = table.into_inner();
+        if let Some(writer) = self.writer.as_ref().filter(|_| is_new_game && table.is_dirty)
+            && let Err(error) = write(&writer.path.with_added_extension("old"), &self.shared.contents())
+        {
+            *self.shared.fault.lock() = Some(error);
         }
-        Ok(changes)
+        let mut shared = self.shared.table.lock();
+        table.is_dirty |= shared.is_dirty;
+        *shared = table;
     }
 
-    pub(super) fn get(&self, key: &str) -> Option<Arc<Change>> {
-        self.shared.table.lock().get(key).cloned()
-    }
-
-    pub(super) fn set(&mut self, key: &str, change: Change) {
-        let mut table = self.shared.table.lock();
-        if table.get(key).is_none_or(|known| **known != change) {
-            table.insert(key.into(), Arc::new(change));
-            self.is_dirty = true;
-        }
-    }
-
-    pub(super) fn each(&self, mut visit: impl FnMut(&str, &Change)) {
-        self.shared.table.lock().iter().for_each(|(key, change)| visit(key, change));
-    }
-
-    pub fn count(&self) -> usize {
-        self.shared.table.lock().len()
+    pub(super) fn table(&self) -> MutexGuard<'_, Table> {
+        self.draft.as_ref().map_or(&self.shared.table, |(table, _)| table).lock()
     }
 
     /// Starts a write, if there is news. Returns what has gone wrong since the last call.
     pub fn flush(&mut self) -> Option<Error> {
-        if let Some(writer) = self.writer.as_ref().filter(|_| std::mem::take(&mut self.is_dirty)) {
+        if let Some(writer) = self.writer.as_ref().filter(|_| std::mem::take(&mut self.shared.table.lock().is_dirty)) {
             // If one is waiting already, that takes the news along.
             let _ = writer.wake.try_send(());
         }

@@ -9,6 +9,7 @@ use purlin_interfaces::{Claim, Need, Tier};
 
 use super::plan::Wishes;
 use crate::cache::{Cache, Key, Ticket};
+use crate::marks::Mark;
 
 /// What is needed within these seconds goes to the GPU, and within these to memory. The rest goes to disk.
 const HORIZONS: [f32; 2] = [2.0, 5.0];
@@ -23,6 +24,8 @@ struct Hold {
     /// The last frame that needed it at once.
     needed: u64,
     failed_until: Option<Instant>,
+    /// Whether its marks have changed since the asset was taken.
+    is_outdated: bool,
 }
 
 pub(super) struct Holds {
@@ -42,6 +45,20 @@ impl Holds {
         Self { cache, pack, held: HashMap::new(), frame: 0, was_refused: false, errors: Vec::new(), is_waiting: false }
     }
 
+    /// How long the source takes to deliver so much.
+    pub fn seconds_for(&self, bytes: u64) -> f32 {
+        self.cache.source.speed().map_or(0.0, |speed| (bytes as f64 / speed) as f32)
+    }
+
+    pub fn set_marks(&mut self, id: u32, marks: &[Mark]) {
+        self.cache.set_marks(Key::Packed(self.pack, id), marks);
+        self.held.entry(id).and_modify(|hold| hold.is_outdated = true);
+    }
+
+    pub fn marked(&self) -> Vec<u32> {
+        self.cache.marked(self.pack)
+    }
+
     pub fn begin_frame(&mut self) {
         (self.frame, self.is_waiting) = (self.frame + 1, false);
     }
@@ -53,6 +70,7 @@ impl Holds {
             asset: None,
             needed: 0,
             failed_until: None,
+            is_outdated: false,
         });
         if hold.need != need {
             hold.ticket.rank(need);
@@ -69,11 +87,17 @@ impl Holds {
         }
         let hold = self.hold(id, Need::urgent(Tier::Gpu));
         hold.needed = frame;
-        if hold.asset.is_some() || hold.failed_until.is_some() {
+        if hold.asset.is_some() && !hold.is_outdated || hold.failed_until.is_some() {
             return hold.asset.clone();
         }
+        hold.is_outdated = hold.ticket.is_outdated();
+        let is_outdated = hold.is_outdated;
         match hold.ticket.poll(Tier::Gpu) {
-            Ok(Some(asset)) => return Some(hold.asset.insert(asset).clone()),
+            Ok(Some(asset)) => {
+                hold.asset = Some(asset.clone());
+                self.is_waiting |= is_outdated;
+                return Some(asset);
+            }
             Ok(None) => self.is_waiting = true,
             Err(fault) => {
                 hold.failed_until = Some(Instant::now() + PAUSES[usize::from(!fault.is_refusal)]);

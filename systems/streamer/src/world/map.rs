@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use purlin_interfaces::glam::{DVec3, IVec2, Vec3, Vec3Swizzles};
 
-use crate::pack::{Block, Bounds, Pack, SPLIT};
+use crate::pack::{Block, Bounds, Pack, SPLIT, Zone};
 
 /// The blocks by their places, and the visible sets.
 pub(crate) struct Map {
@@ -14,9 +14,12 @@ pub(crate) struct Map {
     by_place: HashMap<IVec2, u32>,
     /// The blocks with something that reaches well beyond their squares.
     sprawling: Vec<u32>,
+    /// The bytes of the largest zone, without what it shares with others.
+    pub largest_zone: u64,
 }
 
-/// What may be seen: zones within the range of full detail, and blocks beyond it.
+/// A set of zones and of blocks. By the height field, those are the zones that may be seen within the range
+/// of full detail, and the blocks beyond it.
 pub(crate) struct Zones {
     words: Vec<u64>,
     first_block: u32,
@@ -44,7 +47,11 @@ impl Zones {
         self.has_all = true;
     }
 
-    fn clear(&mut self) {
+    pub fn insert(&mut self, zone: u32) {
+        self.add(zone as usize..zone as usize + 1);
+    }
+
+    pub fn clear(&mut self) {
         self.used.drain(..).for_each(|at| self.words[at] = 0);
         self.has_all = false;
     }
@@ -69,7 +76,14 @@ impl Map {
         let numbered = || pack.blocks.iter().zip(0..);
         let by_place = numbered().map(|(block, number)| (block.place, number)).collect();
         let sprawling = numbered().filter(|(block, _)| sprawls(block)).map(|(_, number)| number).collect();
-        Self { by_place, sprawling, pack }
+        let mut users = vec![0_u32; pack.records.len()];
+        pack.zones.iter().flat_map(|zone| pack.uses(zone.full)).for_each(|&id| users[id as usize] += 1);
+        let own_bytes = |zone: &Zone| {
+            let own = pack.uses(zone.full).iter().filter(|&&id| users[id as usize] == 1);
+            own.map(|&id| u64::from(pack.record(id).len)).sum()
+        };
+        let largest_zone = pack.zones.iter().map(own_bytes).max().unwrap_or(0);
+        Self { by_place, sprawling, largest_zone, pack }
     }
 
     pub fn block_at(&self, place: DVec3) -> Option<u32> {
@@ -99,8 +113,8 @@ impl Map {
         compact.chain(&self.sprawling).for_each(|&number| visit(number));
     }
 
-    /// Makes `zones` all that may be seen from within `margin` of a place on its level. A place that
-    /// `is_guess` sees nothing from inside what is solid, where a real eye might see anything.
+    /// Makes `zones` all that the height field lets be seen from within `margin` of a place on its level. A place
+    /// that `is_guess` sees nothing from inside what is solid, where a real eye might see anything.
     pub fn see(&self, place: DVec3, margin: f32, is_guess: bool, zones: &mut Zones) {
         const WIDEST: i32 = 16;
         zones.clear();

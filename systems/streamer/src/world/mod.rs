@@ -1,36 +1,54 @@
 //! A baked world while it is streamed.
 
 mod changes;
+mod directions;
+mod doors;
 mod holds;
 mod map;
 mod plan;
 mod population;
+mod portals;
 mod predictors;
 mod presence;
+mod scars;
+mod seen;
+mod table;
 #[cfg(test)]
 mod tests;
 mod view;
 
 use std::sync::Arc;
 
+use purlin::Stock;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{Holding, Holdings, Sight, Tier};
 
 use crate::cache::Cache;
+use crate::marks::Mark;
 use crate::pack::{Bounds, Pack};
 use crate::settings::Hotspot;
+use changes::Beginning;
 pub(crate) use changes::{Changes, OpenChanges};
+use doors::Doors;
 use holds::Holds;
-use map::{Map, Zones};
+use map::Map;
 use plan::{Planner, Ranges, SOON, Wishes};
-use population::Population;
+use population::{Census, Population, Reach};
 pub(crate) use predictors::Predictors;
+use scars::Scars;
+use seen::{Seen, Standpoint};
+use table::Contents;
 
 /// Predictors are asked again when the eye has moved this far, or after this many frames.
 const REPLAN: (f64, u32) = (2.0, 20);
 /// What full detail is cut to, when it does not fit; and the frames after which it creeps back.
 const RETREAT: (f32, u32) = (0.85, 600);
+
+/// How far around a gate indoors all that is seen must be in, in metres.
+const GATE_MARGIN: f32 = 3.0;
+/// Predictors look so far ahead that the source can deliver this many of the largest zone, within these seconds.
+const LEAD: (f32, [f32; 2]) = (4.0, [1.5, 5.0]);
 
 /// Where the player is, and what else must be in.
 pub(crate) struct Situation {
@@ -44,11 +62,36 @@ pub(crate) struct Situation {
     pub hotspots: Vec<(DVec3, Hotspot)>,
 }
 
+impl Situation {
+    fn reach(&self) -> Reach<'_> {
+        Reach { places: &self.places, range: self.object_range }
+    }
+}
+
+/// What a save holds of a world.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedWorld {
+    name: String,
+    changes: Contents,
+    census: Option<Census>,
+}
+
+/// How a scene comes to be in its world.
+pub(crate) enum Entrance {
+    Start,
+    NewGame,
+    /// A save of version 1 holds nothing of it.
+    Load(Option<SavedWorld>),
+}
+
 pub(crate) struct World {
     map: Map,
     holds: Holds,
     wishes: Wishes,
-    seen: Zones,
+    seen: Seen,
+    doors: Doors,
+    scars: Scars,
+    changes: Changes,
     /// `None` in a replay, where the journal brings the objects.
     population: Option<Population>,
     /// The share of each range that fits the budgets, and the frames since that changed.
@@ -60,9 +103,68 @@ pub(crate) struct World {
 impl World {
     pub fn new(pack: Arc<Pack>, cache: &Arc<Cache>, changes: Option<Changes>) -> Self {
         cache.mount(pack.clone());
-        let (holds, seen, map) = (Holds::new(cache.clone(), pack.number), Zones::new(&pack), Map::new(pack));
-        let (wishes, population) = (Wishes::new(&map), changes.map(|changes| Population::new(changes, &map)));
-        Self { map, holds, wishes, seen, population, detail: 1.0, calm: 0, planned: None }
+        let (holds, seen, map) = (Holds::new(cache.clone(), pack.number), Seen::new(&pack), Map::new(pack));
+        let (wishes, population) = (Wishes::new(&map), changes.as_ref().map(|_| Population::default()));
+        let changes = changes.unwrap_or_default();
+        Self {
+            map,
+            holds,
+            wishes,
+            seen,
+            doors: Doors::default(),
+            scars: Scars::default(),
+            changes,
+            population,
+            detail: 1.0,
+            calm: 0,
+            planned: None,
+        }
+    }
+
+    pub fn enter<S>(&mut self, entrance: Entrance, task: &Task<S>) {
+        let (beginning, census) = match entrance {
+            Entrance::Start => (Beginning::Onward, Some(Census::default())),
+            Entrance::NewGame => (Beginning::NewGame, Some(Census::default())),
+            Entrance::Load(Some(saved)) if saved.name == self.pack().head.name => {
+                (Beginning::Loaded(saved.changes), saved.census)
+            }
+            Entrance::Load(_) => (Beginning::Onward, None),
+        };
+        self.changes.begin(beginning);
+        if let Some(population) = &mut self.population {
+            *population = Population::resume(census, task.clock());
+        }
+        self.show_marks();
+    }
+
+    /// Has the caches hold the scenery with this game's marks.
+    pub fn show_marks(&mut self) {
+        self.scars.reset(&self.changes.table().contents().marks, &self.map, &mut self.holds);
+    }
+
+    /// One that is on no scenery is not kept.
+    pub fn mark(&mut self, mark: Mark) {
+        if self.scars.add(mark, &self.map, &mut self.holds) {
+            self.changes.table().add_mark(mark);
+        }
+    }
+
+    /// `None` in a replay, which knows nothing of the objects that are away.
+    pub fn save(&self) -> Option<SavedWorld> {
+        let (name, census) = (self.pack().head.name.clone(), self.population.as_ref()?.census());
+        Some(SavedWorld { name, changes: self.changes.table().contents().clone(), census })
+    }
+
+    /// Called once the scene runs, and no longer may give way to the one that it was to replace.
+    pub fn commit(&mut self) {
+        self.changes.commit();
+    }
+
+    /// Takes charge of an object in the scene that has asked to persist.
+    pub fn adopt<S>(&mut self, id: ObjectId, task: &Task<S>) {
+        if let Some(population) = &mut self.population {
+            population.adopt(id, &self.changes.table(), task);
+        }
     }
 
     pub fn pack(&self) -> &Pack {
@@ -83,40 +185,54 @@ impl World {
 
     /// Asks for all that is needed now, and now and then for all that is expected. Returns whether
     /// the eye's view is whole, and then whether each gate's is.
-    pub fn look(
+    pub fn look<S>(
         &mut self,
         now: &Situation,
         predictors: &mut Predictors,
         sights: Option<&mut Vec<Sight>>,
+        task: &Task<S>,
     ) -> Result<Vec<bool>> {
         let ranges = self.ranges();
-        let Self { map, holds, wishes, seen, .. } = self;
+        let Self { map, holds, wishes, seen, doors, .. } = self;
         holds.begin_frame();
+        doors.follow(&map.pack, &now.places, now.object_range, &self.changes.table(), task);
+        seen.look(map, doors, Standpoint::at(now.eye));
         let mut whole = vec![view::look(map, now.eye, ranges, seen, holds, sights)];
         if let Some(population) = &mut self.population {
-            population.gather(map, &now.places, now.object_range, holds)?;
+            population.survey(map, now.reach(), &mut self.changes.table(), holds, task)?;
         }
-        whole.extend(now.places.iter().skip(1).map(|&gate| view::look(map, gate, ranges, seen, holds, None)));
+        for &gate in now.places.iter().skip(1) {
+            // Indoors, much that is not seen from a place is seen from a few steps off.
+            let is_indoors = map.pack.indoors.interiors.iter().any(|interior| interior.distance(gate) == 0.0);
+            let margin = if is_indoors { GATE_MARGIN } else { 0.0 };
+            seen.look(map, doors, Standpoint { margin, looks_ahead: true, ..Standpoint::at(gate) });
+            whole.push(view::look(map, gate, ranges, seen, holds, None));
+        }
 
         match &mut self.planned {
             Some((place, age)) if place.distance(now.eye) < REPLAN.0 && *age < REPLAN.1 => *age += 1,
             planned => {
                 *planned = Some((now.eye, 0));
                 wishes.clear();
-                let mut planner =
-                    Planner { map, ranges, eye: now.eye, velocity: now.velocity, doubt: now.doubt, wishes, seen };
+                let lead = (LEAD.0 * holds.seconds_for(map.largest_zone)).clamp(LEAD.1[0], LEAD.1[1]);
+                let mut planner = Planner {
+                    map,
+                    ranges,
+                    eye: now.eye,
+                    velocity: now.velocity,
+                    doubt: now.doubt,
+                    wishes,
+                    seen,
+                    doors,
+                    lead,
+                };
                 predictors.all.iter_mut().for_each(|predictor| predictor.predict(&mut planner));
                 for (place, hotspot) in now.hotspots.iter().filter(|_| predictors.heeds_hotspots) {
                     predictors::heed(hotspot, *place, &mut planner);
                 }
-                if let Some(population) = &self.population {
-                    population.expect(
-                        map,
-                        now.places[0] + DVec3::from(now.velocity),
-                        now.object_range,
-                        1.0 + SOON,
-                        wishes,
-                    );
+                if self.population.is_some() {
+                    let ahead = now.places[0] + DVec3::from(now.velocity);
+                    Population::expect(map, ahead, now.object_range, 1.0 + SOON, wishes);
                 }
                 holds.follow(wishes);
             }
@@ -142,23 +258,31 @@ impl World {
         self.holds.is_waiting || (seconds > 0.0 && self.holds.is_loading(seconds))
     }
 
-    /// Creates and removes objects. Returns, for each gate, whether its objects are in the scene; or
-    /// `None` if no clock has run since the last call.
-    pub fn populate<S>(&mut self, now: &Situation, unhurried: bool, task: &mut Task<S>) -> Result<Option<Vec<bool>>> {
-        let Some(population) = &mut self.population else { return Ok(None) };
-        let has_stepped = population.step(&self.map, &now.places, now.object_range, unhurried, task)?;
-        Ok(has_stepped
-            .then(|| now.places[1..].iter().map(|&gate| population.is_complete(gate, now.object_range)).collect()))
+    /// For each gate, whether its objects are in the scene. `None` in a replay.
+    pub fn are_populated(&self, now: &Situation) -> Option<Vec<bool>> {
+        let population = self.population.as_ref()?;
+        Some(now.places[1..].iter().map(|&gate| population.is_complete(gate, now.object_range)).collect())
     }
 
-    /// Starts saving what has changed: all of it at the end, and else what has been noticed.
-    pub fn write_back<S>(&mut self, task: &Task<S>, is_last: bool) {
-        if let Some(population) = &mut self.population {
-            if is_last {
-                population.inspect_all(task);
-            }
-            self.holds.errors.extend(population.changes.flush());
+    /// Creates and removes objects or, if no clock follows, writes them all down.
+    pub fn populate<S: System>(
+        &mut self,
+        now: &Situation,
+        unhurried: bool,
+        stock: &Stock,
+        task: &mut Task<S>,
+    ) -> Result<()> {
+        let (Some(population), table) = (&mut self.population, &mut self.changes.table()) else { return Ok(()) };
+        if stock.is_final() {
+            population.write_all(table, stock, task)
+        } else {
+            population.step(now.reach(), unhurried, table, stock, task)
         }
+    }
+
+    /// Starts saving what has been written down.
+    pub fn write_back(&mut self) {
+        self.holds.errors.extend(self.changes.flush());
     }
 
     pub fn take_errors(&mut self) -> Vec<Error> {
@@ -166,16 +290,14 @@ impl World {
     }
 
     pub fn close(&mut self) -> Result<()> {
-        self.population.as_mut().map_or(Ok(()), |population| population.changes.close())
+        self.changes.close()
     }
 
     pub fn stats(&self, stats: &mut Stats) {
+        stats.count("marks", self.changes.table().contents().marks.len() as u64);
         stats.measure("detail", self.detail.into());
         stats.count("objects", self.population.as_ref().map_or(0, Population::count) as u64);
-        stats.count(
-            "changed_objects",
-            self.population.as_ref().map_or(0, |population| population.changes.count()) as u64,
-        );
+        stats.count("changed_objects", self.changes.table().contents().objects.len() as u64);
     }
 
     pub fn holdings(&self, eye: DVec3, cache: &Cache) -> Holdings {

@@ -3,8 +3,11 @@
 use purlin_interfaces::Outlook;
 use purlin_interfaces::glam::{DVec3, Vec3};
 
-use super::map::{Map, Zones};
-use crate::pack::Block;
+use super::doors::Doors;
+use super::map::Map;
+use super::portals::Passages;
+use super::seen::{Seen, Standpoint};
+use crate::pack::{Block, OUTSIDE};
 
 /// The least speed that the eye is taken to have, when a distance is turned into a time.
 pub(super) const WALK: f32 = 5.0;
@@ -51,7 +54,9 @@ pub(super) struct Planner<'a> {
     /// Added to every margin, while it is not known which way the eye will go.
     pub doubt: f32,
     pub wishes: &'a mut Wishes,
-    pub seen: &'a mut Zones,
+    pub seen: &'a mut Seen,
+    pub doors: &'a Doors,
+    pub lead: f32,
 }
 
 impl Planner<'_> {
@@ -59,24 +64,27 @@ impl Planner<'_> {
     fn expect_seen(&mut self, place: DVec3, margin: f32, seconds: f32) {
         let Self { map, ranges: Ranges(ranges), wishes, seen, .. } = self;
         let speed = self.velocity.length().max(WALK).max(self.doubt);
-        map.around(place, ranges[2] + margin, |number, block: &Block, at| {
+        let pack = &*map.pack;
+        map.around(place, ranges[2] + margin, |_, block: &Block, at| {
             let when = |distance: f32, level: usize| {
                 (distance - margin <= ranges[level]).then(|| seconds + (distance - ranges[level]).max(0.0) / speed)
             };
-            let (distance, zones) =
-                (block.bounds[0].distance(at), || block.zones.ids().filter(|&zone| seen.has_near(zone)));
-            let is_seen = || !block.zones.ids().is_empty() && (seen.has_far(number) || zones().next().is_some());
-            let Some(proxy) = when(distance, 2).filter(|_| is_seen()) else { return };
-            wishes.add(block.proxy, proxy);
-            if let Some(seconds) = when(distance, 1) {
-                wishes.add(block.reduced, seconds);
-            }
-            for zone in
-                zones().take_while(|_| distance - margin <= ranges[0]).map(|zone| &map.pack.zones[zone as usize])
-            {
-                if let Some(seconds) = when(zone.bounds.distance(at), 0) {
+            let (distance, origin, mut is_seen) = (block.bounds[0].distance(at), map.origin(block), false);
+            let Some(proxy) = when(distance, 2) else { return };
+            for id in block.zones.ids().filter(|&id| seen.has_zone(pack, id, origin, true)) {
+                let (zone, shelter) = (&pack.zones[id as usize], pack.shelter(id));
+                let own = zone.bounds.distance(at);
+                if let Some(seconds) = when(own, 0).filter(|_| seen.has_zone(pack, id, origin, false)) {
                     wishes.add(zone.full, seconds);
                 }
+                if shelter.is_indoors() && own + margin.max(0.0) > ranges[0] {
+                    wishes.add(shelter.reduced, proxy);
+                }
+                is_seen |= !shelter.is_indoors();
+            }
+            if is_seen {
+                wishes.add(block.proxy, proxy);
+                wishes.add(block.reduced, when(distance, 1).unwrap_or(f32::MAX));
             }
         });
     }
@@ -117,9 +125,14 @@ impl Outlook for Planner<'_> {
 
     fn expect_zone(&mut self, zone: u32, distance: f32, seconds: f32) {
         let pack = &self.map.pack;
-        let Some(zone) = pack.zones.get(zone as usize) else { return };
-        let block = &pack.blocks[zone.block as usize];
-        let levels = [zone.full, block.reduced, block.proxy].into_iter().zip(self.ranges.0);
+        let (Some(own), shelter) = (pack.zones.get(zone as usize), pack.shelter(zone)) else { return };
+        let block = &pack.blocks[own.block as usize];
+        let levels = match shelter.is_indoors() {
+            true if distance <= self.ranges.0[0] => [own.full; 3],
+            true => [shelter.reduced; 3],
+            false => [own.full, block.reduced, block.proxy],
+        };
+        let levels = levels.into_iter().zip(self.ranges.0);
         levels.filter(|(_, range)| distance <= *range).for_each(|(id, _)| self.wishes.add(id, seconds.max(SOON)));
     }
 
@@ -129,7 +142,37 @@ impl Outlook for Planner<'_> {
     }
 
     fn expect_view(&mut self, place: DVec3, margin: f32, seconds: f32) {
-        self.map.see(place, margin.max(0.0) + self.doubt, true, self.seen);
+        // A place that the eye is heading for may lie beyond a wall. One that it could not get to is a jump's end.
+        let is_ahead = place.distance(self.eye) as f32 <= 1.01 * self.velocity.length() * seconds;
+        let from = if is_ahead { self.eye } else { place };
+        let standpoint =
+            Standpoint { place, margin: margin.max(0.0) + self.doubt, from, is_guess: true, looks_ahead: true };
+        self.seen.look(self.map, self.doors, standpoint);
         self.expect_seen(place, margin + self.doubt, seconds.max(SOON));
+    }
+
+    fn ways(&self, length: f32, ways: &mut Vec<(u32, f32)>) {
+        let (pack, mut zones, mut is_outside) = (&self.map.pack, Vec::new(), true);
+        ways.clear();
+        for interior in pack.indoors.interiors.iter().filter(|it| it.distance(self.eye) <= length) {
+            let at = interior.local(self.eye);
+            is_outside &= interior.room_at(at) == OUTSIDE;
+            for (room, way) in (Passages { interior, is_closed: &|_| false }).walk(at, length) {
+                ways.extend(
+                    interior.zones[interior.rooms[room as usize].zones.range()].iter().map(|&zone| (zone, way)),
+                );
+            }
+        }
+        self.zones_near(self.eye, WALK, &mut zones);
+        let around = zones.into_iter().filter(|&zone| is_outside && !self.is_indoors(zone));
+        ways.extend(around.map(|zone| (zone, 0.0)));
+    }
+
+    fn is_indoors(&self, zone: u32) -> bool {
+        self.map.pack.shelter(zone).is_indoors()
+    }
+
+    fn lead(&self) -> f32 {
+        self.lead
     }
 }

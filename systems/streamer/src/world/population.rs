@@ -1,171 +1,410 @@
 //! Which of a world's objects are in the scene.
 //!
-//! What a frame system creates and removes lands with the next clock, so the population takes one
-//! step for each clock, and each step finds the last one done.
+//! Each frame [surveys](Population::survey) what should come and go, and asks for the definitions that this
+//! takes. Right before a clock, a [step](Population::step) carries that out. The clock takes it in, so the
+//! next survey finds it done.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::prelude::*;
+use purlin::{IdMap, Stock};
 use purlin_interfaces::glam::DVec3;
+use purlin_interfaces::{Position, Velocity};
 
-use super::changes::Changes;
 use super::holds::Holds;
 use super::map::Map;
 use super::plan::Wishes;
 use super::presence::Presence;
+use super::table::{Source, Table};
 use crate::pack::{Group, NONE};
 
 /// What can fall comes at this share of the range, so that its ground is there before it is.
 const INNER: f32 = 0.75;
 /// A group leaves this much farther out than it came.
 const SLACK: f32 = 1.1;
-/// The objects that one step creates, removes or inspects, so that no frame is held up.
+/// The objects that one step creates or removes, so that no frame is held up.
 const EACH_STEP: usize = 12;
+/// The steps for which a group that is due to leave may wait for what is on its way to it.
+const PATIENCE: u8 = 64;
+/// Groups in the scene are written down in turn, against a crash: this many bytes of definitions in a step.
+const INSPECTED_BYTES: isize = 512;
 
+/// A group is known by its first member.
+type GroupId = ObjectId;
+
+/// What a save holds of a population.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Census {
+    /// Each object in the scene, with where it came from and for how long it has been due to leave.
+    here: BTreeMap<ObjectId, (Source, u8)>,
+}
+
+/// The places around which objects exist, and how far.
+#[derive(Clone, Copy)]
+pub(super) struct Reach<'a> {
+    pub places: &'a [DVec3],
+    pub range: f32,
+}
+
+impl Reach<'_> {
+    fn of(&self, presence: &Presence) -> f32 {
+        if presence.can_fall { self.range * INNER } else { self.range }
+    }
+
+    /// How far around something that can fall the fixed things must be there.
+    fn ground(&self) -> f32 {
+        self.range * (1.0 - INNER)
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Population {
-    pub changes: Changes,
-    /// By the resource that they came from.
-    blocks: BTreeMap<u32, Vec<Presence>>,
-    /// For each changed object that has left its block: where it is, and that block's objects.
-    strays: BTreeMap<String, (DVec3, u32)>,
-    /// Where objects that should be there are not.
-    lacking: Vec<DVec3>,
+    groups: BTreeMap<GroupId, Presence>,
+    group_of: IdMap<GroupId>,
+    /// The resources whose groups have been read.
+    read: BTreeSet<u32>,
+    /// What a save says is in the scene, until its group has been read.
+    expected: Census,
+    /// After a save that has no census: the clock that takes in what was waiting in it. From then on,
+    /// what is in the scene tells.
+    blind_at: Option<u64>,
+    /// From the last survey: its clock, the groups that should come, and whether any could be missing from those.
+    surveyed: Option<u64>,
+    due: BTreeSet<GroupId>,
     is_loading: bool,
-    last_step: Option<u64>,
-    /// Counts through the groups, to inspect each in its turn.
-    turn: usize,
+    /// The group that was last inspected, and the bytes that may be before the next step.
+    turn: Option<GroupId>,
+    credit: isize,
+}
+
+fn objects_at(place: DVec3, map: &Map) -> Option<u32> {
+    map.block_at(place).map(|block| map.pack.blocks[block as usize].objects)
 }
 
 impl Population {
-    pub fn new(changes: Changes, map: &Map) -> Self {
-        let mut this = Self {
-            changes,
-            blocks: Default::default(),
-            strays: Default::default(),
-            lacking: Default::default(),
-            is_loading: true,
-            last_step: None,
-            turn: 0,
-        };
-        this.changes.each(|key, change| note_stray(&mut this.strays, key, change.home, change.place, map));
-        this
+    /// `census` is what is in the scene at this clock, if that is known.
+    pub fn resume(census: Option<Census>, clock: u64) -> Self {
+        Self { blind_at: census.is_none().then_some(clock), expected: census.unwrap_or_default(), ..Self::default() }
+    }
+
+    /// `None` while it is not known.
+    pub fn census(&self) -> Option<Census> {
+        let groups = self.groups.values();
+        let here = groups.flat_map(|presence| presence.here().map(|id| (id, (presence.source, presence.overdue))));
+        self.blind_at.is_none().then(|| Census { here: here.chain(self.expected.here.clone()).collect() })
     }
 
     pub fn count(&self) -> usize {
-        self.blocks.values().flatten().filter(|it| !it.is_away()).map(|it| it.group.members.len()).sum()
+        self.groups.values().map(|presence| presence.here().count()).sum()
     }
 
-    /// The resources with objects within `range` of any of the places.
-    fn near(&self, map: &Map, places: &[DVec3], range: f32) -> BTreeSet<u32> {
-        let mut ids = BTreeSet::from([map.pack.head.everywhere]);
-        for &place in places {
-            map.around(place, range, |_, block, at| {
-                ids.extend((block.bounds[1].distance(at) <= range).then_some(block.objects))
-            });
-            ids.extend(
-                self.strays.values().filter(|stray| stray.0.distance(place) <= range.into()).map(|stray| stray.1),
-            );
+    /// Takes charge of an object in the scene that has asked to persist.
+    pub fn adopt<S>(&mut self, id: ObjectId, table: &Table, task: &Task<S>) {
+        let keeps_id = task.name(id).is_some_and(|name| ObjectId::named(name) == id);
+        if self
+            .group_of
+            .get(&id)
+            .is_none_or(|group| self.groups[group].resource.is_none() && !self.groups[group].is_here())
+        {
+            let mut presence = Presence::made(id, task.get::<Velocity>(id).is_some(), keeps_id, table);
+            presence.members[0].is_here = true;
+            self.insert(presence);
         }
-        ids.remove(&NONE);
-        ids
     }
 
-    pub fn expect(&self, map: &Map, place: DVec3, range: f32, seconds: f32, wishes: &mut Wishes) {
-        self.near(map, &[place], range).into_iter().for_each(|id| wishes.add(id, seconds));
+    /// Makes the group of an object that was made at run time. For a baked one, returns where it is read from.
+    fn find(&mut self, id: ObjectId, source: Source, table: &Table) -> Option<DVec3> {
+        match source {
+            Source::Baked(home) => return Some(home),
+            Source::Made { .. } if self.groups.contains_key(&id) => {}
+            Source::Made { can_fall, keeps_id } => self.insert(Presence::made(id, can_fall, keeps_id, table)),
+        }
+        None
     }
 
-    /// Asks for the definitions of the objects around the places, and reads those that have come.
-    pub fn gather(&mut self, map: &Map, places: &[DVec3], range: f32, holds: &mut Holds) -> Result<()> {
-        let wanted = self.near(map, places, range * SLACK);
-        self.blocks.retain(|id, groups| wanted.contains(id) || !groups.iter().all(Presence::is_away));
-        let (needed, mut is_loading) = (self.near(map, places, range), false);
-        for id in wanted {
-            let (asset, is_new) = (holds.need(id), !self.blocks.contains_key(&id));
-            match asset.as_ref().and_then(|asset| asset.downcast_ref::<Vec<u8>>()) {
-                Some(bytes) if is_new => {
-                    let groups: Vec<Group> = rmp_serde::from_slice(bytes).map_err(|_| map.pack.damaged())?;
-                    self.blocks
-                        .insert(id, groups.into_iter().map(|group| Presence::new(group, &self.changes)).collect());
+    fn insert(&mut self, mut presence: Presence) {
+        let Some(group) = presence.members.first().map(|member| member.id) else { return };
+        for member in &mut presence.members {
+            let expected = self.expected.here.remove(&member.id);
+            member.is_here |= expected.is_some();
+            presence.overdue = expected.map_or(presence.overdue, |(_, overdue)| overdue);
+            self.group_of.insert(member.id, group);
+        }
+        self.groups.insert(group, presence);
+    }
+
+    /// The resources with objects that were baked within `range` of a place.
+    fn baked_near(map: &Map, place: DVec3, range: f32, ids: &mut BTreeSet<u32>) {
+        map.around(place, range, |_, block, at| {
+            ids.extend((block.bounds[1].distance(at) <= range && block.objects != NONE).then_some(block.objects))
+        });
+    }
+
+    pub fn expect(map: &Map, place: DVec3, range: f32, seconds: f32, wishes: &mut Wishes) {
+        let mut ids = BTreeSet::new();
+        Self::baked_near(map, place, range, &mut ids);
+        ids.into_iter().for_each(|id| wishes.add(id, seconds));
+    }
+
+    /// Works out which groups should come, and asks for the definitions that this takes.
+    pub fn survey<S>(
+        &mut self,
+        map: &Map,
+        reach: Reach<'_>,
+        table: &mut Table,
+        holds: &mut Holds,
+        task: &Task<S>,
+    ) -> Result<()> {
+        if self.blind_at == Some(task.clock()) {
+            self.is_loading = true;
+            return Ok(());
+        }
+        if self.blind_at.take().is_some() {
+            let placed = task.iter::<&Position>().map(|(id, position)| (id, (Source::Baked(position.0), 0)));
+            self.expected.here.extend(placed);
+        }
+        // What has been read may call for more: the rest of a party, and the ground under that.
+        loop {
+            self.groups.values_mut().for_each(|presence| presence.follow(table, task));
+            let known = self.groups.len();
+            let [needed, near] = self.find_due(map, reach, table);
+            self.is_loading = false;
+            for &id in needed.union(&near).filter(|&&id| id != NONE) {
+                let asset = holds.need(id).filter(|_| !self.read.contains(&id));
+                if let Some(bytes) = asset.as_ref().and_then(|asset| asset.downcast_ref::<Vec<u8>>()) {
+                    self.read.insert(id);
+                    for group in rmp_serde::from_slice::<Vec<Group>>(bytes).map_err(|_| map.pack.damaged())? {
+                        self.insert(Presence::baked(group, id, id != map.pack.head.everywhere, table));
+                    }
                 }
-                _ => is_loading |= is_new && needed.contains(&id),
+                self.is_loading |= needed.contains(&id) && !self.read.contains(&id);
+            }
+            if self.groups.len() == known {
+                if !self.is_loading {
+                    // The rest are not in the pack, or no longer.
+                    self.expected.here.clear();
+                }
+                self.forget_all_but(needed.union(&near).copied().collect(), reach);
+                self.surveyed = Some(task.clock());
+                return Ok(());
             }
         }
-        self.is_loading = is_loading;
+    }
+
+    /// Returns the resources that are needed, and those that soon may be.
+    fn find_due(&mut self, map: &Map, reach: Reach<'_>, table: &Table) -> [BTreeSet<u32>; 2] {
+        let (mut needed, mut near) = (BTreeSet::from([map.pack.head.everywhere]), BTreeSet::new());
+        let mut homes: Vec<DVec3> = Vec::new();
+        for (id, (source, _)) in self.expected.here.clone() {
+            homes.extend(self.find(id, source, table));
+        }
+        let mut look_around = |this: &mut Self, homes: &mut Vec<DVec3>, place: DVec3, range: f32| {
+            Self::baked_near(map, place, range, &mut needed);
+            for (id, change) in table.strays_near(place, (range * SLACK).into()) {
+                homes.extend(this.find(id, change.source, table));
+            }
+        };
+        for &place in reach.places {
+            Self::baked_near(map, place, reach.range * SLACK, &mut near);
+            look_around(self, &mut homes, place, reach.range);
+        }
+
+        let is_due = |it: &Presence| it.is_lacking() && (it.is_here() || it.distance(reach.places) <= reach.of(it));
+        let mut open: Vec<GroupId> = self.groups.iter().filter(|(_, it)| is_due(it)).map(|(&id, _)| id).collect();
+        self.due.clear();
+        while let Some(id) = open.pop() {
+            if !self.due.insert(id) {
+                continue;
+            }
+            for (member, change) in self.groups[&id].party.into_iter().flat_map(|party| table.party(party)) {
+                homes.extend(self.find(member, change.source, table));
+                open.extend(self.group_of.get(&member).filter(|group| self.groups[group].is_lacking()));
+            }
+            if self.groups[&id].can_fall {
+                for spot in self.groups[&id].spots().collect::<Vec<_>>() {
+                    if reach.places.iter().all(|place| place.distance(spot) > f64::from(reach.range * INNER)) {
+                        look_around(self, &mut homes, spot, reach.ground());
+                    }
+                }
+                let lacking =
+                    self.groups.iter().filter(|(_, it)| it.is_lacking() && it.distance(reach.places) > reach.of(it));
+                open.extend(
+                    lacking.filter(|(_, it)| self.groups[&id].may_rest_on(it, reach.ground())).map(|(id, _)| *id),
+                );
+            }
+        }
+        needed.extend(homes.into_iter().filter_map(|home| objects_at(home, map)));
+        [needed, near]
+    }
+
+    /// Lets go of the groups that are neither in the scene nor near it.
+    fn forget_all_but(&mut self, mut resources: BTreeSet<u32>, reach: Reach<'_>) {
+        resources.extend(self.groups.values().filter(|it| it.is_here()).filter_map(|it| it.resource));
+        self.read.retain(|id| resources.contains(id));
+        self.groups.retain(|id, presence| {
+            let is_kept = match presence.resource {
+                Some(resource) => resources.contains(&resource),
+                None if presence.is_here() || self.due.contains(id) => true,
+                None => presence.is_lacking() && presence.distance(reach.places) <= reach.range * SLACK,
+            };
+            presence.members.iter().filter(|_| !is_kept).for_each(|member| _ = self.group_of.remove(&member.id));
+            is_kept
+        });
+    }
+
+    /// Whether all that belongs around a place is in the scene.
+    pub fn is_complete(&self, place: DVec3, range: f32) -> bool {
+        let mut due = self.due.iter().filter_map(|id| self.groups.get(id));
+        !self.is_loading && due.all(|presence| presence.distance(&[place]) > range)
+    }
+
+    /// Creates and removes objects, as the last survey found. One that is `unhurried` does all there is to do.
+    pub fn step<S: System>(
+        &mut self,
+        reach: Reach<'_>,
+        unhurried: bool,
+        table: &mut Table,
+        stock: &Stock,
+        task: &mut Task<S>,
+    ) -> Result<()> {
+        if self.surveyed != Some(task.clock()) {
+            return Ok(());
+        }
+        let mut allowance = if unhurried { usize::MAX } else { EACH_STEP };
+        self.inspect(table, stock, task)?;
+        self.dismiss(reach, &mut allowance, table, stock, task)?;
+
+        // The ground first, nearest first. Then what can fall, from the bottom up.
+        let mut due: Vec<GroupId> = self.due.iter().copied().collect();
+        let order =
+            |it: &Presence| (it.can_fall, if it.can_fall { it.height() } else { it.distance(reach.places).into() });
+        due.sort_by(|a, b| order(&self.groups[a]).partial_cmp(&order(&self.groups[b])).unwrap_or(a.cmp(b)));
+        for id in due {
+            let presence = &self.groups[&id];
+            let must_wait = self.is_loading && (presence.can_fall || presence.party.is_some());
+            if allowance == 0 || must_wait || !presence.is_lacking() {
+                continue;
+            }
+            let party = presence.party.into_iter().flat_map(|party| table.party(party));
+            let mut together: BTreeSet<_> =
+                party.filter_map(|(member, _)| self.group_of.get(&member).copied()).collect();
+            together.insert(id);
+            self.each_of(&together, |presence| {
+                allowance = allowance.saturating_sub(presence.members.len());
+                presence.bring(table, stock, task)
+            })?;
+        }
         Ok(())
     }
 
-    /// Whether all that belongs around a place was in the scene at the last step.
-    pub fn is_complete(&self, place: DVec3, range: f32) -> bool {
-        !self.is_loading && self.lacking.iter().all(|lacking| lacking.distance(place) > f64::from(range * SLACK))
+    /// The groups in the scene that are linked to this one, however indirectly, and itself.
+    fn cluster(&self, group: GroupId, stock: &Stock) -> BTreeSet<GroupId> {
+        let (mut cluster, mut open) = (BTreeSet::new(), vec![group]);
+        while let Some(group) = open.pop() {
+            if self.groups[&group].is_here() && cluster.insert(group) {
+                let linked = self.groups[&group].here().flat_map(|id| stock.linked(id));
+                open.extend(linked.filter_map(|id| self.group_of.get(&id)));
+            }
+        }
+        cluster
     }
 
-    /// Returns whether it took a step. One that is `unhurried` does all there is to do.
-    pub fn step<S>(
+    fn is_settled(&self, cluster: &BTreeSet<GroupId>, stock: &Stock) -> bool {
+        cluster.iter().all(|group| self.groups[group].here().all(|id| stock.is_settled(id)))
+    }
+
+    fn each_of(&mut self, cluster: &BTreeSet<GroupId>, mut f: impl FnMut(&mut Presence) -> Result<()>) -> Result<()> {
+        cluster.iter().try_for_each(|group| self.groups.get_mut(group).map_or(Ok(()), &mut f))
+    }
+
+    fn write_down<S: System>(
         &mut self,
-        map: &Map,
-        places: &[DVec3],
-        range: f32,
-        unhurried: bool,
+        cluster: &BTreeSet<GroupId>,
+        table: &mut Table,
+        stock: &Stock,
+        task: &Task<S>,
+    ) -> Result<()> {
+        let party = cluster.first().copied().filter(|_| cluster.len() > 1);
+        self.each_of(cluster, |presence| presence.write_down(party, table, stock, task))
+    }
+
+    /// Linked groups leave together, and nothing leaves from under what stays.
+    fn dismiss<S: System>(
+        &mut self,
+        reach: Reach<'_>,
+        allowance: &mut usize,
+        table: &mut Table,
+        stock: &Stock,
         task: &mut Task<S>,
-    ) -> Result<bool> {
-        if self.last_step.replace(task.clock()) == Some(task.clock()) {
-            return Ok(false);
-        }
-        let mut allowance = if unhurried { usize::MAX } else { EACH_STEP };
-        let (mut due, mut here) = (Vec::new(), Vec::new());
-        for (&id, groups) in &mut self.blocks {
-            for presence in groups {
-                if presence.is_coming() {
-                    presence.inspect(&mut self.changes, task);
-                } else if presence.group.can_fall {
-                    presence.follow(task);
-                }
-                let nearest = places.iter().map(|place| place.distance(presence.place) as f32).fold(f32::MAX, f32::min);
-                let distance = if id == map.pack.head.everywhere { 0.0 } else { nearest - presence.group.radius };
-                let range = if presence.group.can_fall { range * INNER } else { range };
-                match presence.is_away() {
-                    true if distance <= range => due.push((presence.group.can_fall, distance, presence)),
-                    true => {}
-                    false if distance > range * SLACK && allowance > 0 => {
-                        allowance = allowance.saturating_sub(presence.group.members.len());
-                        presence.dismiss(&mut self.changes, task);
-                        let Group { place: home, members, .. } = &presence.group;
-                        members
-                            .iter()
-                            .take(1)
-                            .for_each(|(key, _)| note_stray(&mut self.strays, key, *home, presence.place, map));
-                    }
-                    false => here.push(presence),
-                }
+    ) -> Result<()> {
+        let is_far = |it: &Presence| it.is_here() && it.distance(reach.places) > reach.of(it) * SLACK;
+        let mut far: Vec<(GroupId, bool, f64)> =
+            self.groups.iter().filter(|(_, it)| is_far(it)).map(|(&id, it)| (id, it.can_fall, it.height())).collect();
+        far.sort_by(|a, b| b.1.cmp(&a.1).then(b.2.total_cmp(&a.2)));
+        let mut seen = BTreeSet::<GroupId>::new();
+        for (id, ..) in far {
+            if *allowance == 0 || seen.contains(&id) {
+                continue;
             }
-        }
-        for _ in 0..here.len().min(EACH_STEP / 3) {
-            self.turn = (self.turn + 1) % here.len();
-            here[self.turn].inspect(&mut self.changes, task);
-        }
-        due.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        self.lacking.clear();
-        for (can_fall, _, presence) in due {
-            self.lacking.push(presence.place);
-            if allowance > 0 && !(can_fall && self.is_loading) {
-                allowance = allowance.saturating_sub(presence.group.members.len());
-                presence.bring(&self.changes, task).map_err(|_| map.pack.damaged())?;
+            let cluster = self.cluster(id, stock);
+            seen.extend(&cluster);
+            // A cluster that can fall is nobody's ground, or two such could keep each other for good.
+            let can_fall = cluster.iter().any(|group| self.groups[group].can_fall);
+            let is_needed = |group: &GroupId| {
+                let lower = &self.groups[group];
+                let mut others = self
+                    .groups
+                    .iter()
+                    .filter(|(id, it)| it.can_fall && (it.is_here() || self.due.contains(id)) && !cluster.contains(id));
+                !is_far(lower)
+                    || lower.can_fall == can_fall && others.any(|(_, it)| it.may_rest_on(lower, reach.ground()))
+            };
+            if cluster.iter().any(is_needed) {
+                continue;
             }
+            if !self.is_settled(&cluster, stock) && self.groups[&id].overdue < PATIENCE {
+                self.each_of(&cluster, |presence| {
+                    presence.overdue = presence.overdue.saturating_add(1);
+                    Ok(())
+                })?;
+                continue;
+            }
+            self.write_down(&cluster, table, stock, task)?;
+            self.each_of(&cluster, |presence| {
+                *allowance = allowance.saturating_sub(presence.members.len());
+                presence.dismiss(table, task);
+                Ok(())
+            })?;
         }
-        Ok(true)
+        Ok(())
     }
 
-    /// Writes down all that has changed.
-    pub fn inspect_all<S>(&mut self, task: &Task<S>) {
-        let settled = self.blocks.values_mut().flatten().filter(|presence| !presence.is_coming());
-        settled.for_each(|presence| presence.inspect(&mut self.changes, task));
+    /// Writes down the next group in turn.
+    fn inspect<S: System>(&mut self, table: &mut Table, stock: &Stock, task: &Task<S>) -> Result<()> {
+        self.credit = (self.credit + INSPECTED_BYTES).min(INSPECTED_BYTES);
+        if self.credit <= 0 {
+            return Ok(());
+        }
+        let after = self.turn.map_or(std::ops::Bound::Unbounded, std::ops::Bound::Excluded);
+        let mut rest = self.groups.range((after, std::ops::Bound::Unbounded));
+        self.turn = rest.find(|(_, presence)| presence.is_here()).map(|(&id, _)| id);
+        let cluster = self.turn.map(|group| self.cluster(group, stock)).unwrap_or_default();
+        if self.is_settled(&cluster, stock) {
+            self.credit -= cluster.iter().map(|group| self.groups[group].bytes().max(128) as isize).sum::<isize>();
+            self.write_down(&cluster, table, stock, task)?;
+        }
+        Ok(())
     }
-}
 
-fn note_stray(strays: &mut BTreeMap<String, (DVec3, u32)>, key: &str, home: DVec3, place: DVec3, map: &Map) {
-    let block = map.block_at(home).map(|block| &map.pack.blocks[block as usize]);
-    match block.filter(|block| home != place && block.bounds[1].distance((place - map.origin(block)).as_vec3()) > 0.0) {
-        Some(block) => strays.insert(key.into(), (place, block.objects)),
-        None => strays.remove(key),
-    };
+    /// Writes down all that is in the scene.
+    pub fn write_all<S: System>(&mut self, table: &mut Table, stock: &Stock, task: &Task<S>) -> Result<()> {
+        self.groups.values_mut().for_each(|presence| presence.follow(table, task));
+        let mut left: BTreeSet<GroupId> = self.groups.keys().copied().collect();
+        while let Some(group) = left.pop_first() {
+            let cluster = self.cluster(group, stock);
+            cluster.iter().for_each(|group| _ = left.remove(group));
+            self.write_down(&cluster, table, stock, task)?;
+        }
+        Ok(())
+    }
 }

@@ -49,13 +49,14 @@ impl Predictors {
 /// All that is near, and near to where the eye is heading.
 struct Range {
     radius: Option<f32>,
-    horizon: f32,
+    horizon: Option<f32>,
 }
 
 impl Predictor for Range {
     fn predict(&mut self, outlook: &mut dyn Outlook) {
         let margin = self.radius.map_or(MARGINS[0], |radius| radius - outlook.ranges()[0]);
-        for seconds in [0.0, self.horizon / 2.0, self.horizon] {
+        let horizon = self.horizon.unwrap_or(outlook.lead());
+        for seconds in [0.0, horizon / 2.0, horizon] {
             outlook.expect_around(outlook.eye() + DVec3::from(outlook.velocity() * seconds), margin, seconds);
         }
     }
@@ -63,14 +64,14 @@ impl Predictor for Range {
 
 /// What is visible from where the eye may be soon. The farther ahead, the wider it could stray.
 struct VisibleSets {
-    horizon: f32,
+    horizon: Option<f32>,
 }
 
 impl Predictor for VisibleSets {
     fn predict(&mut self, outlook: &mut dyn Outlook) {
         const STEPS: u16 = 5;
-        let speed = outlook.velocity().length();
-        for seconds in (0..=STEPS).map(|step| self.horizon * f32::from(step) / f32::from(STEPS)) {
+        let (speed, horizon) = (outlook.velocity().length(), self.horizon.unwrap_or(outlook.lead()));
+        for seconds in (0..=STEPS).map(|step| horizon * f32::from(step) / f32::from(STEPS)) {
             let margin = REPLAN.0 as f32 + seconds * (0.1 * speed).max(WALK);
             outlook.expect_view(outlook.eye() + DVec3::from(outlook.velocity() * seconds), margin, seconds);
         }
@@ -81,6 +82,7 @@ impl Predictor for VisibleSets {
 #[derive(Default)]
 struct Search {
     radius: Option<f32>,
+    starts: Vec<(u32, f32)>,
     zones: Vec<u32>,
     ways: HashMap<u32, f32>,
     /// The bits of a length that is not negative are in the length's order.
@@ -91,20 +93,23 @@ impl Predictor for Search {
     fn predict(&mut self, outlook: &mut dyn Outlook) {
         let (eye, [detail, view], speed) = (outlook.eye(), outlook.ranges(), outlook.velocity().length().max(WALK));
         let radius = self.radius.unwrap_or(detail + MARGINS[1]);
-        outlook.zones_near(eye, WALK, &mut self.zones);
-        self.open.extend(self.zones.iter().map(|&zone| (Reverse(0), zone)));
+        outlook.ways(radius, &mut self.starts);
+        self.open.extend(self.starts.iter().map(|&(zone, way)| (Reverse(way.to_bits()), zone)));
         self.ways.clear();
         while let Some((Reverse(way), zone)) = self.open.pop() {
             let way = f32::from_bits(way);
             if way <= radius && *self.ways.entry(zone).or_insert(f32::MAX) == f32::MAX {
                 self.ways.insert(zone, way);
-                outlook.expect_zone(zone, 0.0, (outlook.distance(eye, zone) - detail) / speed);
+                // Out of doors it shows from the range of full detail on, and indoors about when one gets there.
+                let unseen = if outlook.is_indoors(zone) { way } else { outlook.distance(eye, zone) - detail };
+                outlook.expect_zone(zone, 0.0, unseen / speed);
                 let onward = outlook.connections(zone).iter().filter(|(next, _)| !self.ways.contains_key(next));
                 self.open.extend(onward.map(|&(next, more)| (Reverse((way + more).to_bits()), next)));
             }
         }
         // The skyline is seen over everything, so it goes by distance.
         outlook.zones_near(eye, view + MARGINS[0], &mut self.zones);
+        self.zones.retain(|&zone| !outlook.is_indoors(zone));
         for &zone in &self.zones {
             outlook.expect_zone(zone, (outlook.distance(eye, zone) - MARGINS[0]).max(detail + 1.0), MARGINS[0] / speed);
         }

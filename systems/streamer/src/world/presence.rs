@@ -1,123 +1,260 @@
-//! One group of streamed objects: bringing it into the scene, and noticing what became of it.
+//! One group of streamed objects: where it is, bringing it into the scene, and writing down what became of it.
 
 use purlin::prelude::*;
-use purlin_interfaces::glam::{DVec3, Quat};
-use purlin_interfaces::{AngularVelocity, Orientation, Position, Wheels};
+use purlin::{Stock, Stowed};
+use purlin_interfaces::glam::{DVec3, Vec3Swizzles};
+use purlin_interfaces::{
+    AngularVelocity, Arrived, Grounded, Orientation, Parent, Pose, Position, Scale, Velocity, Wheels,
+};
+use serde_bytes::ByteBuf;
 use serde_json::Value as Json;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::changes::{Change, Changes};
-use crate::pack::Group;
+use super::table::{Change, Fate, Source, Table};
+use crate::pack::{Group, Placement};
 
-/// A body that has settled by less than this, in metres and in radians, was not changed by anyone.
-const SETTLING: f32 = 0.03;
-/// These follow from the others, or from the run.
-const DERIVED: [&str; 7] =
-    ["position", "orientation", "velocity", AngularVelocity::NAME, Wheels::NAME, "grounded", "arrived"];
+/// A body has only settled if it has sunk or risen by less than this, in metres, and has slid and
+/// turned by less than the second, in metres and radians.
+const SETTLING: [f32; 2] = [0.03, 0.002];
+/// The speed of a fall from that height.
+const SETTLING_SPEED: f32 = 0.8;
+/// The size that an object made at run time is taken to have.
+const MADE_RADIUS: f32 = 1.0;
 
-/// What tells whether an object has changed.
-#[derive(Clone, Copy)]
-struct Likeness {
-    position: DVec3,
-    orientation: Quat,
-    rest: u64,
-}
-
-impl Likeness {
-    fn is_near(&self, other: &Self) -> bool {
-        self.rest == other.rest
-            && self.position.distance(other.position) < SETTLING.into()
-            && self.orientation.normalize().angle_between(other.orientation.normalize()) < SETTLING
-    }
-}
-
-enum State {
-    Away,
-    /// It is created with the next clock.
-    Coming,
-    /// With each member as it was last written down, or `None` for one that is gone.
-    Here(Vec<Option<Likeness>>),
+pub(super) struct Member {
+    pub id: ObjectId,
+    /// In MessagePack. One that was made at run time has none.
+    definition: ByteBuf,
+    pub is_here: bool,
+    is_removed: bool,
+    /// Where it is, or where it was left.
+    spot: Option<DVec3>,
 }
 
 pub(super) struct Presence {
-    pub group: Group,
-    /// Where it is now.
-    pub place: DVec3,
-    state: State,
+    pub source: Source,
+    /// The resource that it was read from.
+    pub resource: Option<u32>,
+    pub members: Vec<Member>,
+    pub radius: f32,
+    pub can_fall: bool,
+    pub party: Option<ObjectId>,
+    /// The steps for which it has been due to leave, and not settled.
+    pub overdue: u8,
 }
 
-fn describe<S>(id: ObjectId, task: &Task<S>) -> Option<(Likeness, Json)> {
-    let mut values = serde_json::to_value(task.values_of(id)?).ok()?["values"].take();
-    let table = values.as_object_mut()?;
-    table.remove("arrived");
-    let rest = table.iter().filter(|(name, _)| !DERIVED.contains(&name.as_str())).collect::<Vec<_>>();
-    let likeness = Likeness {
-        position: task.get::<Position>(id).map_or(DVec3::ZERO, |position| position.0),
-        orientation: task.get::<Orientation>(id).map_or(Quat::IDENTITY, |orientation| orientation.0),
-        rest: xxh3_64(&rmp_serde::to_vec(&rest).ok()?),
-    };
-    Some((likeness, values))
+impl Member {
+    fn definition(&self) -> Result<ObjectDef> {
+        Ok(if self.definition.is_empty() { ObjectDef::new() } else { rmp_serde::from_slice(&self.definition)? })
+    }
+
+    /// Version 1 kept values as a scene file has them. Each takes the place of the baked one, if it reads.
+    fn described<S>(&self, values: &[u8], stock: &Stock, task: &Task<S>) -> Result<ObjectDef> {
+        let mut definition: Json = rmp_serde::from_slice(&self.definition)?;
+        let warn = |error: Error| task.warn(error.context("a stored value is left as it was baked"));
+        let values = rmp_serde::from_slice(values).map_err(|error| warn(error.into()));
+        for (name, value) in values.unwrap_or_else(|()| serde_json::Map::new()) {
+            let mut changed = definition.clone();
+            changed["values"][name] = value;
+            match stock.check(ObjectDef::deserialize(&changed)?, task) {
+                Ok(()) => definition = changed,
+                Err(error) => warn(error),
+            }
+        }
+        Ok(ObjectDef::deserialize(&definition)?)
+    }
+
+    /// Whether nobody has done anything to it, though it may have come to rest or be carried by its parent.
+    fn is_as_baked<S>(&self, stowed: &Stowed, task: &Task<S>) -> bool {
+        #[derive(Deserialize)]
+        struct Placed {
+            geometry: Placement,
+        }
+        let mut rest = stowed.clone();
+        if task.get::<Parent>(self.id).is_some() {
+            [Position::NAME, Orientation::NAME, Scale::NAME].into_iter().for_each(|name| rest.forget(name));
+        }
+        [Grounded::NAME, Wheels::NAME].into_iter().for_each(|name| rest.forget(name));
+        if rest.is_unchanged() {
+            return true;
+        }
+        let motion = [Position::NAME, Orientation::NAME, Velocity::NAME, AngularVelocity::NAME];
+        motion.into_iter().for_each(|name| rest.forget(name));
+        let has_settled = || {
+            let baked = rmp_serde::from_slice::<Placed>(&self.definition).ok()?.geometry;
+            let (moved, turn) = (task.get::<Position>(self.id)?.0 - baked.position, task.get::<Orientation>(self.id)?);
+            let velocity = task.get::<Velocity>(self.id)?.0;
+            let spin = task.get::<AngularVelocity>(self.id).map_or(0.0, |spin| spin.0.length());
+            let turned = 2.0 * (turn.0 * baked.turn().inverse()).xyz().length();
+            let aside = (moved.xz().length() as f32).max(turned).max(velocity.xz().length().max(spin) / 10.0);
+            Some(
+                moved.y.abs() < SETTLING[0].into()
+                    && aside < SETTLING[1]
+                    && (-SETTLING_SPEED..0.1).contains(&velocity.y),
+            )
+        };
+        rest.is_unchanged() && has_settled() == Some(true)
+    }
 }
 
 impl Presence {
-    pub fn new(group: Group, changes: &Changes) -> Self {
-        let change = group.members.first().and_then(|(key, _)| changes.get(key));
-        Self { place: change.map_or(group.place, |change| change.place), group, state: State::Away }
+    /// `has_place` is false for the objects that are always there.
+    pub fn baked(group: Group, resource: u32, has_place: bool, table: &Table) -> Self {
+        let member = |(key, definition): (String, _)| Member {
+            id: ObjectId::named(&key),
+            definition,
+            is_here: false,
+            is_removed: false,
+            spot: None,
+        };
+        let mut presence = Self {
+            source: Source::Baked(group.place),
+            resource: Some(resource),
+            members: group.members.into_iter().map(member).collect(),
+            radius: if has_place { group.radius } else { f32::INFINITY },
+            can_fall: group.can_fall,
+            party: None,
+            overdue: 0,
+        };
+        presence.look_up(table);
+        presence
     }
 
-    pub fn is_away(&self) -> bool {
-        matches!(self.state, State::Away)
+    /// One object that was made at run time.
+    pub fn made(id: ObjectId, can_fall: bool, keeps_id: bool, table: &Table) -> Self {
+        let mut presence = Self {
+            source: Source::Made { can_fall, keeps_id },
+            resource: None,
+            members: vec![Member { id, definition: ByteBuf::new(), is_here: false, is_removed: false, spot: None }],
+            radius: MADE_RADIUS,
+            can_fall,
+            party: None,
+            overdue: 0,
+        };
+        presence.look_up(table);
+        presence
     }
 
-    pub fn is_coming(&self) -> bool {
-        matches!(self.state, State::Coming)
-    }
-
-    pub fn follow<S>(&mut self, task: &Task<S>) {
-        if let (State::Here(_), Some((key, _))) = (&self.state, self.group.members.first()) {
-            self.place = task.get::<Position>(ObjectId::named(key)).map_or(self.place, |position| position.0);
+    /// Takes the places of its members from the table.
+    fn look_up(&mut self, table: &Table) {
+        let home = if let Source::Baked(home) = self.source { Some(home) } else { None };
+        let changes = || self.members.iter().filter_map(|member| table.get(member.id));
+        let (usual, party) = (changes().find_map(|it| it.place).or(home), changes().find_map(|it| it.party));
+        for member in &mut self.members {
+            let change = table.get(member.id);
+            member.is_removed = change.map_or(home.is_none(), |change| change.fate == Fate::Removed);
+            member.spot = change.map_or(usual, |change| change.place);
         }
+        self.party = party;
     }
 
-    /// A member that is there already, as after a save was loaded, is taken as it is.
-    pub fn bring<S>(&mut self, changes: &Changes, task: &mut Task<S>) -> Result<()> {
-        self.state = State::Coming;
-        for (key, definition) in &self.group.members {
-            let change = changes.get(key);
-            if task.exists(ObjectId::named(key)) || change.as_ref().is_some_and(|change| change.values.is_none()) {
-                continue;
-            }
-            let mut definition: ObjectDef = rmp_serde::from_slice(definition)?;
-            if let Some(values) = change.as_ref().and_then(|change| change.values.as_ref()) {
-                definition = definition.set("values", rmp_serde::from_slice::<Json>(values)?);
-            }
-            task.create_as(key, definition);
-        }
-        Ok(())
+    pub fn is_here(&self) -> bool {
+        self.members.iter().any(|member| member.is_here)
     }
 
-    /// Writes down each member that has changed since last time. A clock has run since it was brought.
-    pub fn inspect<S>(&mut self, changes: &mut Changes, task: &Task<S>) {
-        self.follow(task);
-        let members = self.group.members.iter().map(|(key, _)| (key, describe(ObjectId::named(key), task)));
-        match &mut self.state {
-            State::Away => {}
-            State::Coming => self.state = State::Here(members.map(|(_, now)| now.map(|now| now.0)).collect()),
-            State::Here(known) => {
-                for ((key, now), known) in members.zip(known) {
-                    if known.is_some_and(|known| now.as_ref().is_none_or(|now| !now.0.is_near(&known))) {
-                        *known = now.as_ref().map(|now| now.0);
-                        let values = now.map(|now| rmp_serde::to_vec(&now.1).unwrap_or_default().into());
-                        changes.set(key, Change { home: self.group.place, place: self.place, values });
-                    }
+    /// Whether any of it belongs in the scene and is not there.
+    pub fn is_lacking(&self) -> bool {
+        self.members.iter().any(|member| !member.is_here && !member.is_removed)
+    }
+
+    pub fn here(&self) -> impl Iterator<Item = ObjectId> {
+        self.members.iter().filter(|member| member.is_here).map(|member| member.id)
+    }
+
+    pub fn spots(&self) -> impl Iterator<Item = DVec3> {
+        self.members.iter().filter(|member| member.is_here || !member.is_removed).filter_map(|member| member.spot)
+    }
+
+    /// From the nearest of the places to its nearest member. What has no place is near everything.
+    pub fn distance(&self, places: &[DVec3]) -> f32 {
+        let each = self.spots().flat_map(|spot| places.iter().map(move |place| place.distance(spot) as f32));
+        each.reduce(f32::min).map_or(0.0, |distance| (distance - self.radius).max(0.0))
+    }
+
+    pub fn height(&self) -> f64 {
+        self.spots().map(|spot| spot.y).fold(f64::MAX, f64::min)
+    }
+
+    /// Whether it may fall if `lower` is not there. Fixed things within `margin` count as its ground.
+    pub fn may_rest_on(&self, lower: &Self, margin: f32) -> bool {
+        let touches = |own: DVec3, other: DVec3| match own.distance(other) as f32 - lower.radius {
+            gap if lower.can_fall => gap <= self.radius && own.y - other.y > f64::from(0.2 * self.radius),
+            gap => gap <= margin,
+        };
+        self.can_fall && self.spots().any(|own| lower.spots().any(|other| touches(own, other)))
+    }
+
+    /// Notes where its members in the scene are, and which of them have been removed.
+    pub fn follow<S>(&mut self, table: &mut Table, task: &Task<S>) {
+        for member in self.members.iter_mut().filter(|member| member.is_here) {
+            match task.get::<Position>(member.id) {
+                Some(position) => member.spot = Some(position.0),
+                None if task.exists(member.id) => member.spot = None,
+                None => {
+                    (member.is_here, member.is_removed) = (false, true);
+                    let removed = Change { source: self.source, place: None, party: None, fate: Fate::Removed };
+                    let is_needless = matches!(self.source, Source::Made { keeps_id: true, .. });
+                    table.set(member.id, (!is_needless).then_some(removed));
                 }
             }
         }
     }
 
-    pub fn dismiss<S>(&mut self, changes: &mut Changes, task: &mut Task<S>) {
-        self.inspect(changes, task);
-        self.group.members.iter().for_each(|(key, _)| task.remove(ObjectId::named(key)));
-        self.state = State::Away;
+    /// Creates the members that are lacking. One that is there already is taken as it is.
+    pub fn bring<S>(&mut self, table: &Table, stock: &Stock, task: &mut Task<S>) -> Result<()> {
+        for member in self.members.iter_mut().filter(|member| !member.is_here && !member.is_removed) {
+            member.is_here = true;
+            if task.exists(member.id) {
+                continue;
+            }
+            let (definition, stowed) = match table.get(member.id).map(|change| &change.fate) {
+                Some(Fate::Stowed(stowed)) => (member.definition()?, Some(stowed)),
+                Some(Fate::Described(values)) => (member.described(values, stock, task)?, None),
+                _ => (member.definition()?, None),
+            };
+            task.bring_back(member.id, definition, stowed);
+        }
+        Ok(())
+    }
+
+    /// Writes down all of its members that are here, or none if nothing has happened to any.
+    pub fn write_down<S: System>(
+        &mut self,
+        party: Option<ObjectId>,
+        table: &mut Table,
+        stock: &Stock,
+        task: &Task<S>,
+    ) -> Result<()> {
+        let mut is_changed = party.is_some() || self.resource.is_none();
+        let mut changes = Vec::new();
+        for member in &self.members {
+            let earlier = table.get(member.id).and_then(|change| match &change.fate {
+                Fate::Stowed(stowed) => Some(stowed),
+                _ => None,
+            });
+            let Some(mut stowed) = stock.stow(member.id, member.definition()?, earlier, task)? else {
+                is_changed = true;
+                continue;
+            };
+            // These are made anew for whatever is in the scene.
+            [Arrived::NAME, Pose::NAME].into_iter().for_each(|name| stowed.forget(name));
+            is_changed = is_changed || !member.is_as_baked(&stowed, task);
+            let change = Change { source: self.source, place: member.spot, party, fate: Fate::Stowed(stowed) };
+            changes.push((member.id, change));
+        }
+        changes.into_iter().for_each(|(id, change)| table.set(id, is_changed.then_some(change)));
+        Ok(())
+    }
+
+    /// Removes it from the scene, once it has been written down.
+    pub fn dismiss<S>(&mut self, table: &Table, task: &mut Task<S>) {
+        self.here().for_each(|id| task.remove(id));
+        self.members.iter_mut().for_each(|member| member.is_here = false);
+        self.overdue = 0;
+        self.look_up(table);
+    }
+
+    /// A measure of what writing it down costs.
+    pub fn bytes(&self) -> usize {
+        self.members.iter().map(|member| member.definition.len()).sum()
     }
 }

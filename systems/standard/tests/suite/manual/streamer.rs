@@ -130,7 +130,7 @@ fn a_hotspot_brings_its_far_end_for_who_is_in_its_radius_and_moves_within_45_deg
 }
 
 #[test]
-fn what_is_behind_an_occluder_is_not_loaded_and_one_must_be_an_upright_fixed_cuboid() {
+fn what_is_behind_an_occluder_is_not_loaded_and_one_must_be_fixed() {
     let solid = |place: &str, size: &str, is: bool| {
         format!("[[objects]]\ngeometry.position = {place}\ngraphics.size = {size}\nstreamer.occluder = {is}\n")
     };
@@ -140,10 +140,8 @@ fn what_is_behind_an_occluder_is_not_loaded_and_one_must_be_an_upright_fixed_cub
     };
     let [hidden, open] = [true, false].map(reads);
     assert!(hidden + 25.0 < open, "{hidden} {open}");
-    for more in ["geometry.rotation = [10, 0, 0]", "graphics.shape = 'ball'", "physics = {}"] {
-        let refusal = World::bake(&(solid("[0, 0, 0]", "[9, 9, 9]", true) + more)).err().unwrap();
-        assert_says(refusal, &["an occluder must be an upright cuboid"]);
-    }
+    let refusal = World::bake(&(solid("[0, 0, 0]", "[9, 9, 9]", true) + "physics = {}")).err().unwrap();
+    assert_says(refusal, &["an occluder cannot move", "`streamer.door`"]);
 }
 
 #[test]
@@ -181,35 +179,32 @@ fn objects_exist_within_80_m_of_the_eye_unless_a_range_or_a_focus_is_given() {
     assert_eq!(["", "object_range = 50", "focus = 'hero'"].map(present), [vec![40, 79], vec![40], vec![400]]);
 }
 
-/// The budgets of memory, the GPU and the disk, after a change to the machine's profile.
-fn budgets(settings: &str, profile: Json) -> ([u64; 3], u64) {
+/// The budgets of memory, the GPU and the disk, and the machine's memory as its profile has it.
+fn budgets(settings: &str) -> ([u64; 3], u64) {
     let world = World::bake(&strip(1, 0, "hall")).unwrap();
-    drop(world.game("", ""));
-    let path = world.path("cache/machine.json");
-    let mut kept: Json = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    profile.as_object().unwrap().iter().for_each(|(key, value)| kept[key] = value.clone());
-    std::fs::write(path, kept.to_string()).unwrap();
     let game = world.game(settings, "");
+    let kept: Json = serde_json::from_slice(&std::fs::read(world.path("cache/machine.json")).unwrap()).unwrap();
     let budget = |tier| game.system::<Steward>().unwrap().0.usage(tier).budget;
     ([Tier::Ram, Tier::Gpu, Tier::Disk].map(budget), kept["ram_bytes"].as_u64().unwrap())
 }
 
 #[test]
-fn budgets_are_in_millions_of_bytes_or_else_shares_of_what_the_kept_profile_says() {
-    assert_eq!(budgets("ram_mb = 3\ngpu_mb = 4\ndisk_mb = 5", json!({})).0, [3_000_000, 4_000_000, 5_000_000]);
-    for (free, disk) in [(9_000_000_u64, 900_000), (1 << 40, 4 << 30)] {
-        let (budgets, memory) =
-            budgets("", json!({ "gpu_bytes": 8_000_000, "disk_free_bytes": free, "disk_bytes_per_s": 1e9 }));
-        assert_eq!(budgets, [memory / 4, 4_000_000, disk]);
-    }
+fn budgets_are_in_millions_of_bytes_or_else_shares_of_what_the_machine_has() {
+    assert_eq!(budgets("ram_mb = 3\ngpu_mb = 4\ndisk_mb = 5").0, [3_000_000, 4_000_000, 5_000_000]);
+    let ([ram, gpu, disk], memory) = budgets("");
+    assert!([ram, gpu] == [memory / 4; 2] && (1..=4 << 30).contains(&disk), "{ram} {gpu} {disk} of {memory}");
 }
 
 #[test]
-fn the_budget_of_a_slow_disk_is_what_it_fills_in_a_minute() {
-    assert_eq!(
-        budgets("", json!({ "disk_free_bytes": 20_000_000_000_u64, "disk_bytes_per_s": 1e7 })).0[2],
-        600_000_000
-    );
+fn the_speed_of_the_source_is_measured_and_follows_it() {
+    let world = World::bake(&strip(20, 0, "hall")).unwrap();
+    let mut game = world.game("wait = true\ndisk_mb = 0\npredictor = 'none'\nsource_mb_per_s = 1000", "");
+    let speed = |game: &mut Trial| game.report().systems["streamer"].stats.get("source_mb_per_s").unwrap();
+    assert!((f64::MIN_POSITIVE..=1000.0).contains(&speed(&mut game)));
+    // However busy the machine is, a read takes no less than the slowed source has it take.
+    game.host(|host| host.set("streamer.source_mb_per_s", 0.5)).unwrap();
+    game.run(2).send("eye", Teleport::to(DVec3::Y * 2.0)).run(5);
+    assert!((f64::MIN_POSITIVE..2.0).contains(&speed(&mut game)), "{}", speed(&mut game));
 }
 
 #[test]

@@ -1,10 +1,11 @@
-//! Visible sets, against rays.
+//! The height field, against rays.
 
 use purlin::Rng;
 use purlin_interfaces::glam::{Affine3A, Quat};
 use purlin_interfaces::{Material, Model, Part, Shape};
 
-use super::*;
+use crate::world::map::Zones;
+use crate::world::*;
 use crate::{Bake, Layout};
 
 /// Where along a ray it enters a box.

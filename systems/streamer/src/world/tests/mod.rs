@@ -1,0 +1,4 @@
+//! Visible sets, against rays.
+
+mod indoors;
+mod streets;
