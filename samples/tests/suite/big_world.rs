@@ -17,8 +17,10 @@ fn stats(report: &Json) -> &Json {
 #[test]
 fn the_car_drives_up_the_avenue_alike_on_any_number_of_threads() {
     let folder = Folder::new();
-    let run =
-        |threads| folder.simulate(BIG_WORLD, &format!("{OWN_FILES} --set cells=96 --clocks 400 --threads {threads}"));
+    let run = |threads| {
+        folder
+            .simulate(BIG_WORLD, &format!("{OWN_FILES} --set cells=96 --set texels=4 --clocks 400 --threads {threads}"))
+    };
     let (first, second) = (run(1), run(4));
     assert_eq!((&first["state_hash"], &stats(&first)["missed_frames"]), (&second["state_hash"], &0.into()));
     let [x, y, z] = [0, 1, 2].map(|axis| first["objects"]["player"]["position"][axis].as_f64().unwrap());

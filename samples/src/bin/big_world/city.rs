@@ -6,18 +6,22 @@ use std::sync::Arc;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Affine3A, DVec3, IVec2, Vec2, Vec3, Vec3Swizzles};
-use purlin_interfaces::{Mesh, Model, Part};
+use purlin_interfaces::{Material, Mesh, Model, Part};
 use purlin_streamer::Bake;
 
 use crate::furniture::{self, Kit};
+use crate::ground::Ground;
 use crate::paint;
-use crate::plan::{CELL, Plan, SIDES, cells, corner_of};
+use crate::plan::{CELL, Plan, SIDES, STOREY, cells, corner_of};
 
 const TILE: IVec2 = IVec2::splat(8);
 /// The pixels of a tile, on average and at the most.
-const PIXELS: [f32; 2] = [37_000.0, 62_000.0];
+const PIXELS: [f32; 2] = [36_000.0, 60_000.0];
 /// How many of those a square metre of ground, of wall and of roof gets, against each other.
 const WEIGHTS: Vec3 = Vec3::new(1.0, 1.3, 3.0);
+
+/// The stretch of a house's front that repeats: four bays, and the most storeys that one has.
+const FRONT: Vec2 = Vec2::new(2.0 * CELL, 8.0 * STOREY);
 
 /// A straight stretch of wall, from its left end as seen from outside.
 struct Wall {
@@ -95,25 +99,36 @@ impl Tile {
         (self.corner.x << 16 ^ self.corner.y) as u32
     }
 
-    /// The walls lie side by side in one texture.
-    fn street(&self, plan: &Plan, density: Vec3) -> Vec<Part> {
-        let ground =
-            self.ground.map(|all| self.level(all, [(all, 0.0)].into_iter(), density.x, |at| paint::ground(plan, at)));
+    /// The walls lie side by side in the texture that shades them.
+    fn street(&self, plan: &Plan, (ground, front): &(Ground, Material), density: Vec3) -> Vec<Part> {
+        let ground = self.ground.into_iter().flat_map(|[low, high]| {
+            let origin = self.corner.as_vec2() * CELL + low;
+            let shade =
+                paint::material(high - low, density.x, self.salt(), |at| paint::ground_shade(plan, origin + at));
+            ground.parts(plan, self.corner, [origin, high - low].map(|it| (it / CELL).as_ivec2()), &shade)
+        });
         let (mut mesh, mut bays) = (Mesh::default(), Vec::new());
         for &Wall { start, way, length, building } in &self.walls {
             let (first, height) = (bays.len() as f32 * CELL, plan.height(building));
             let corners = [Vec2::ZERO, Vec2::X * length, Vec2::new(length, height), Vec2::Y * height];
             let uv = |at: Vec2| Vec2::new(first + at.x, self.facade.y - at.y) / self.facade;
-            mesh.add_quad(corners.map(|at| (start + way * at.x).extend(at.y).xzy()), corners.map(uv));
-            bays.resize(bays.len() + (length / CELL) as usize, (building, height));
+            mesh.add_quad(
+                corners.map(|at| (start + way * at.x).extend(at.y).xzy()),
+                corners.map(|at| (at + Vec2::X * first) / FRONT),
+            );
+            mesh.second_uvs.extend(corners.map(uv));
+            mesh.colors.extend([paint::plaster(building).powf(2.2).extend(1.0); 4]);
+            bays.resize(bays.len() + (length / CELL) as usize, height);
         }
         let color = |at: Vec2| {
-            let (building, height) = bays[((at.x / CELL) as usize).min(bays.len() - 1)];
-            paint::wall(building, height, Vec2::new(at.x, self.facade.y - at.y), self.salt())
+            let height = bays[((at.x / CELL) as usize).min(bays.len() - 1)];
+            paint::wall_shade(height, Vec2::new(at.x, self.facade.y - at.y), self.salt())
         };
-        let walls = (!bays.is_empty())
-            .then(|| Part::new(mesh, paint::material(self.facade, density.y, self.salt(), color), Affine3A::IDENTITY));
-        ground.into_iter().chain(walls).collect()
+        let walls = (!bays.is_empty()).then(|| {
+            let shade = paint::material(self.facade, density.y, self.salt(), color);
+            Part::new(mesh, paint::shaded(front, &shade), Affine3A::IDENTITY)
+        });
+        ground.chain(walls).collect()
     }
 
     fn roofs(&self, plan: &Plan, density: Vec3) -> Option<Part> {
@@ -144,12 +159,15 @@ pub fn build(plan: Plan, kit: Kit, bake: &mut Bake) -> Result<()> {
     let [first, last] = [plan.corner, plan.corner + plan.size - 1].map(|cell| cell.div_euclid(TILE));
     let tiles: Vec<Tile> = cells(first, last - first + 1).map(|tile| Tile::new(&plan, tile * TILE)).collect();
     let (rich, plan, kit) = (richness(&tiles), Arc::new(plan), Arc::new(kit));
+    let patterns = Arc::new((Ground::new(), paint::pattern(FRONT, 24.0, paint::front)));
     for tile in tiles.into_iter().map(Arc::new) {
         let (corner, place) = (tile.corner, corner_of(tile.corner));
         let density = (WEIGHTS * rich.min(PIXELS[1] / tile.weight())).map(f32::sqrt);
-        let (own, its_plan, kit) = (tile.clone(), plan.clone(), kit.clone());
+        let (own, its_plan, kit, patterns) = (tile.clone(), plan.clone(), kit.clone(), patterns.clone());
         bake.scenery(place, None, (), move || {
-            Ok(Model::of(own.street(&its_plan, density).into_iter().chain(kit.furnish(&its_plan, corner, TILE))))
+            Ok(Model::of(
+                own.street(&its_plan, &patterns, density).into_iter().chain(kit.furnish(&its_plan, corner, TILE)),
+            ))
         })?;
         let its_plan = plan.clone();
         bake.scenery(place, Some(&format!("roofs {corner}")), (), move || {

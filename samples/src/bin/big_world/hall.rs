@@ -7,6 +7,7 @@ use purlin_streamer::Bake;
 
 use crate::city::solid;
 use crate::furniture::{add_crates, block};
+use crate::mechanism;
 
 pub const DOORSTEP: DVec3 = DVec3::new(0.0, 1.0, 19.0);
 pub const LOOKOUT: DVec3 = DVec3::new(0.0, TOP as f64 + 1.0, -3.0);
@@ -70,15 +71,8 @@ pub fn build(bake: &mut Bake) -> Result<()> {
     add_crates("gallery crate", DVec3::new(-6.0, 0.15, 0.0), bake)?;
     add_crates("crate", DVec3::new(0.0, 0.0, 30.0), bake)?;
 
-    let mut mechanism = |name: &str, home: DVec3, size: [f32; 3], travel: DVec3, far_side: DVec3| {
-        let body = ObjectDef::named(name)
-            .set("geometry.position", home)
-            .set("physics.body", "kinematic")
-            .set("physics.size", size);
-        let body = body.set("graphics.size", size).set("graphics.color", [0.75, 0.5, 0.05]).set("mechanism.kind", name);
-        let whole = body.set("mechanism.ends", [home, home + travel]).set("mechanism.far_side", far_side);
-        bake.object(name, home, travel.length() as f32, &whole)
-    };
-    mechanism("door", DVec3::new(0.0, 1.6, 11.75), [3.0, 3.2, 0.2], DVec3::X * 3.0, DVec3::new(0.0, 1.8, 8.0))?;
-    mechanism("lift", DVec3::new(0.0, 0.05, -7.0), [3.9, 0.3, 3.9], DVec3::Y * f64::from(TOP - 0.2), LOOKOUT)
+    let (home, size) = (DVec3::new(0.0, 1.6, 11.75), Vec3::new(3.0, 3.2, 0.2));
+    bake.object("door", home, size.x, &mechanism::door("door", home, size, 6.0, DVec3::new(0.0, 1.8, 8.0)))?;
+    let ends = [0.05, f64::from(TOP) - 0.15].map(|height| DVec3::new(0.0, height, -7.0));
+    bake.object("lift", ends[0], TOP, &mechanism::lift("lift", ends, Vec3::new(3.9, 0.3, 3.9), 10.0, LOOKOUT))
 }

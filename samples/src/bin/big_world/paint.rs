@@ -1,4 +1,4 @@
-//! The textures of the ground, the walls and the roofs. Each is painted for its place, so no two are alike.
+//! The textures of the ground, the walls and the roofs. Most are painted for their places, so no two are alike.
 
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ fn noise(x: i32, y: i32, salt: u32) -> f32 {
 
 /// Noise in squares of a side.
 #[inline]
-fn patches(at: Vec2, side: f32, salt: u32) -> f32 {
-    let IVec2 { x, y } = (at / side + 65_536.0).as_ivec2();
+pub fn patches(at: Vec2, side: f32, salt: u32) -> f32 {
+    let IVec2 { x, y } = (at / side).floor().as_ivec2();
     noise(x, y, salt)
 }
 
@@ -36,20 +36,42 @@ pub fn material(extent: Vec2, density: f32, salt: u32, color: impl Fn(Vec2) -> V
     material
 }
 
-/// Pavement beside the houses, then road, and grass where those are far.
-pub fn ground(plan: &Plan, at: Vec2) -> Vec3 {
-    let clearance = |at: Vec2| plan.clearance((at / CELL).floor().as_ivec2()).unwrap_or(9);
-    match clearance(at) {
-        0 | 1 => Vec3::new(0.6, 0.58, 0.55) * (0.92 + 0.12 * patches(at, 1.0, 1)),
-        2..=4 if [Vec2::X, Vec2::Y, Vec2::NEG_X, Vec2::NEG_Y].iter().any(|side| clearance(at + side * 0.3) < 2) => {
-            Vec3::splat(0.75)
-        }
-        2..=4 => Vec3::new(0.27, 0.27, 0.29) * (0.96 + 0.08 * patches(at, 3.0, 2)),
-        _ => Vec3::new(0.3, 0.45, 0.2) * (0.9 + 0.1 * patches(at, 2.0, 3) + 0.1 * patches(at, 0.7, 4)),
-    }
+/// As [`material`], for a texture that repeats.
+pub fn pattern(extent: Vec2, density: f32, color: impl Fn(Vec2) -> Vec3) -> Material {
+    let mut material = material(extent, density, 0, color);
+    material.maps.iter_mut().flatten().for_each(|map| map.wrap = [Wrap::Repeat; 2]);
+    material
 }
 
-fn plaster(building: u32) -> Vec3 {
+/// A pattern under the texture of `shade`, which goes by a mesh's second coordinates.
+pub fn shaded(pattern: &Material, shade: &Material) -> Material {
+    let mut material = pattern.clone();
+    material.maps[3].clone_from(&shade.maps[0]);
+    material.maps[3].iter_mut().for_each(|map| map.second_uvs = true);
+    material
+}
+
+/// How much of the sky the ground sees: less at the foot of a house, and where it is worn.
+pub fn ground_shade(plan: &Plan, at: Vec2) -> Vec3 {
+    let is_open = |way: Vec2| f32::from(plan.clearance(((at + way) / CELL).floor().as_ivec2()) != Some(0));
+    let around = [Vec2::X, Vec2::Y, Vec2::NEG_X, Vec2::NEG_Y].map(|side| is_open(side * 0.5) + is_open(side * 1.5));
+    Vec3::splat((0.2 + 0.1 * around.iter().sum::<f32>()) * (0.94 + 0.06 * patches(at, 3.0, 2)))
+}
+
+pub fn paving(at: Vec2) -> Vec3 {
+    let is_joint = (at / 0.8).fract().min_element() < 0.04;
+    Vec3::new(0.62, 0.6, 0.56) * if is_joint { 0.68 } else { 0.93 + 0.1 * patches(at, 0.8, 1) }
+}
+
+pub fn asphalt(at: Vec2) -> Vec3 {
+    Vec3::new(0.3, 0.3, 0.315) * (0.86 + 0.2 * patches(at, 0.02, 2) + 0.08 * patches(at, 0.07, 3))
+}
+
+pub fn grass(at: Vec2) -> Vec3 {
+    Vec3::new(0.3, 0.45, 0.2) * (0.78 + 0.3 * patches(at, 0.04, 3) + 0.12 * patches(at, 0.25, 4))
+}
+
+pub fn plaster(building: u32) -> Vec3 {
     const COLORS: [[f32; 3]; 6] = [
         [0.66, 0.36, 0.28],
         [0.82, 0.74, 0.58],
@@ -61,20 +83,27 @@ fn plaster(building: u32) -> Vec3 {
     COLORS[(noise(building as i32, 0, 5) * 6.0) as usize % 6].into()
 }
 
-/// `at` is along the wall, and up from the ground.
-pub fn wall(building: u32, height: f32, at: Vec2, salt: u32) -> Vec3 {
+/// The front of a white house. `at` is along the wall, and up from the ground.
+pub fn front(at: Vec2) -> Vec3 {
     let bays = at / Vec2::new(CELL / 2.0, STOREY);
     let (bay, within) = (bays.as_ivec2(), bays.fract());
+    let glass = Vec3::new(0.2, 0.3, 0.44) * (0.7 + 0.9 * noise(bay.x, bay.y, 6).powi(3) + 0.3 * within.y);
+    let frame =
+        ((within - Vec2::new(0.5, 0.54)).abs() * Vec2::new(CELL / 2.0, STOREY) - Vec2::new(0.48, 0.8)).max_element();
     match bay.y {
-        _ if at.y > height - 0.5 => plaster(building) * 0.7,
-        0 if within.y > 0.78 => Vec3::from([6, 7, 8].map(|channel| 0.2 + 0.5 * noise(bay.x / 3, channel, salt))),
-        0 if within.x > 0.12 && within.y > 0.15 => Vec3::new(0.16, 0.2, 0.23),
-        0 => Vec3::splat(0.38),
-        _ if (0.25..0.75).contains(&within.x) && (0.28..0.8).contains(&within.y) => {
-            Vec3::new(0.2, 0.27, 0.35) * (0.7 + 1.1 * noise(bay.x, bay.y, salt).powi(3))
-        }
-        _ => plaster(building) * if within.y < 0.07 { 0.85 } else { 1.0 },
+        0 if within.y > 0.82 => Vec3::splat(0.66),
+        0 if within.x > 0.1 && within.y > 0.15 => glass * 0.8,
+        0 => Vec3::splat(0.5),
+        _ if frame < 0.0 && (within.x - 0.5).abs() > 0.015 => glass,
+        _ if frame < 0.08 => Vec3::ONE,
+        _ => Vec3::splat(if within.y < 0.06 { 0.78 } else { 0.92 }),
     }
+}
+
+/// How much of the sky a wall sees: less near the ground and under the eaves, and where it is stained.
+pub fn wall_shade(height: f32, at: Vec2, salt: u32) -> Vec3 {
+    let stains = patches(at / Vec2::new(CELL / 2.0, STOREY), 1.0, salt);
+    Vec3::splat(if at.y > height - 0.5 { 0.6 } else { (0.8 + 0.02 * at.y).min(1.0) * (0.94 + 0.06 * stains) })
 }
 
 pub fn roof(plan: &Plan, at: Vec2) -> Vec3 {

@@ -11,7 +11,7 @@ use purlin_interfaces::glam::{DVec3, IVec2};
 pub const CELL: f32 = 4.0;
 pub const STOREY: f32 = 3.25;
 pub const SIDES: [IVec2; 4] = [IVec2::X, IVec2::Y, IVec2::NEG_X, IVec2::NEG_Y];
-/// The cells around the middle of a generated city that are kept for the hall.
+/// The cells around the middle of a generated city that are kept for the hall and the museum.
 const SQUARE: i32 = 9;
 
 /// Cells are counted from the middle, so a cell's corner is at its number times [`CELL`].
@@ -27,6 +27,21 @@ pub struct Plan {
 
 pub fn cells(corner: IVec2, size: IVec2) -> impl Iterator<Item = IVec2> + Clone {
     (0..size.y).flat_map(move |y| (0..size.x).map(move |x| corner + IVec2::new(x, y)))
+}
+
+/// Covers some cells of a rectangle with smaller ones, as corners and sizes.
+pub fn rectangles(corner: IVec2, size: IVec2, is_wanted: impl Fn(IVec2) -> bool) -> Vec<(IVec2, IVec2)> {
+    let mut found: Vec<(IVec2, IVec2)> = Vec::new();
+    for first in cells(corner, size) {
+        let is_bare = |cell: IVec2| {
+            let is_in = |&(corner, size): &(IVec2, IVec2)| cell.cmpge(corner).all() && cell.cmplt(corner + size).all();
+            is_in(&(corner, size)) && is_wanted(cell) && !found.iter().any(is_in)
+        };
+        let wide = (0..).take_while(|&x| is_bare(first + IVec2::X * x)).count() as i32;
+        let deep = (0..size.y).take_while(|&y| cells(first + IVec2::Y * y, IVec2::new(wide, 1)).all(is_bare)).count();
+        found.extend((wide > 0).then_some((first, IVec2::new(wide, deep as i32))));
+    }
+    found
 }
 
 impl Plan {
@@ -109,21 +124,9 @@ impl Plan {
         STOREY * (6 + self.rng([building as i32, 0, 0]).below(3)) as f32
     }
 
-    /// Covers the built cells of a rectangle with smaller ones, as corners and sizes.
+    /// Covers the built cells of a rectangle.
     pub fn houses(&self, corner: IVec2, size: IVec2) -> Vec<(IVec2, IVec2)> {
-        let mut houses: Vec<(IVec2, IVec2)> = Vec::new();
-        for first in cells(corner, size) {
-            let is_bare = |cell: IVec2| {
-                let is_in =
-                    |&(corner, size): &(IVec2, IVec2)| cell.cmpge(corner).all() && cell.cmplt(corner + size).all();
-                is_in(&(corner, size)) && self.building(cell).is_some() && !houses.iter().any(is_in)
-            };
-            let wide = (0..).take_while(|&x| is_bare(first + IVec2::X * x)).count() as i32;
-            let deep =
-                (0..size.y).take_while(|&y| cells(first + IVec2::Y * y, IVec2::new(wide, 1)).all(is_bare)).count();
-            houses.extend((wide > 0).then_some((first, IVec2::new(wide, deep as i32))));
-        }
-        houses
+        rectangles(corner, size, |cell| self.building(cell).is_some())
     }
 
     /// On the road, a little south of the middle.

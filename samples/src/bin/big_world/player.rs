@@ -3,11 +3,12 @@
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{
-    Action, Actions, Arrived, Driving, Gate, Grounded, Heading, Jump, LocalOrientation, LocalPosition, Orientation,
-    Position, Stride, Teleport, Velocity, Wheels,
+    Action, Actions, Arrived, Driving, Gate, Grounded, Heading, Jump, LocalOrientation, LocalPosition, NewGame,
+    Orientation, Position, Stride, Teleport, Velocity, Wheels,
 };
 
 use crate::hall::{DOORSTEP, LOOKOUT};
+use crate::museum;
 
 /// Prefabs of the scene, each with one for its camera.
 const WAYS: [&str; 3] = ["car", "walker", "flier"];
@@ -54,6 +55,7 @@ impl System for Player {
             .posts::<LocalOrientation>()
             .posts::<Gate>()
             .sends::<Jump>()
+            .sends::<NewGame>()
             .sends::<Teleport>();
         setup.before("physics").settings()
     }
@@ -71,6 +73,8 @@ impl System for Player {
                 // A teleport is announced, and takes place when its far end is in.
                 () if action.is("tower") && self.has_hall => task.post(id, Gate(LOOKOUT)),
                 () if action.is("hall") && self.has_hall => task.post(id, Gate(DOORSTEP)),
+                () if action.is("museum") && self.has_hall => task.post(id, Gate(museum::DOORSTEP)),
+                () if action.is("new_game") => task.send(ObjectId::SCENE, NewGame::default()),
                 () => {}
             }
         }
