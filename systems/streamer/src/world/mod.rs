@@ -46,7 +46,7 @@ const REPLAN: (f64, u32) = (2.0, 20);
 const RETREAT: (f32, u32) = (0.85, 600);
 
 /// How far around a gate indoors all that is seen must be in, in metres.
-const GATE_MARGIN: f32 = 3.0;
+const GATE_MARGIN: f32 = 1.5;
 /// Predictors look so far ahead that the source can deliver this many of the largest zone, within these seconds.
 const LEAD: (f32, [f32; 2]) = (4.0, [1.5, 5.0]);
 

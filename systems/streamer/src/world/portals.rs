@@ -16,7 +16,7 @@ pub(super) struct Passages<'a> {
     pub is_closed: &'a dyn Fn(u32) -> bool,
 }
 
-/// What may be seen from anywhere in one room.
+/// What may be seen from anywhere in a part of one room.
 pub(super) struct Prospect {
     pub rooms: BTreeSet<u32>,
     pub outside: Directions,
@@ -25,11 +25,11 @@ pub(super) struct Prospect {
 }
 
 impl Passages<'_> {
-    pub fn prospect(&self, room: u32) -> Prospect {
+    pub fn prospect(&self, room: u32, eyes: Bounds) -> Prospect {
         let (doors, mut rooms) = (RefCell::new(BTreeMap::new()), BTreeSet::new());
         let is_closed =
             |door: u32| door != NONE && *doors.borrow_mut().entry(door).or_insert_with(|| (self.is_closed)(door));
-        let (passages, eyes) = (Passages { is_closed: &is_closed, ..*self }, self.interior.rooms[room as usize].bounds);
+        let passages = Passages { is_closed: &is_closed, ..*self };
         let outside = passages.look(room, eyes, Directions::ALL, |room| _ = rooms.insert(room));
         Prospect { rooms, outside, doors: doors.take() }
     }

@@ -15,6 +15,8 @@ use crate::pack::{Bounds, Interior, OUTSIDE, Pack, Screen};
 const SCREENS: (usize, f32) = (6, 0.05);
 const MAX_PROSPECTS: usize = 1024;
 
+type Viewing = (usize, u32, [[u32; 3]; 2]);
+
 /// Where an eye is, or may be.
 #[derive(Clone, Copy)]
 pub(super) struct Standpoint {
@@ -48,8 +50,8 @@ pub(super) struct Seen {
     outlooks: Vec<(Bounds, Directions)>,
     /// For each screen, the planes around its shadow from each corner of the eyes. Their normals point inwards.
     shadows: Vec<Vec<(Vec3, f32)>>,
-    /// By interior and room. An eye that may be anywhere in a margin is taken to see what its rooms do.
-    prospects: HashMap<(usize, u32), Prospect>,
+    /// By interior, room and the part of that in whole metres. Predictors ask for much the same again and again.
+    prospects: HashMap<Viewing, Prospect>,
 }
 
 fn shifted(bounds: Bounds, by: Vec3) -> Bounds {
@@ -130,9 +132,11 @@ impl Seen {
             if room == OUTSIDE {
                 self.outlooks.extend(is_own.then_some((eyes, Directions::ALL)));
             } else if eyes.0[0].cmple(eyes.0[1]).all() {
-                let prospect = self.prospects.entry((number, room)).or_insert_with(|| passages.prospect(room));
+                let part = Bounds([(at - margin).floor().max(low), (at + margin).ceil().min(high)]);
+                let key = (number, room, part.0.map(|corner| corner.to_array().map(f32::to_bits)));
+                let prospect = self.prospects.entry(key).or_insert_with(|| passages.prospect(room, part));
                 if !passages.still_has(prospect) {
-                    *prospect = passages.prospect(room);
+                    *prospect = passages.prospect(room, part);
                 }
                 prospect.rooms.iter().copied().for_each(&mut reach);
                 self.outlooks.extend((is_own && !prospect.outside.is_empty()).then_some((eyes, prospect.outside)));
