@@ -116,13 +116,14 @@ fn spaces_of(cells: u32, borders: &[Border], marks: &[Mark]) -> Vec<Space> {
     spaces
 }
 
-/// Joins spaces, the most open pair first. None grows longer than `longest`, unless it is marked as one.
+/// Joins spaces, the most open pair first. None grows much longer than `longest`, unless it is marked as one.
 fn join(spaces: &mut [Space], longest: f64) -> Sets {
     let openness = |spaces: &[Space], one: u32, other: u32| {
         let [a, b] = [one, other].map(|at| &spaces[at as usize]);
         let [low, high] = bounds_of(a.bounds.into_iter().chain(b.bounds));
         let share = a.neighbours.get(&other)? / a.surface.min(b.surface);
-        let fits = a.mark.is_some() || share >= WIDE_OPEN && (high - low).max_element() <= longest;
+        let known = [a, b].map(|it| (it.bounds[1] - it.bounds[0]).max_element()).into_iter().fold(longest, f64::max);
+        let fits = a.mark.is_some() || share >= WIDE_OPEN && (high - low).max_element() <= 1.05 * known;
         // The bits of a number above zero are in that number's order.
         (a.mark == b.mark && fits).then_some(share.to_bits())
     };

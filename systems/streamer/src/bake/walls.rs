@@ -126,6 +126,19 @@ fn stamp_of_faces<'a>(faces: impl Iterator<Item = &'a Face>) -> u64 {
     corners.fold(0, |stamp, corner| stamp_of((stamp, corner.to_array().map(f64::to_bits))))
 }
 
+/// Upright planes across a box, so that a long corridor is not one cell, and need not be one room.
+fn grid(half: DVec3, layout: &Layout) -> impl Iterator<Item = Face> {
+    const MOST: f64 = 64.0;
+    let step = (f64::from(layout.zone) / 2.0).max(2.0 * half.max_element() / MOST);
+    [DVec3::X, DVec3::Z].into_iter().flat_map(move |axis| {
+        let count = (2.0 * half.dot(axis) / step).ceil() as u32;
+        (1..count).map(move |at| {
+            let plane = Plane::through(half * axis * (2.0 * f64::from(at) / f64::from(count) - 1.0), axis);
+            Face { polygon: plane.square(half.length()), plane, is_opaque: false }
+        })
+    })
+}
+
 impl Walls {
     pub fn stamp(&self) -> Result<u64> {
         Ok(stamp_of((stamp_of_faces(self.occluders.iter().flatten()), encode(&self.marks)?)))
@@ -178,7 +191,7 @@ impl Walls {
             self.marks.iter().filter(|it| overlap([it.cuboid.middle; 2], bounds, 0.0)).cloned().collect();
         marks.iter_mut().for_each(|mark| mark.cuboid.middle -= middle);
         let own = faces_in(&self.occluders);
-        let guides = marks.iter().flat_map(|mark| mark.cuboid.faces(false));
+        let guides = marks.iter().flat_map(|mark| mark.cuboid.faces(false)).chain(grid(half, layout));
         let faces: Vec<Face> = own.iter().cloned().chain(faces_in(thick)).chain(guides).collect();
         let stamp = stamp_of((stamp_of_faces(faces.iter()), encode(&(middle, &marks))?));
         let rooms = Rooms::new(Partition::new(faces, half), &marks, middle, layout.zone.into());
