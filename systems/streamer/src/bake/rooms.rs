@@ -190,7 +190,7 @@ fn portals_of(borders: &[Border], of_cell: &[u32], rooms: usize) -> Vec<Vec<Port
 
 /// Where two rooms meet in many pieces, as around a flight of stairs, one box that faces every way stands for all.
 fn bundled(portals: &[Portal]) -> Vec<Portal> {
-    const MANY: usize = 12;
+    const MANY: usize = 64;
     let bounds = portals.iter().map(|portal| portal.bounds).fold(Bounds::EMPTY, Bounds::with);
     if portals.len() <= MANY {
         return portals.into();
