@@ -27,7 +27,7 @@ pub(crate) struct BakeFlags {
     /// How far the view reaches
     #[arg(long, value_name = "METRES", default_value_t = Layout::default().view)]
     view: f32,
-    /// The grid that occluders are measured on
+    /// The grid of the height field, which is for solid upright occluders
     #[arg(long, value_name = "METRES", default_value_t = Layout::default().cell)]
     cell: f32,
     /// The highest eye over the ground that visible sets hold for

@@ -23,6 +23,8 @@ pub(crate) struct StreamerSettings {
     /// Whether a frame waits for what it needs, as a run that is not in real time should.
     pub wait: bool,
     pub watch: bool,
+    /// Whether the pack is mapped into memory, and not read.
+    pub map: bool,
     pub save: Option<Location>,
     /// Whether the run begins from the baked world, and not from what is in `save`.
     pub new_game: bool,
@@ -49,6 +51,7 @@ impl Default for StreamerSettings {
             object_range: 80.0,
             wait: false,
             watch: true,
+            map: false,
             save,
             new_game: false,
             cache_dir,

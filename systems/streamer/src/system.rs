@@ -95,7 +95,10 @@ impl System for Streamer {
             this.apply_settings();
         }
         if let Some(folder) = &this.settings.world {
-            let (opened, pack) = (Instant::now(), Arc::new(Pack::open(folder.as_path())?));
+            let (opened, mut pack) = (Instant::now(), Pack::open(folder.as_path())?);
+            if this.settings.map {
+                pack.map()?;
+            }
             if is_checking {
                 pack.verify()?;
             } else {
@@ -112,7 +115,7 @@ impl System for Streamer {
             this.starts_new_game = this.settings.new_game && is_first == Some(true);
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
             setup.takes_stock();
-            this.world = Some(World::new(pack, &this.cache, changes));
+            this.world = Some(World::new(Arc::new(pack), &this.cache, changes));
         }
         // The scene's own files load before `init`.
         if !is_checking {
@@ -136,6 +139,11 @@ impl System for Streamer {
             != [&self.settings.world, &self.settings.save, &self.settings.cache_dir]
         {
             return Err(Error::new("`world`, `save` and `cache_dir` are fixed when the scene starts"));
+        }
+        if [settings.map, settings.new_game] != [self.settings.map, self.settings.new_game] {
+            return Err(
+                Error::new("`map` and `new_game` are read when the scene starts").help("send a `NewGame` event")
+            );
         }
         (self.predictors, self.settings) = (Some(Predictors::new(&settings, &self.cache.predictors.lock())?), settings);
         self.apply_settings();

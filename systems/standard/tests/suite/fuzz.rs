@@ -206,9 +206,13 @@ fn stream(folder: &Path) -> Result<Vec<String>> {
 
 #[test]
 fn packs() {
+    ["v1.pack", "v2-house/world.pack"].into_iter().for_each(fuzz_pack);
+}
+
+fn fuzz_pack(name: &str) {
     /// Each is an offset and a checksum of 8 bytes, a length of 4, and 12 more.
     const RECORD: usize = 32;
-    let (folder, whole) = (tempfile::tempdir().unwrap(), fixture("v1.pack"));
+    let (folder, whole) = (tempfile::tempdir().unwrap(), fixture(name));
     let word = |bytes: &[u8]| u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
     let (data, index) = whole.split_at(word(&whole[12..]));
     let records = mutate::decode(index).unwrap()["records"].as_slice().unwrap().to_vec();
@@ -236,13 +240,15 @@ fn packs() {
 
 #[test]
 fn changes_to_a_world() {
-    let (folder, whole) = (tempfile::tempdir().unwrap(), fixture("v1.changes"));
-    std::fs::write(folder.path().join("pack"), fixture("v1.pack")).unwrap();
-    let damage = |rng: &mut Rng| {
-        let body = some_times(whole[20..].to_vec(), rng, mutate::message);
-        [&whole[..12], &xxh3_64(&body).to_le_bytes(), &body].concat()
-    };
-    fuzz(&folder.path().join("changes"), damage, || stream(folder.path()));
+    for [changes, pack] in [["v1.changes", "v1.pack"], ["v2-house/changes", "v2-house/world.pack"]] {
+        let (folder, whole) = (tempfile::tempdir().unwrap(), fixture(changes));
+        std::fs::write(folder.path().join("pack"), fixture(pack)).unwrap();
+        let damage = |rng: &mut Rng| {
+            let body = some_times(whole[20..].to_vec(), rng, mutate::message);
+            [&whole[..12], &xxh3_64(&body).to_le_bytes(), &body].concat()
+        };
+        fuzz(&folder.path().join("changes"), damage, || stream(folder.path()));
+    }
 }
 
 #[test]

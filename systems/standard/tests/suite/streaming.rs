@@ -251,6 +251,20 @@ fn a_damaged_pack_is_named_and_baked_again_and_a_damaged_cache_is_made_anew() {
 }
 
 #[test]
+fn a_mapped_pack_gives_the_same_world_also_after_a_new_bake_has_taken_its_name() {
+    let road = Road::new();
+    let hashes = ["true", "false"].map(|map| {
+        let mut engine = road.game().set("streamer.map", map).set("streamer.disk_mb", "0").build().unwrap();
+        road.write(&format!("[[objects]]\ngeometry.position = [100, 5, {}]\ngraphics = {{}}\n", map.len()));
+        road.bake();
+        put(&mut engine, "player", [1500.0, 2.0, 0.0]);
+        assert_eq!((crates(&engine), engine.warnings()), (vec![15], vec![]));
+        engine.state_hash()
+    });
+    assert_eq!(hashes[0], hashes[1]);
+}
+
+#[test]
 fn a_source_that_vanishes_is_named_and_the_run_goes_on() {
     let road = Road::new();
     let mut engine = road.game().build().unwrap();
@@ -329,6 +343,64 @@ fn the_frozen_pack_and_changes_still_open() {
     assert!(position(&engine, "lamp").distance(DVec3::new(0.0, 1.1, 0.0)) < 0.05, "the beam lies where it fell");
     assert_eq!((stat(&mut engine, "streamer", "missed_frames"), engine.warnings()), (0.0, vec![]));
     assert_eq!(inspect(&fixtures.join("v1.pack"))["files"], 2);
+}
+
+#[test]
+fn the_frozen_house_and_its_changes_open_whole() {
+    let (fixtures, folder) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v2-house"), tempfile::tempdir().unwrap());
+    std::fs::copy(fixtures.join("changes"), folder.path().join("changes")).unwrap();
+    let scene =
+        Scene::new().set("streamer.world", fixtures.join("world.pack")).set("streamer.cache_dir", folder.path());
+    let scene = scene.set("streamer.save", folder.path().join("changes")).set("streamer.wait", true);
+    let mut engine = engine("").scene(scene).without("graphics").build().unwrap();
+    run(&mut engine, 60);
+    let heights = ["fallen", "flap", "dropped"].map(|name| (position(&engine, name).y * 10.0).round());
+    let turn = engine.get::<purlin_interfaces::Orientation>("flap").unwrap().0.to_axis_angle().1.to_degrees();
+    assert_eq!((heights, turn.round(), engine.find("taken")), ([3.0, 20.0, 3.0], 40.0, None));
+    assert_eq!((stat(&mut engine, "streamer", "marks"), engine.warnings()), (2.0, vec![]));
+    assert_eq!(inspect(&fixtures.join("world.pack"))["doors"], 1);
+}
+
+#[test]
+fn zz_make() {
+    use purlin_interfaces::*;
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v2-house");
+    let folder = tempfile::tempdir().unwrap();
+    image::RgbImage::from_pixel(16, 16, image::Rgb([200, 50, 0])).save(folder.path().join("red.png")).unwrap();
+    std::fs::copy(fixtures.join("world.toml"), folder.path().join("world.toml")).unwrap();
+    let mut layout = Layout::default();
+    (layout.cell, layout.view, layout.detail) = (8.0, 100.0, 50.0);
+    let mut bake = Bake::new("house", layout).unwrap();
+    bake.scene(&purlin_standard::registry(), &folder.path().join("world.toml"), &[]).unwrap();
+    bake.write(folder.path(), |_| ()).unwrap();
+    let scene = Scene::new().set("streamer.world", folder.path()).set("streamer.cache_dir", folder.path());
+    let mut engine = engine("")
+        .scene(scene.set("streamer.save", folder.path().join("changes")).set("streamer.wait", true))
+        .without("graphics")
+        .build()
+        .unwrap();
+    run(&mut engine, 2);
+    engine
+        .host(|host| {
+            host.remove("taken".into());
+            host.send("fallen".into(), Unjoin("post".into()));
+            host.send("flap".into(), SetMotor { to: "post".into(), motor: Motor::to_target(40.0) });
+            host.create(
+                ObjectDef::named("dropped")
+                    .set("geometry.position", [1, 1, -2])
+                    .set("physics.size", [0.6; 3])
+                    .set("streamer.persist", true),
+            );
+            host.send(ObjectId::SCENE, Paint::new([0.0, 1.0, -1.5].into(), 0.2, glam::Vec4::ONE));
+            host.send(ObjectId::SCENE, Dent::new([0.0, 1.0, -1.5].into(), 0.4, Vec3::NEG_Z * 0.1));
+        })
+        .unwrap();
+    run(&mut engine, 200);
+    engine.finish().unwrap();
+    for file in ["changes", "world.pack"] {
+        std::fs::copy(folder.path().join(file), fixtures.join(file)).unwrap();
+    }
 }
 
 #[test]

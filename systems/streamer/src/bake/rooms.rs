@@ -8,13 +8,20 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use purlin_interfaces::glam::{DVec3, Vec3};
 
 use super::partition::{Border, Partition};
-use super::polygon::{EPSILON, Plane, bounds_of, overlap};
+use super::polygon::{EPSILON, Plane, Polygon, bounds_of, overlap};
 use super::walls::{Mark, Purpose};
 use crate::pack::{Array, Bounds, Interior, LEAF, NONE, Node, OUTSIDE, Portal, Room, Span};
 
 /// Two spaces are one room if the opening between them is this share of the smaller one's surface. Half a
 /// room has 0.2, a doorway into a small room 0.04, and a corridor is cut where it is about thrice as long as wide.
 const WIDE_OPEN: f64 = 0.07;
+
+/// Two spaces are joined only if most lines between this many places in each are clear. Lines of sight are not
+/// followed within a room, so one that wound up a staircase would let them through the stairs.
+const SAMPLES: usize = 6;
+const CLEAR_SHARE: f64 = 0.7;
+/// A space with less surface than this, in square metres, is not worth being a room for that.
+const NOOK: f64 = 3.0;
 
 /// A cell, or several that have been joined.
 #[derive(Clone)]
@@ -25,6 +32,8 @@ struct Space {
     is_open_air: bool,
     /// With the area that is open both ways to each.
     neighbours: BTreeMap<u32, f64>,
+    /// The middles of its largest cells, each after the volume of that cell's box.
+    samples: Vec<(f64, DVec3)>,
 }
 
 /// What the bake knows of a room beside its record.
@@ -93,7 +102,14 @@ fn find_solid(cells: u32, borders: &[Border]) -> Vec<bool> {
 }
 
 fn spaces_of(cells: u32, borders: &[Border], marks: &[Mark]) -> Vec<Space> {
-    let empty = Space { bounds: bounds_of([]), surface: 0.0, mark: None, is_open_air: false, neighbours: [].into() };
+    let empty = Space {
+        bounds: bounds_of([]),
+        surface: 0.0,
+        mark: None,
+        is_open_air: false,
+        neighbours: [].into(),
+        samples: Vec::new(),
+    };
     let (mut spaces, mut sums) = (vec![empty; cells as usize], vec![DVec3::ZERO; cells as usize]);
     for (border, side) in borders.iter().flat_map(|border| [(border, 0), (border, 1)]) {
         let Some(cell) = border.cells[side] else { continue };
@@ -110,6 +126,7 @@ fn spaces_of(cells: u32, borders: &[Border], marks: &[Mark]) -> Vec<Space> {
     }
     // A cell is wholly in a mark or wholly outside it, since it was cut along the marks' sides too.
     for (space, sum) in spaces.iter_mut().zip(sums) {
+        space.samples.push(((space.bounds[1] - space.bounds[0]).element_product(), sum / space.surface));
         let around = marks.iter().enumerate().filter(|(_, mark)| mark.contains(sum / space.surface));
         space.mark = around.min_by(|a, b| a.1.volume().total_cmp(&b.1.volume())).map(|(at, _)| at);
     }
@@ -117,7 +134,7 @@ fn spaces_of(cells: u32, borders: &[Border], marks: &[Mark]) -> Vec<Space> {
 }
 
 /// Joins spaces, the most open pair first. None grows much longer than `longest`, unless it is marked as one.
-fn join(spaces: &mut [Space], longest: f64) -> Sets {
+fn join(spaces: &mut [Space], longest: f64, is_clear: impl Fn([DVec3; 2]) -> bool) -> Sets {
     let openness = |spaces: &[Space], one: u32, other: u32| {
         let [a, b] = [one, other].map(|at| &spaces[at as usize]);
         let [low, high] = bounds_of(a.bounds.into_iter().chain(b.bounds));
@@ -140,16 +157,28 @@ fn join(spaces: &mut [Space], longest: f64) -> Sets {
             }
             None => continue,
         }
-        let mut pair = [one, other];
+        let ([a, b], mut pair) = ([one, other].map(|at| &spaces[at as usize]), [one, other]);
+        let lines = a.samples.iter().flat_map(|from| b.samples.iter().map(|to| [from.1, to.1]));
+        let least = CLEAR_SHARE * lines.clone().count() as f64;
+        if a.mark.is_none()
+            && a.surface.min(b.surface) > NOOK
+            && (lines.filter(|&line| is_clear(line)).count() as f64) < least
+        {
+            continue;
+        }
         pair.sort_by_key(|&at| spaces[at as usize].neighbours.len());
         let [gone, kept] = pair;
         let neighbours = std::mem::take(&mut spaces[gone as usize].neighbours);
         let Space { bounds, surface, is_open_air, .. } = spaces[gone as usize];
+        let samples = std::mem::take(&mut spaces[gone as usize].samples);
         sets.0[gone as usize] = kept;
         let space = &mut spaces[kept as usize];
         space.surface += surface - 2.0 * space.neighbours.remove(&gone).unwrap_or(0.0);
         space.bounds = bounds_of(space.bounds.into_iter().chain(bounds));
         space.is_open_air |= is_open_air;
+        space.samples.extend(samples);
+        space.samples.sort_by(|a, b| b.0.total_cmp(&a.0));
+        space.samples.truncate(SAMPLES);
         for (neighbour, area) in neighbours.into_iter().filter(|(neighbour, _)| *neighbour != kept) {
             spaces[neighbour as usize].neighbours.remove(&gone);
             for [from, to] in [[kept, neighbour], [neighbour, kept]] {
@@ -188,14 +217,20 @@ fn portals_of(borders: &[Border], of_cell: &[u32], rooms: usize) -> Vec<Vec<Port
     portals.into_iter().map(|own| own.chunk_by(|a, b| a.to == b.to).flat_map(bundled).collect()).collect()
 }
 
-/// Where two rooms meet in many pieces, as around a flight of stairs, one box that faces every way stands for all.
+/// Following lines of sight costs the square of a room's portals. So where two rooms meet in many pieces, as
+/// over a flight of stairs, one box stands for all that face one way. Around a statue, one stands for all.
 fn bundled(portals: &[Portal]) -> Vec<Portal> {
-    const MANY: usize = 64;
-    let bounds = portals.iter().map(|portal| portal.bounds).fold(Bounds::EMPTY, Bounds::with);
+    const MANY: usize = 6;
+    let with = |a: Portal, b: &Portal| Portal { bounds: a.bounds.with(b.bounds), offset: a.offset.max(b.offset), ..a };
     if portals.len() <= MANY {
         return portals.into();
     }
-    vec![Portal { bounds, normal: Vec3::ZERO, offset: 0.0, to: portals[0].to }]
+    // They are in the order of their normals.
+    let ways = portals.chunk_by(|a, b| a.normal.abs_diff_eq(b.normal, 1e-4));
+    match ways.map(|way| way.iter().fold(way[0], with)).collect::<Vec<_>>() {
+        few if few.len() <= MANY => few,
+        many => vec![Portal { normal: Vec3::ZERO, offset: 0.0, ..many.iter().fold(many[0], with) }],
+    }
 }
 
 /// Copies the tree without the nodes that part no two rooms. `None` for a branch that is all solid.
@@ -223,7 +258,12 @@ impl Rooms {
         let borders = partition.borders();
         let (is_solid, mut spaces) =
             (find_solid(partition.cells, &borders), spaces_of(partition.cells, &borders, marks));
-        let mut sets = join(&mut spaces, longest);
+        let mut sets = join(&mut spaces, longest, |line| {
+            let mut is_clear = true;
+            partition
+                .sift(partition.root, Polygon(line.into()), None, &mut |cell, _| is_clear &= !is_solid[cell as usize]);
+            is_clear
+        });
 
         let no_room =
             Room { bounds: Bounds([Vec3::MIN, Vec3::MAX]), portals: Span(0, 0), zones: Span(0, 0), door: NONE };

@@ -33,19 +33,26 @@ impl Cache {
             pack.uses(id).iter().copied().filter(|used| !pieces.contains_key(used)).chain([id]).collect();
         wanted.sort_unstable();
         wanted.dedup();
+        let to_disk = |mut wanted: Vec<u32>| {
+            wanted.retain(|&id| self.disk.is_writable() && !self.disk.has(identity(id)));
+            self.fetch(&pack, &wanted, adapter.as_ref()).map(drop)
+        };
         let Some(seconds) = seconds else {
             drop(state);
-            wanted.retain(|&id| self.disk.is_writable() && !self.disk.has(identity(id)));
-            return Ok(self.fetch(&pack, &wanted, adapter.as_ref()).map(|_| None)?);
+            return Ok(to_disk(wanted).map(|()| None)?);
         };
-        // Room is made first, so that what is refused is never read.
         let room = |record: &Record| match (&adapter, record.kind()) {
             (Some(_), Kind::Image | Kind::DataImage) => 2 * OVERHEAD + convert::most_bytes(record.size),
             (_, Kind::Model) => OVERHEAD + 2 * u64::from(record.len),
             _ => OVERHEAD + u64::from(record.len),
         };
-        let mut charge = state.reserve(Tier::Ram, wanted.iter().map(|&id| room(pack.record(id))).sum(), seconds)?;
+        let reserved = state.reserve(Tier::Ram, wanted.iter().map(|&id| room(pack.record(id))).sum(), seconds);
         drop(state);
+        // What is expected and does not fit yet waits on disk, so that the source is not idle meanwhile.
+        if reserved.is_err() && seconds > 0.0 {
+            to_disk(wanted.clone())?;
+        }
+        let mut charge = reserved?;
 
         let mut own = Vec::new();
         for (&part, bytes) in wanted.iter().zip(self.fetch(&pack, &wanted, adapter.as_ref())?) {

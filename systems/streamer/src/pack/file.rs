@@ -40,6 +40,7 @@ pub(crate) struct Pack {
     pub indoors: Indoors,
     /// It stays open, so a new bake that takes its name does not disturb a run.
     file: Mutex<File>,
+    mapped: Option<memmap2::Mmap>,
 }
 
 fn read_at(file: &mut File, offset: u64, len: u64) -> std::io::Result<Vec<u8>> {
@@ -100,6 +101,7 @@ impl Pack {
                 views,
                 indoors,
                 file: Mutex::new(file),
+                mapped: None,
             })
         };
         tables().filter(|pack| pack.is_sound(offset)).ok_or_else(damaged)
@@ -165,13 +167,28 @@ impl Pack {
         }
     }
 
+    /// Has its resources copied out of a mapping from now on, in the place of being read.
+    #[allow(unsafe_code, reason = "a file cannot be mapped without it")]
+    pub fn map(&mut self) -> Result<()> {
+        // SAFETY: this holds while nobody writes into the file. A bake replaces it whole, which leaves this one as
+        // it is, and the setting that leads here is documented to need that of everything else.
+        let mapped = unsafe { memmap2::Mmap::map(&*self.file.get_mut()) };
+        self.mapped =
+            Some(mapped.map_err(|error| Error::from(error).context(format!("cannot map {}", self.path.display())))?);
+        Ok(())
+    }
+
     pub fn has_vanished(&self) -> bool {
         !self.path.exists()
     }
 
     pub fn read(&self, id: u32) -> Result<Vec<u8>> {
         let (record, path) = (self.record(id), self.path.display());
-        match read_at(&mut self.file.lock(), record.offset, record.len.into()) {
+        let read = match &self.mapped {
+            Some(mapped) => Ok(mapped.get(record.offset as usize..record.end() as usize).unwrap_or_default().to_vec()),
+            None => read_at(&mut self.file.lock(), record.offset, record.len.into()),
+        };
+        match read {
             Ok(bytes) if xxh3_64(&bytes) == record.checksum => Ok(bytes),
             Ok(bytes) if bytes.len() < record.len as usize => {
                 Err(Error::new(format!("{path} is cut short")).help(REBAKE))

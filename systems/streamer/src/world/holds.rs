@@ -114,7 +114,11 @@ impl Holds {
         for (id, seconds) in wishes.ids.iter().filter_map(|&id| Some((id, wishes.get(id)?))) {
             if self.held.get(&id).is_none_or(|hold| hold.needed != frame) {
                 let tier = [Tier::Gpu, Tier::Ram, Tier::Disk][HORIZONS.partition_point(|&horizon| horizon < seconds)];
-                self.hold(id, Need { tier, seconds: (seconds * 10.0).ceil() / 10.0 });
+                let hold = self.hold(id, Need { tier, seconds: (seconds * 10.0).ceil() / 10.0 });
+                // There may be room for it by now.
+                if hold.ticket.poll(tier).is_err_and(|fault| fault.is_refusal) {
+                    hold.ticket.rank(hold.need);
+                }
             }
         }
     }
