@@ -61,6 +61,9 @@ impl Engine {
         for stage in std::mem::replace(&mut self.stack, restored).into_iter().rev() {
             faults.check(self.free(stage));
         }
+        for Stage { scene, .. } in &mut self.stack {
+            faults.check(scene.presentation.take_stock(&mut scene.simulation, &self.frame, &self.pools.frame, true));
+        }
         faults.finish().map(|()| bytes)
     }
 

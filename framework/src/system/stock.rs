@@ -30,7 +30,7 @@ pub struct Stock<'a> {
 }
 
 impl Stock<'_> {
-    /// Whether the scene is about to end or be suspended, so that no clock follows.
+    /// Whether it may be that no clock follows, as when the scene is about to end or be suspended.
     pub fn is_final(&self) -> bool {
         self.is_final
     }

@@ -52,6 +52,11 @@ impl Stowed {
             && self.systems.values().all(|it| it.as_ref().is_some_and(is_plain))
     }
 
+    /// Whether the value of this name is not as the definition has it.
+    pub fn differs_in(&self, value: &str) -> bool {
+        self.values.contains_key(value)
+    }
+
     /// Has the value of this name come back as the definition has it.
     pub fn forget(&mut self, value: &str) {
         self.values.remove(value);

@@ -117,8 +117,8 @@ pub trait System: Send + Sized + 'static {
 
     /// For a frame system that [takes stock](Setup::takes_stock), to move whole objects out of the scene.
     /// It runs right before a frame's first clock, which takes in what it posts before anyone else has run. It
-    /// runs once more when the scene is about to end or be suspended, unless a save is loaded in its place.
-    /// That time it has the changes and events that its next update would have had.
+    /// runs once more when the scene is about to end or be suspended, unless a save is loaded in its place,
+    /// and in each scene of a save whose load has worked. Those times it has the changes and events that its next update would have had.
     fn take_stock(&mut self, stock: &Stock<'_>, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (stock, task);
         Ok(())

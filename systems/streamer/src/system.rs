@@ -17,7 +17,7 @@ use crate::marks::{Effect, Mark};
 use crate::pack::Pack;
 use crate::profile::Profile;
 use crate::settings::{Streamed, StreamerSettings, bytes};
-use crate::world::{Entrance, OpenChanges, Predictors, Situation, World};
+use crate::world::{Entrance, FreshStart, OpenChanges, Predictors, Situation, World};
 
 /// The start waits for what is needed within this many seconds.
 const HEAD_START: f32 = 1.0;
@@ -40,9 +40,9 @@ pub struct Streamer {
     gates: BTreeMap<ObjectId, DVec3>,
     /// The clock at which gates were last answered.
     answered: Option<u64>,
-    /// Whether the scene's setting calls for a new game, and whether an event has.
+    /// Whether its world is to be as it was baked, unless a save is loaded.
     starts_new_game: bool,
-    is_new_game: Arc<Mutex<bool>>,
+    fresh_start: Arc<Mutex<FreshStart>>,
     /// Whether it has entered its world, and whether it has yet to bring the first objects.
     has_entered: bool,
     is_first_step: bool,
@@ -84,7 +84,7 @@ impl System for Streamer {
             gates: Default::default(),
             answered: None,
             starts_new_game: false,
-            is_new_game: platform.module::<OpenChanges>()?.is_new_game.clone(),
+            fresh_start: platform.module::<OpenChanges>()?.fresh_start.clone(),
             has_entered: false,
             is_first_step: true,
             started,
@@ -109,10 +109,11 @@ impl System for Streamer {
             let changes = this.settings.save(&pack.head.name);
             platform.reads(&pack.path);
             platform.writes("the player's changes", &changes);
+            let is_fresh = this.fresh_start.lock().0.as_mut().is_some_and(|begun| begun.insert(changes.clone()));
             let save =
                 (!is_checking && !platform.is_replaying()).then(|| platform.module::<OpenChanges>()?.open(changes));
             let (changes, is_first) = save.transpose()?.unzip();
-            this.starts_new_game = this.settings.new_game && is_first == Some(true);
+            this.starts_new_game = is_fresh || this.settings.new_game && is_first == Some(true);
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
             setup.takes_stock();
             this.world = Some(World::new(Arc::new(pack), &this.cache, changes));
@@ -166,9 +167,7 @@ impl System for Streamer {
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
         // A save of version 1 has no state for it, so it starts anew in a scene that has run.
         let entrance = match task.clock() {
-            0 if self.world.is_some() && (std::mem::take(&mut *self.is_new_game.lock()) | self.starts_new_game) => {
-                Entrance::NewGame
-            }
+            0 if self.starts_new_game => Entrance::NewGame,
             0 => Entrance::Start,
             _ => Entrance::Load(None),
         };
@@ -182,7 +181,14 @@ impl System for Streamer {
     fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
         let world;
         (world, self.is_first_step) = saved.read()?;
-        self.enter(Entrance::Load(world), task)
+        *self.fresh_start.lock() = FreshStart::default();
+        let is_unknown = self.world.is_some() && Option::is_none(&world);
+        self.enter(Entrance::Load(world), task)?;
+        if let Some(world) = self.world.as_mut().filter(|_| is_unknown) {
+            task.warn("the save was made in a replay or with no world, so what is not in its scene is as the changes file has it");
+            task.objects().filter(|(_, streamed)| streamed.persist).for_each(|(id, _)| world.adopt(id, task));
+        }
+        Ok(())
     }
 
     fn take_stock(&mut self, stock: &Stock, task: &mut Task<Self>) -> Result<()> {
@@ -203,7 +209,7 @@ impl System for Streamer {
         self.cache.upload(if frame.is_last { u64::MAX } else { self.settings.upload_mb.map_or(fitting, bytes) });
 
         if let Some((_, NewGame { scene, .. })) = task.events::<NewGame>().last() {
-            *self.is_new_game.lock() = true;
+            *self.fresh_start.lock() = FreshStart(Some([].into()));
             task.request(scene.clone().map_or(Request::Restart, Request::Next));
         }
         self.take_news(task);

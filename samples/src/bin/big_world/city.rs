@@ -16,9 +16,12 @@ use crate::plan::{CELL, Plan, SIDES, STOREY, cells, corner_of};
 
 const TILE: IVec2 = IVec2::splat(8);
 /// The pixels of a tile, on average and at the most.
-const PIXELS: [f32; 2] = [36_000.0, 60_000.0];
+const PIXELS: [f32; 2] = [37_000.0, 62_000.0];
 /// How many of those a square metre of ground, of wall and of roof gets, against each other.
 const WEIGHTS: Vec3 = Vec3::new(1.0, 1.3, 3.0);
+
+/// The ground and the walls get this share of their pixels. The bytes of the rest go to kerbs and the like.
+const STREET_SHARE: f32 = 0.78;
 
 /// The stretch of a house's front that repeats: four bays, and the most storeys that one has.
 const FRONT: Vec2 = Vec2::new(2.0 * CELL, 8.0 * STOREY);
@@ -162,7 +165,8 @@ pub fn build(plan: Plan, kit: Kit, bake: &mut Bake) -> Result<()> {
     let patterns = Arc::new((Ground::new(), paint::pattern(FRONT, 24.0, paint::front)));
     for tile in tiles.into_iter().map(Arc::new) {
         let (corner, place) = (tile.corner, corner_of(tile.corner));
-        let density = (WEIGHTS * rich.min(PIXELS[1] / tile.weight())).map(f32::sqrt);
+        let shares = Vec3::new(STREET_SHARE, STREET_SHARE, 1.0);
+        let density = (WEIGHTS * shares * rich.min(PIXELS[1] / tile.weight())).map(f32::sqrt);
         let (own, its_plan, kit, patterns) = (tile.clone(), plan.clone(), kit.clone(), patterns.clone());
         bake.scenery(place, None, (), move || {
             Ok(Model::of(

@@ -366,10 +366,51 @@ fn what_the_player_left_alone_follows_a_new_bake() {
     engine.host(|host| host.clear::<Tags>(id)).unwrap();
     run(&mut engine, 2);
     engine.finish().unwrap();
-    land.bake(&chest("chest", 0.0).replace("sword", "bow"));
+    land.bake(&chest("chest", 300.0).replace("sword", "bow"));
     let mut engine = land.game().build().unwrap();
-    run(&mut engine, 2);
+    walk_to(&mut engine, 300.0);
     assert_eq!((engine.get::<Tags>(id), engine.get::<Chest>(id).unwrap().item.as_deref()), (None, Some("bow")));
+}
+
+#[test]
+fn what_the_player_carries_is_in_hand_at_the_next_start_and_what_is_made_anew_in_a_baked_place_persists() {
+    let land = Land::new(&(chest("sword", 500.0) + &chest("guard", 510.0)));
+    let mut engine = land.game().build().unwrap();
+    walk_to(&mut engine, 500.0);
+    let held = ObjectDef::new().set("geometry.parent", ObjectId::named("player"));
+    engine.host(|host| (host.extend("sword".into(), held), host.remove("guard".into()))).unwrap();
+    run(&mut engine, 2);
+    let again = ObjectDef::named("guard").set("geometry.position", [490, 0, 0]).set("streamer.persist", true);
+    engine.host(|host| host.create_as("guard", again)).unwrap();
+    run(&mut engine, 2);
+    walk_to(&mut engine, 2000.0);
+    assert_eq!(engine.find("guard"), None);
+    engine.request(Request::Restart).unwrap();
+    run(&mut engine, 3);
+    assert_eq!(position(&engine, "sword"), position(&engine, "player"));
+    walk_to(&mut engine, 500.0);
+    assert_eq!((position(&engine, "guard").x, engine.get::<Chest>("guard"), engine.warnings()), (490.0, None, vec![]));
+}
+
+#[test]
+fn a_scene_under_another_of_the_same_world_goes_on_from_what_was_done_in_that() {
+    let land = Land::new(&(chest("kept", 0.0) + &chest("taken", 5.0)));
+    let mut engine = land.game().build().unwrap();
+    engine.host(|host| host.create(ObjectDef::named("tent").with("geometry").set("streamer.persist", true))).unwrap();
+    for is_saved in [false, true] {
+        run(&mut engine, 3);
+        engine.request(Request::Cover("main".into())).unwrap();
+        run(&mut engine, 3);
+        engine.host(|host| host.remove("taken".into())).unwrap();
+        run(&mut engine, 1);
+        for request in [Request::Save, Request::Load].into_iter().filter(|_| is_saved) {
+            engine.request(request(land.path("save"))).unwrap();
+        }
+        engine.request(Request::Back).unwrap();
+        run(&mut engine, 3);
+        let found = ["kept", "tent", "taken"].map(|name| engine.find(name).is_some());
+        assert_eq!((found, engine.object_count(), engine.warnings()), ([true, true, false], 3, vec![]));
+    }
 }
 
 #[test]

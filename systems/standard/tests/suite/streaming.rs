@@ -363,47 +363,6 @@ fn the_frozen_house_and_its_changes_open_whole() {
 }
 
 #[test]
-fn zz_make() {
-    use purlin_interfaces::*;
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v2-house");
-    let folder = tempfile::tempdir().unwrap();
-    image::RgbImage::from_pixel(16, 16, image::Rgb([200, 50, 0])).save(folder.path().join("red.png")).unwrap();
-    std::fs::copy(fixtures.join("world.toml"), folder.path().join("world.toml")).unwrap();
-    let mut layout = Layout::default();
-    (layout.cell, layout.view, layout.detail) = (8.0, 100.0, 50.0);
-    let mut bake = Bake::new("house", layout).unwrap();
-    bake.scene(&purlin_standard::registry(), &folder.path().join("world.toml"), &[]).unwrap();
-    bake.write(folder.path(), |_| ()).unwrap();
-    let scene = Scene::new().set("streamer.world", folder.path()).set("streamer.cache_dir", folder.path());
-    let mut engine = engine("")
-        .scene(scene.set("streamer.save", folder.path().join("changes")).set("streamer.wait", true))
-        .without("graphics")
-        .build()
-        .unwrap();
-    run(&mut engine, 2);
-    engine
-        .host(|host| {
-            host.remove("taken".into());
-            host.send("fallen".into(), Unjoin("post".into()));
-            host.send("flap".into(), SetMotor { to: "post".into(), motor: Motor::to_target(40.0) });
-            host.create(
-                ObjectDef::named("dropped")
-                    .set("geometry.position", [1, 1, -2])
-                    .set("physics.size", [0.6; 3])
-                    .set("streamer.persist", true),
-            );
-            host.send(ObjectId::SCENE, Paint::new([0.0, 1.0, -1.5].into(), 0.2, glam::Vec4::ONE));
-            host.send(ObjectId::SCENE, Dent::new([0.0, 1.0, -1.5].into(), 0.4, Vec3::NEG_Z * 0.1));
-        })
-        .unwrap();
-    run(&mut engine, 200);
-    engine.finish().unwrap();
-    for file in ["changes", "world.pack"] {
-        std::fs::copy(folder.path().join(file), fixtures.join(file)).unwrap();
-    }
-}
-
-#[test]
 fn each_frozen_pack_tells_its_version_and_the_second_has_its_map_of_data() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     let [first, second] = ["v1.pack", "v2.pack"].map(|name| inspect(&fixtures.join(name)));

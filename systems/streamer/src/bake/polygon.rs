@@ -156,6 +156,8 @@ impl Polygon {
         };
         let hull = Self([half(&mut points.iter()), half(&mut points.iter().rev())].concat());
         let area: f64 = pieces.iter().map(Self::area).sum();
-        (hull.0.len() > 2 && (hull.area() - area).abs() <= CRACK * CRACK + 1e-7 * area).then_some(hull)
+        let plane = Plane::through(*hull.0.first()?, hull.area_vector().try_normalize()?);
+        let is_flat = points.iter().all(|&point| plane.distance(point).abs() < EPSILON / 4.0);
+        (is_flat && (hull.area() - area).abs() <= CRACK * CRACK + 1e-7 * area).then_some(hull)
     }
 }

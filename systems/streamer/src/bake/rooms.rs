@@ -23,6 +23,9 @@ const CLEAR_SHARE: f64 = 0.7;
 /// A space with less surface than this, in square metres, is not worth being a room for that.
 const NOOK: f64 = 3.0;
 
+/// Nobody gets into a space that is narrower than this, in metres.
+const GAP: f64 = 0.5;
+
 /// A cell, or several that have been joined.
 #[derive(Clone)]
 struct Space {
@@ -40,8 +43,8 @@ struct Space {
 pub(super) struct Role {
     /// Whether it reaches the sides of the box.
     pub is_open_air: bool,
-    /// Whether it is only the gap that a door or a marked portal fills.
-    pub is_doorway: bool,
+    /// Whether it is only a gap: one that a door or a marked portal fills, or one inside a wall.
+    pub is_gap: bool,
     pub name: Option<String>,
 }
 
@@ -72,8 +75,9 @@ impl Sets {
 }
 
 /// The cells that are inside something: they see more backs of faces than fronts, and nothing else sees into them.
+/// Double-sided faces have no backs, so what they enclose is air.
 fn find_solid(cells: u32, borders: &[Border]) -> Vec<bool> {
-    let (mut sets, mut fronts) = (Sets::new(cells), vec![0.0; cells as usize]);
+    let (mut sets, mut fronts) = (Sets::new(cells), BTreeMap::<u32, f64>::new());
     for border in borders.iter().filter(|border| border.open_area > 0.0) {
         if let [Some(one), Some(other)] = border.cells {
             let [one, other] = [one, other].map(|cell| sets.leader(cell));
@@ -83,16 +87,17 @@ fn find_solid(cells: u32, borders: &[Border]) -> Vec<bool> {
     let mut sees = BTreeMap::<u32, BTreeSet<u32>>::new();
     for (border, side) in borders.iter().flat_map(|border| [(border, 0), (border, 1)]) {
         match [side, 1 - side].map(|side| border.cells[side].map(|cell| sets.leader(cell))) {
-            [Some(own), None] => fronts[own as usize] = f64::INFINITY,
+            [Some(own), None] => _ = fronts.insert(own, f64::INFINITY),
             [Some(own), Some(other)] => {
-                fronts[own as usize] += border.covered(side) - border.covered(1 - side);
+                *fronts.entry(own).or_default() += border.covered(side) - border.covered(1 - side);
                 sees.entry(own).or_default().extend((!border.openings[side].is_empty()).then_some(other));
             }
             [None, _] => {}
         }
     }
     let mut is_solid = vec![true; cells as usize];
-    let mut open: Vec<u32> = (0..cells).filter(|&cell| fronts[cell as usize] > EPSILON).collect();
+    let mut open: Vec<u32> =
+        fronts.into_iter().filter(|(_, surplus)| *surplus > -EPSILON).map(|(set, _)| set).collect();
     while let Some(set) = open.pop() {
         if std::mem::take(&mut is_solid[set as usize]) {
             open.extend(sees.get(&set).into_iter().flatten());
@@ -268,18 +273,20 @@ impl Rooms {
         let no_room =
             Room { bounds: Bounds([Vec3::MIN, Vec3::MAX]), portals: Span(0, 0), zones: Span(0, 0), door: NONE };
         let (mut rooms, mut doors, mut of_cell) = (vec![no_room], Vec::new(), vec![NONE; spaces.len()]);
-        let mut roles = vec![Role { is_open_air: true, is_doorway: false, name: None }];
+        let mut roles = vec![Role { is_open_air: true, is_gap: false, name: None }];
         for cell in (0..partition.cells).filter(|&cell| !is_solid[cell as usize]) {
             let leader = sets.leader(cell) as usize;
             if of_cell[leader] == NONE {
                 let Space { bounds, mark, is_open_air, .. } = spaces[leader];
-                let (mut room, mut role) =
-                    (Room { bounds: narrow(bounds), ..no_room }, Role { is_open_air, is_doorway: false, name: None });
+                let (mut room, mut role) = (
+                    Room { bounds: narrow(bounds), ..no_room },
+                    Role { is_open_air, is_gap: (bounds[1] - bounds[0]).min_element() < GAP, name: None },
+                );
                 match mark.map(|mark| &marks[mark].purpose) {
                     Some(Purpose::Room(name)) => role.name = Some(name.clone()),
-                    Some(Purpose::Portal) => role.is_doorway = true,
+                    Some(Purpose::Portal) => role.is_gap = true,
                     Some(Purpose::Door(door)) => {
-                        (role.is_doorway, room.door) = (true, doors.len() as u32);
+                        (role.is_gap, room.door) = (true, doors.len() as u32);
                         doors.push(*door);
                     }
                     None => {}

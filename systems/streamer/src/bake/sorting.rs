@@ -63,7 +63,7 @@ impl Sorter<'_> {
             let (all, mut rooms) = (&building.rooms, BTreeSet::new());
             cells(building, &mut |cell| rooms.extend(Some(all.of_cell[cell as usize]).filter(|&room| room != NONE)));
             // Nobody looks into the gap that a closed door fills, but its rim shows from both sides.
-            if rooms.iter().all(|&room| all.roles[room as usize].is_doorway) {
+            if rooms.iter().all(|&room| all.roles[room as usize].is_gap) {
                 rooms.extend(rooms.clone().into_iter().flat_map(|room| all.neighbours(room)));
             }
             found.is_in_open_air |= rooms.iter().any(|&room| all.roles[room as usize].is_open_air);
@@ -81,9 +81,9 @@ impl Sorter<'_> {
         })
     }
 
-    /// The rooms proper: neither doorways nor the open air.
+    /// The rooms proper: neither gaps nor the open air.
     fn chambers(&self, found: &Whereabouts) -> Vec<RoomId> {
-        let is_chamber = |room: &RoomId| self.role(*room).is_some_and(|role| !role.is_doorway && !role.is_open_air);
+        let is_chamber = |room: &RoomId| self.role(*room).is_some_and(|role| !role.is_gap && !role.is_open_air);
         found.rooms.iter().copied().filter(is_chamber).collect()
     }
 

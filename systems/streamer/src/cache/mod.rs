@@ -180,6 +180,7 @@ impl Cache {
     fn end(&self, state: &mut State, job: &Job, loaded: Result<Option<Resident>, Fault>) {
         let room_will_come = state.len(List::ToUpload) > 0;
         let entry = state.entry(&job.key);
+        let tried = entry.tried;
         (entry.tried, entry.used) = (entry.tried.max(job.version), Instant::now());
         match loaded {
             Ok(None) => entry.is_on_disk = true,
@@ -193,7 +194,7 @@ impl Cache {
                     && room_will_come
                     && entry.claims.iter().all(|(_, need)| need.tier == Tier::Gpu) =>
             {
-                entry.is_parked = true;
+                (entry.is_parked, entry.tried) = (true, tried);
                 state.parked.push(job.key.clone());
             }
             // It was saved again meanwhile.

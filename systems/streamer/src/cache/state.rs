@@ -241,8 +241,9 @@ impl State {
         if let Some(entry) = self.entries.get_mut(key) {
             if tier == Tier::Gpu {
                 entry.gpu = None
-            } else {
-                entry.ram = None
+            } else if let Some(ram) = entry.ram.take() {
+                // Or it would pass for the latest.
+                entry.gpu.take_if(|gpu| gpu.version != ram.version);
             }
             self.settle(key);
         }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
@@ -65,6 +66,8 @@ fn write(path: &Path, contents: &Contents) -> Result<()> {
 struct Shared {
     table: Mutex<Table>,
     fault: Mutex<Option<Error>>,
+    /// How many scenes have begun to play on from it.
+    scenes: AtomicU64,
 }
 
 impl Shared {
@@ -81,14 +84,17 @@ struct Writer {
     shared: Arc<Shared>,
 }
 
+/// A game that has been begun anew in this run, with the files whose worlds it has got to so far.
+#[derive(Default)]
+pub(crate) struct FreshStart(pub Option<BTreeSet<PathBuf>>);
+
 /// The files that this engine has open. A scene that replaces another starts before that one stops,
 /// and so shares its file instead of finding it locked.
 #[derive(Default)]
 pub(crate) struct OpenChanges {
     writers: BTreeMap<PathBuf, Weak<Writer>>,
     opened: BTreeSet<PathBuf>,
-    /// Whether a new game has been asked for, which the next scene with a world begins.
-    pub is_new_game: Arc<Mutex<bool>>,
+    pub fresh_start: Arc<Mutex<FreshStart>>,
 }
 
 impl Module for OpenChanges {
@@ -103,7 +109,7 @@ impl OpenChanges {
     /// Also returns whether this engine opens the file for the first time.
     pub fn open(&mut self, path: PathBuf) -> Result<(Changes, bool)> {
         let changes = match self.writers.get(&path).and_then(Weak::upgrade) {
-            Some(writer) => Changes { shared: writer.shared.clone(), writer: Some(writer), draft: None },
+            Some(writer) => Changes { shared: writer.shared.clone(), writer: Some(writer), ..Changes::default() },
             None => Changes::open(path.clone())?,
         };
         self.writers.insert(path.clone(), changes.writer.as_ref().map(Arc::downgrade).unwrap_or_default());
@@ -127,6 +133,8 @@ pub(crate) struct Changes {
     /// A scene that starts may yet fail and leave the old one running. Until it has run, it has a table of
     /// its own, here with whether that is a new game's.
     draft: Option<(Mutex<Table>, bool)>,
+    /// The count of scenes when this one last played.
+    scenes: u64,
 }
 
 impl Changes {
@@ -137,7 +145,7 @@ impl Changes {
             let error = error.context(format!("cannot read the player's changes in {}", path.display()));
             error.help("the file is left as it is; move it away to start afresh, or set `streamer.save`")
         })?;
-        let shared = Arc::new(Shared { table: Table::new(contents).into(), fault: None.into() });
+        let shared = Arc::new(Shared { table: Table::new(contents).into(), ..Shared::default() });
         let in_use = || Error::new(format!("another process is using {}", path.display()));
         let lock = match lock.and_then(|lock| lock.ok_or_else(in_use)) {
             Ok(lock) => lock,
@@ -158,7 +166,11 @@ impl Changes {
                 if is_saved { Ok(()) } else { write(&path, &shared.contents()) }
             }
         })?;
-        Ok(Self { writer: Some(Arc::new(Writer { path, wake, thread, shared: shared.clone() })), shared, draft: None })
+        Ok(Self {
+            writer: Some(Arc::new(Writer { path, wake, thread, shared: shared.clone() })),
+            shared,
+            ..Self::default()
+        })
     }
 
     pub fn begin(&mut self, beginning: Beginning) {
@@ -177,8 +189,13 @@ impl Changes {
     }
 
     /// Makes what the scene began with the file's. A new game leaves the old one in a file beside that.
-    pub fn commit(&mut self) {
-        let Some((table, is_new_game)) = self.draft.take() else { return };
+    /// Returns whether another scene has played in the world since the last call.
+    pub fn commit(&mut self) -> bool {
+        let Some((table, is_new_game)) = self.draft.take() else {
+            let scenes = self.shared.scenes.load(Relaxed);
+            return std::mem::replace(&mut self.scenes, scenes) != scenes;
+        };
+        self.scenes = self.shared.scenes.fetch_add(1, Relaxed) + 1;
         let mut table = table.into_inner();
         if let Some(writer) = self.writer.as_ref().filter(|_| is_new_game && table.is_dirty)
             && let Err(error) = write(&writer.path.with_added_extension("old"), &self.shared.contents())
@@ -188,6 +205,7 @@ impl Changes {
         let mut shared = self.shared.table.lock();
         table.is_dirty |= shared.is_dirty;
         *shared = table;
+        false
     }
 
     pub(super) fn table(&self) -> MutexGuard<'_, Table> {

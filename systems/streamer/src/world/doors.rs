@@ -5,7 +5,7 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::DVec3;
 use purlin_interfaces::{Gate, Orientation, Position};
 
-use super::table::Table;
+use super::table::{Change, Table};
 use crate::pack::{Door, Pack};
 
 /// A door is closed while it is within this of where it was baked, in metres and in radians. Its doorway is
@@ -40,8 +40,9 @@ impl Doors {
                     (stands_at(place.0) && 2.0 * (turn.0 * orientation.inverse()).xyz().length() <= AJAR, self.clock)
                 }
                 None => {
+                    let is_in_place = |it: &Change| !it.differs_in(Position::NAME) && !it.differs_in(Orientation::NAME);
                     let is_near = places.iter().any(|place| place.distance(position) <= range.into());
-                    (is_near && table.get(id).is_none_or(|change| change.place.is_some_and(stands_at)), 0)
+                    (is_near && table.get(id).is_none_or(is_in_place), 0)
                 }
             };
             if is_closed {

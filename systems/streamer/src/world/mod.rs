@@ -29,12 +29,12 @@ use crate::marks::Mark;
 use crate::pack::{Bounds, Pack};
 use crate::settings::Hotspot;
 use changes::Beginning;
-pub(crate) use changes::{Changes, OpenChanges};
+pub(crate) use changes::{Changes, FreshStart, OpenChanges};
 use doors::Doors;
 use holds::Holds;
 use map::Map;
 use plan::{Planner, Ranges, SOON, Wishes};
-use population::{Census, Population, Reach};
+use population::{Census, INNER, Population, Reach};
 pub(crate) use predictors::Predictors;
 use scars::Scars;
 use seen::{Seen, Standpoint};
@@ -138,7 +138,7 @@ impl World {
     }
 
     /// Has the caches hold the scenery with this game's marks.
-    pub fn show_marks(&mut self) {
+    fn show_marks(&mut self) {
         self.scars.reset(&self.changes.table().contents().marks, &self.map, &mut self.holds);
     }
 
@@ -157,7 +157,10 @@ impl World {
 
     /// Called once the scene runs, and no longer may give way to the one that it was to replace.
     pub fn commit(&mut self) {
-        self.changes.commit();
+        if self.changes.commit() {
+            self.population.iter_mut().for_each(Population::start_over);
+            self.show_marks();
+        }
     }
 
     /// Takes charge of an object in the scene that has asked to persist.
@@ -195,7 +198,9 @@ impl World {
         let ranges = self.ranges();
         let Self { map, holds, wishes, seen, doors, .. } = self;
         holds.begin_frame();
-        doors.follow(&map.pack, &now.places, now.object_range, &self.changes.table(), task);
+        // In a replay nothing tells which doors are about to come, but for those of the first clock.
+        let coming = if self.population.is_some() || task.clock() == 0 { now.object_range * INNER } else { 0.0 };
+        doors.follow(&map.pack, &now.places, coming, &self.changes.table(), task);
         seen.look(map, doors, Standpoint::at(now.eye));
         let mut whole = vec![view::look(map, now.eye, ranges, seen, holds, sights)];
         if let Some(population) = &mut self.population {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use purlin::prelude::*;
 use purlin::{IdMap, Stock};
 use purlin_interfaces::glam::DVec3;
-use purlin_interfaces::{Position, Velocity};
+use purlin_interfaces::{Parent, Position, Velocity};
 
 use super::holds::Holds;
 use super::map::Map;
@@ -19,7 +19,7 @@ use super::table::{Source, Table};
 use crate::pack::{Group, NONE};
 
 /// What can fall comes at this share of the range, so that its ground is there before it is.
-const INNER: f32 = 0.75;
+pub(super) const INNER: f32 = 0.75;
 /// A group leaves this much farther out than it came.
 const SLACK: f32 = 1.1;
 /// The objects that one step creates or removes, so that no frame is held up.
@@ -37,6 +37,8 @@ type GroupId = ObjectId;
 pub(crate) struct Census {
     /// Each object in the scene, with where it came from and for how long it has been due to leave.
     here: BTreeMap<ObjectId, (Source, u8)>,
+    /// Objects in the scene that are out of date, and are to be removed.
+    stale: Vec<ObjectId>,
 }
 
 /// The places around which objects exist, and how far.
@@ -91,7 +93,15 @@ impl Population {
     pub fn census(&self) -> Option<Census> {
         let groups = self.groups.values();
         let here = groups.flat_map(|presence| presence.here().map(|id| (id, (presence.source, presence.overdue))));
-        self.blind_at.is_none().then(|| Census { here: here.chain(self.expected.here.clone()).collect() })
+        let stale = self.expected.stale.clone();
+        self.blind_at.is_none().then(|| Census { here: here.chain(self.expected.here.clone()).collect(), stale })
+    }
+
+    /// Has all that is in the scene replaced by what the table says, since another scene has played on from that.
+    pub fn start_over(&mut self) {
+        let Census { here, mut stale } = self.census().unwrap_or_default();
+        stale.extend(here.into_keys());
+        *self = Self { expected: Census { stale, ..Census::default() }, ..Self::default() };
     }
 
     pub fn count(&self) -> usize {
@@ -100,15 +110,16 @@ impl Population {
 
     /// Takes charge of an object in the scene that has asked to persist.
     pub fn adopt<S>(&mut self, id: ObjectId, table: &Table, task: &Task<S>) {
-        let keeps_id = task.name(id).is_some_and(|name| ObjectId::named(name) == id);
-        if self
-            .group_of
-            .get(&id)
-            .is_none_or(|group| self.groups[group].resource.is_none() && !self.groups[group].is_here())
-        {
-            let mut presence = Presence::made(id, task.get::<Velocity>(id).is_some(), keeps_id, table);
-            presence.members[0].is_here = true;
-            self.insert(presence);
+        match (self.group_of.get(&id).and_then(|group| self.groups.get_mut(group)), table.get(id).map(|it| it.source)) {
+            (Some(presence), _) => presence.members.iter_mut().for_each(|member| member.is_here |= member.id == id),
+            // It takes the place of a baked one.
+            (None, Some(source @ Source::Baked(_))) => _ = self.expected.here.insert(id, (source, 0)),
+            (None, _) => {
+                let keeps_id = task.name(id).is_some_and(|name| ObjectId::named(name) == id);
+                let mut presence = Presence::made(id, task.get::<Velocity>(id).is_some(), keeps_id, table);
+                presence.members[0].is_here = true;
+                self.insert(presence);
+            }
         }
     }
 
@@ -160,7 +171,8 @@ impl Population {
             return Ok(());
         }
         if self.blind_at.take().is_some() {
-            let placed = task.iter::<&Position>().map(|(id, position)| (id, (Source::Baked(position.0), 0)));
+            let unknown = task.iter::<&Position>().filter(|(id, _)| !self.group_of.contains_key(id));
+            let placed = unknown.map(|(id, position)| (id, (Source::Baked(position.0), 0)));
             self.expected.here.extend(placed);
         }
         // What has been read may call for more: the rest of a party, and the ground under that.
@@ -239,7 +251,8 @@ impl Population {
 
     /// Lets go of the groups that are neither in the scene nor near it.
     fn forget_all_but(&mut self, mut resources: BTreeSet<u32>, reach: Reach<'_>) {
-        resources.extend(self.groups.values().filter(|it| it.is_here()).filter_map(|it| it.resource));
+        let kept = self.groups.iter().filter(|(id, it)| it.is_here() || self.due.contains(id));
+        resources.extend(kept.filter_map(|(_, it)| it.resource));
         self.read.retain(|id| resources.contains(id));
         self.groups.retain(|id, presence| {
             let is_kept = match presence.resource {
@@ -268,6 +281,10 @@ impl Population {
         task: &mut Task<S>,
     ) -> Result<()> {
         if self.surveyed != Some(task.clock()) {
+            return Ok(());
+        }
+        if !self.expected.stale.is_empty() {
+            self.expected.stale.drain(..).for_each(|id| task.remove(id));
             return Ok(());
         }
         let mut allowance = if unhurried { usize::MAX } else { EACH_STEP };
@@ -320,12 +337,16 @@ impl Population {
     fn write_down<S: System>(
         &mut self,
         cluster: &BTreeSet<GroupId>,
+        is_leaving: bool,
         table: &mut Table,
         stock: &Stock,
         task: &Task<S>,
     ) -> Result<()> {
         let party = cluster.first().copied().filter(|_| cluster.len() > 1);
-        self.each_of(cluster, |presence| presence.write_down(party, table, stock, task))
+        let mut parents = cluster.iter().flat_map(|group| self.groups[group].here()).filter_map(|id| task.get(id));
+        let is_carried = !is_leaving && parents.any(|Parent(parent)| !self.group_of.contains_key(parent));
+        drop(parents);
+        self.each_of(cluster, |presence| presence.write_down((party, is_carried), table, stock, task))
     }
 
     /// Linked groups leave together, and nothing leaves from under what stays.
@@ -338,6 +359,7 @@ impl Population {
         task: &mut Task<S>,
     ) -> Result<()> {
         let is_far = |it: &Presence| it.is_here() && it.distance(reach.places) > reach.of(it) * SLACK;
+        self.groups.values_mut().filter(|it| it.overdue > 0 && !is_far(it)).for_each(|it| it.overdue = 0);
         let mut far: Vec<(GroupId, bool, f64)> =
             self.groups.iter().filter(|(_, it)| is_far(it)).map(|(&id, it)| (id, it.can_fall, it.height())).collect();
         far.sort_by(|a, b| b.1.cmp(&a.1).then(b.2.total_cmp(&a.2)));
@@ -369,7 +391,7 @@ impl Population {
                 })?;
                 continue;
             }
-            self.write_down(&cluster, table, stock, task)?;
+            self.write_down(&cluster, true, table, stock, task)?;
             self.each_of(&cluster, |presence| {
                 *allowance = allowance.saturating_sub(presence.members.len());
                 presence.dismiss(table, task);
@@ -391,7 +413,7 @@ impl Population {
         let cluster = self.turn.map(|group| self.cluster(group, stock)).unwrap_or_default();
         if self.is_settled(&cluster, stock) {
             self.credit -= cluster.iter().map(|group| self.groups[group].bytes().max(128) as isize).sum::<isize>();
-            self.write_down(&cluster, table, stock, task)?;
+            self.write_down(&cluster, false, table, stock, task)?;
         }
         Ok(())
     }
@@ -403,7 +425,7 @@ impl Population {
         while let Some(group) = left.pop_first() {
             let cluster = self.cluster(group, stock);
             cluster.iter().for_each(|group| _ = left.remove(group));
-            self.write_down(&cluster, table, stock, task)?;
+            self.write_down(&cluster, false, table, stock, task)?;
         }
         Ok(())
     }

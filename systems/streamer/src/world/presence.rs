@@ -98,7 +98,7 @@ impl Member {
 
 impl Presence {
     /// `has_place` is false for the objects that are always there.
-    pub fn baked(group: Group, resource: u32, has_place: bool, table: &Table) -> Self {
+    pub fn baked(group: Group, resource: u32, has_place: bool, table: &mut Table) -> Self {
         let member = |(key, definition): (String, _)| Member {
             id: ObjectId::named(&key),
             definition,
@@ -115,6 +115,17 @@ impl Presence {
             party: None,
             overdue: 0,
         };
+        // A new bake may have moved it. What the player had left where it was goes along.
+        for member in &presence.members {
+            if let Some(change @ &Change { source: Source::Baked(home), .. }) = table.get(member.id)
+                && home != group.place
+            {
+                let shift = if change.differs_in(Position::NAME) { DVec3::ZERO } else { group.place - home };
+                let moved =
+                    Change { source: presence.source, place: change.place.map(|it| it + shift), ..change.clone() };
+                table.set(member.id, Some(moved));
+            }
+        }
         presence.look_up(table);
         presence
     }
@@ -217,9 +228,10 @@ impl Presence {
     }
 
     /// Writes down all of its members that are here, or none if nothing has happened to any.
+    /// What `is_carried` by something that is not streamed has no place of its own to be found at.
     pub fn write_down<S: System>(
         &mut self,
-        party: Option<ObjectId>,
+        (party, is_carried): (Option<ObjectId>, bool),
         table: &mut Table,
         stock: &Stock,
         task: &Task<S>,
@@ -238,7 +250,8 @@ impl Presence {
             // These are made anew for whatever is in the scene.
             [Arrived::NAME, Pose::NAME].into_iter().for_each(|name| stowed.forget(name));
             is_changed = is_changed || !member.is_as_baked(&stowed, task);
-            let change = Change { source: self.source, place: member.spot, party, fate: Fate::Stowed(stowed) };
+            let place = member.spot.filter(|_| !is_carried);
+            let change = Change { source: self.source, place, party, fate: Fate::Stowed(stowed) };
             changes.push((member.id, change));
         }
         changes.into_iter().for_each(|(id, change)| table.set(id, is_changed.then_some(change)));

@@ -34,6 +34,7 @@ pub(super) enum Fate {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Change {
     pub source: Source,
+    /// With none, it comes wherever the player is.
     pub place: Option<DVec3>,
     /// Objects of several groups that are linked have the same party, and come back in one clock.
     pub party: Option<ObjectId>,
@@ -41,10 +42,15 @@ pub(super) struct Change {
 }
 
 impl Change {
+    /// Whether the value of this name may not be as it was baked.
+    pub fn differs_in(&self, value: &str) -> bool {
+        !matches!(&self.fate, Fate::Stowed(stowed) if !stowed.differs_in(value))
+    }
+
     /// Where to look for it, if its block's own objects do not lead there.
     fn square(&self) -> Option<Option<[i32; 2]>> {
         let is_stray = match self.source {
-            Source::Baked(home) => self.place.is_some_and(|place| place != home),
+            Source::Baked(home) => self.place != Some(home),
             Source::Made { .. } => true,
         };
         (is_stray && self.fate != Fate::Removed).then(|| self.place.map(square_of))
@@ -125,7 +131,7 @@ impl Table {
         }
     }
 
-    /// The objects within `range` that have moved or were made at run time, and those of the latter that have no place.
+    /// The objects within `range` that have moved or were made at run time, and those that have no place.
     pub fn strays_near(&self, place: DVec3, range: f64) -> impl Iterator<Item = (ObjectId, &Change)> {
         let [from, to] = [place - range, place + range].map(square_of);
         let placeless = self.by_square.iter().take_while(|(square, _)| square.is_none());

@@ -142,6 +142,9 @@ fn rays_from_every_floor_of_a_building_at_any_angle_find_nothing_that_the_visibl
         // Round pillars stand in a corner of some rooms.
         let pillars = cells(0).step_by(11).map(|cell| [corner(cell) + 0.3, corner(cell) + Vec3::new(1.0, 3.0, 1.0)]);
         walls.extend(pillars.map(|it| shape(Shape::Cylinder, it, turn)));
+        if seed == 2 {
+            walls.iter_mut().for_each(|wall| Arc::make_mut(&mut wall.material).double_sided = true);
+        }
         let inside = |cell, rng: &mut Rng| {
             turn * (corner(cell) + Vec3::new(rng.range(1.1..4.7), rng.range(0.3..2.7), rng.range(0.3..5.7)))
         };
@@ -162,6 +165,27 @@ fn rays_from_every_floor_of_a_building_at_any_angle_find_nothing_that_the_visibl
             site.check(&mut seen, eye, 2.0, eye.move_towards(near, if outside { 0.3 } else { 1.9 }));
         }
         assert!(sums[0] > tried / 100 && sums[1] > tried * 7 / 10, "seed {seed}: of {tried}, {sums:?}");
+    }
+}
+
+#[test]
+fn sealed_rooms_hide_each_other_whichever_way_their_double_sided_faces_point_and_however_warped_they_are() {
+    for warp in [0.0, 0.001, 0.003, 0.1] {
+        let room = |x: f32| {
+            let mut room =
+                shape(Shape::Cuboid, [Vec3::new(x - 10.0, 0.0, -10.0), Vec3::new(x + 10.0, 3.0, 10.0)], Quat::IDENTITY);
+            Arc::make_mut(&mut room.material).double_sided = true;
+            let corners = Arc::make_mut(&mut room.mesh).positions.iter_mut();
+            corners.filter(|corner| **corner == Vec3::splat(-0.5)).for_each(|corner| corner.y += warp / 3.0);
+            room
+        };
+        let specks = vec![Vec3::Y, Vec3::new(20.5, 1.0, 0.0), Vec3::Z * 40.0];
+        let site = Site::new(vec![room(0.0), room(20.5)], specks.clone(), DVec3::ZERO);
+        for eye in specks[..2].iter().map(|speck| speck + Vec3::X) {
+            assert_eq!(site.check(&mut Seen::new(&site.map.pack), eye, 0.0, eye)[1], 2, "warped by {warp}");
+            let own = site.specks.iter().find(|(speck, _)| speck.distance(eye) < 2.0).unwrap();
+            assert!(site.is_clear([eye, own.0]));
+        }
     }
 }
 
