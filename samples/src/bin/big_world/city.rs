@@ -21,7 +21,7 @@ const PIXELS: [f32; 2] = [37_000.0, 62_000.0];
 const WEIGHTS: Vec3 = Vec3::new(1.0, 1.3, 3.0);
 
 /// The ground and the walls get this share of their pixels. The bytes of the rest go to kerbs and the like.
-const STREET_SHARE: f32 = 0.78;
+const STREET_SHARE: f32 = 0.8;
 
 /// The stretch of a house's front that repeats: four bays, and the most storeys that one has.
 const FRONT: Vec2 = Vec2::new(2.0 * CELL, 8.0 * STOREY);

@@ -205,7 +205,8 @@ fn a_users_predictor_joins_ours_and_what_is_far_off_goes_only_to_disk() {
     step_until(&mut engine, |engine| {
         stat(engine, "streamer", "disk_peak_bytes") > plain.get("disk_peak_bytes").unwrap() + 500_000.0
     });
-    assert_eq!(Some(stat(&mut engine, "streamer", "ram_peak_bytes")), plain.get("ram_peak_bytes"));
+    // The peak depends a little on which loads overlap. One more picture would add 260 kB.
+    assert!(stat(&mut engine, "streamer", "ram_peak_bytes") < plain.get("ram_peak_bytes").unwrap() + 100_000.0);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use purlin_interfaces::glam::{DVec3, Vec3};
 use super::partition::{Border, Partition};
 use super::polygon::{EPSILON, Plane, Polygon, bounds_of, overlap};
 use super::walls::{Mark, Purpose};
-use crate::pack::{Array, Bounds, Interior, LEAF, NONE, Node, OUTSIDE, Portal, Room, Span};
+use crate::pack::{Array, Bounds, Door, Interior, LEAF, NONE, Node, OUTSIDE, Portal, Room, Span};
 
 /// Two spaces are one room if the opening between them is this share of the smaller one's surface. Half a
 /// room has 0.2, a doorway into a small room 0.04, and a corridor is cut where it is about thrice as long as wide.
@@ -286,8 +286,10 @@ impl Rooms {
                     Some(Purpose::Room(name)) => role.name = Some(name.clone()),
                     Some(Purpose::Portal) => role.is_gap = true,
                     Some(Purpose::Door(door)) => {
-                        (role.is_gap, room.door) = (true, doors.len() as u32);
-                        doors.push(*door);
+                        // Its frame may cut the box of a door into several gaps.
+                        let known = doors.iter().position(|known: &Door| known.id == door.id);
+                        (role.is_gap, room.door) = (true, known.unwrap_or(doors.len()) as u32);
+                        doors.extend(known.is_none().then_some(*door));
                     }
                     None => {}
                 }

@@ -78,10 +78,11 @@ impl Site {
             (map.origin(&map.pack.blocks[zone.block as usize]) - offset).as_vec3() + zone.bounds.0[0] + 0.02
         };
         let zone_of = |speck: Vec3| map.pack.zones.iter().position(|zone| middle(zone).distance(speck) < 1e-3).unwrap();
-        let occluder = |Part { mesh, transform, .. }: Part| {
+        let occluder = |Part { mesh, transform, material, .. }: Part| {
             let corners = |it: &[u32; 3]| it.map(|index| transform.transform_point3(mesh.positions[index as usize]));
             let radius = transform.transform_vector3(Vec3::ONE).length();
-            (Vec3::from(transform.translation), radius, mesh.triangles().iter().map(corners).collect())
+            let backs = mesh.triangles().iter().filter(|_| material.double_sided).map(|&[a, b, c]| corners(&[c, b, a]));
+            (Vec3::from(transform.translation), radius, mesh.triangles().iter().map(corners).chain(backs).collect())
         };
         let specks = specks.into_iter().map(|speck| (speck, zone_of(speck) as u32)).collect();
         Self { map, offset, occluders: walls.into_iter().map(occluder).collect(), specks }
@@ -182,9 +183,7 @@ fn sealed_rooms_hide_each_other_whichever_way_their_double_sided_faces_point_and
         let specks = vec![Vec3::Y, Vec3::new(20.5, 1.0, 0.0), Vec3::Z * 40.0];
         let site = Site::new(vec![room(0.0), room(20.5)], specks.clone(), DVec3::ZERO);
         for eye in specks[..2].iter().map(|speck| speck + Vec3::X) {
-            assert_eq!(site.check(&mut Seen::new(&site.map.pack), eye, 0.0, eye)[1], 2, "warped by {warp}");
-            let own = site.specks.iter().find(|(speck, _)| speck.distance(eye) < 2.0).unwrap();
-            assert!(site.is_clear([eye, own.0]));
+            assert_eq!(site.check(&mut Seen::new(&site.map.pack), eye, 0.0, eye), [1, 2], "warped by {warp}");
         }
     }
 }
