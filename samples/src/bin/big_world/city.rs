@@ -10,7 +10,7 @@ use purlin_interfaces::{Material, Mesh, Model, Part};
 use purlin_streamer::Bake;
 
 use crate::furniture::{self, Kit};
-use crate::ground::Ground;
+use crate::ground::{self, Ground};
 use crate::paint;
 use crate::plan::{CELL, Plan, SIDES, STOREY, cells, corner_of};
 
@@ -20,11 +20,14 @@ const PIXELS: [f32; 2] = [37_000.0, 62_000.0];
 /// How many of those a square metre of ground, of wall and of roof gets, against each other.
 const WEIGHTS: Vec3 = Vec3::new(1.0, 1.3, 3.0);
 
-/// The ground and the walls get this share of their pixels. The bytes of the rest go to kerbs and the like.
-const STREET_SHARE: f32 = 0.8;
-
 /// The stretch of a house's front that repeats: four bays, and the most storeys that one has.
 const FRONT: Vec2 = Vec2::new(2.0 * CELL, 8.0 * STOREY);
+
+/// The textures that repeat.
+struct Patterns {
+    ground: Ground,
+    front: Material,
+}
 
 /// A straight stretch of wall, from its left end as seen from outside.
 struct Wall {
@@ -102,36 +105,46 @@ impl Tile {
         (self.corner.x << 16 ^ self.corner.y) as u32
     }
 
-    /// The walls lie side by side in the texture that shades them.
-    fn street(&self, plan: &Plan, (ground, front): &(Ground, Material), density: Vec3) -> Vec<Part> {
-        let ground = self.ground.into_iter().flat_map(|[low, high]| {
-            let origin = self.corner.as_vec2() * CELL + low;
-            let shade =
-                paint::material(high - low, density.x, self.salt(), |at| paint::ground_shade(plan, origin + at));
-            ground.parts(plan, self.corner, [origin, high - low].map(|it| (it / CELL).as_ivec2()), &shade)
-        });
+    /// The walls lie side by side in one texture. With patterns, the tile's own textures only shade those.
+    fn street(&self, plan: &Plan, patterns: Option<&Patterns>, density: Vec3) -> Vec<Part> {
+        let mut parts = match (self.ground, patterns) {
+            (None, _) => Vec::new(),
+            (Some(all), None) => {
+                vec![self.level(all, [(all, 0.0)].into_iter(), density.x, |at| ground::color(plan, at))]
+            }
+            (Some([low, high]), Some(Patterns { ground, .. })) => {
+                let origin = self.corner.as_vec2() * CELL + low;
+                let shade =
+                    paint::material(high - low, density.x, self.salt(), |at| paint::ground_shade(plan, origin + at));
+                ground.parts(plan, self.corner, [origin, high - low].map(|it| (it / CELL).as_ivec2()), &shade)
+            }
+        };
         let (mut mesh, mut bays) = (Mesh::default(), Vec::new());
         for &Wall { start, way, length, building } in &self.walls {
             let (first, height) = (bays.len() as f32 * CELL, plan.height(building));
             let corners = [Vec2::ZERO, Vec2::X * length, Vec2::new(length, height), Vec2::Y * height];
-            let uv = |at: Vec2| Vec2::new(first + at.x, self.facade.y - at.y) / self.facade;
-            mesh.add_quad(
-                corners.map(|at| (start + way * at.x).extend(at.y).xzy()),
-                corners.map(|at| (at + Vec2::X * first) / FRONT),
-            );
-            mesh.second_uvs.extend(corners.map(uv));
-            mesh.colors.extend([paint::plaster(building).powf(2.2).extend(1.0); 4]);
-            bays.resize(bays.len() + (length / CELL) as usize, height);
+            let own = corners.map(|at| Vec2::new(first + at.x, self.facade.y - at.y) / self.facade);
+            let places = corners.map(|at| (start + way * at.x).extend(at.y).xzy());
+            if patterns.is_some() {
+                mesh.add_quad(places, corners.map(|at| (at + Vec2::X * first) / FRONT));
+                mesh.second_uvs.extend(own);
+                mesh.colors.extend([paint::plaster(building).powf(2.2).extend(1.0); 4]);
+            } else {
+                mesh.add_quad(places, own);
+            }
+            bays.resize(bays.len() + (length / CELL) as usize, (building, height));
         }
         let color = |at: Vec2| {
-            let height = bays[((at.x / CELL) as usize).min(bays.len() - 1)];
-            paint::wall_shade(height, Vec2::new(at.x, self.facade.y - at.y), self.salt())
+            let (building, height) = bays[((at.x / CELL) as usize).min(bays.len() - 1)];
+            let at = Vec2::new(at.x, self.facade.y - at.y);
+            let own = patterns.map_or_else(|| paint::front(at) * paint::plaster(building), |_| Vec3::ONE);
+            own * paint::wall_shade(height, at, self.salt())
         };
-        let walls = (!bays.is_empty()).then(|| {
-            let shade = paint::material(self.facade, density.y, self.salt(), color);
-            Part::new(mesh, paint::shaded(front, &shade), Affine3A::IDENTITY)
-        });
-        ground.chain(walls).collect()
+        parts.extend((!bays.is_empty()).then(|| {
+            let own = paint::material(self.facade, density.y, self.salt(), color);
+            Part::new(mesh, patterns.map_or(own.clone(), |it| paint::shaded(&it.front, &own)), Affine3A::IDENTITY)
+        }));
+        parts
     }
 
     fn roofs(&self, plan: &Plan, density: Vec3) -> Option<Part> {
@@ -158,19 +171,22 @@ fn richness(tiles: &[Tile]) -> f32 {
     })[1]
 }
 
-pub fn build(plan: Plan, kit: Kit, bake: &mut Bake) -> Result<()> {
+/// Unless it `is_sharp`, each surface has only a texture of its own, so that all its bytes are streamed.
+pub fn build(plan: Plan, kit: Kit, is_sharp: bool, bake: &mut Bake) -> Result<()> {
     let [first, last] = [plan.corner, plan.corner + plan.size - 1].map(|cell| cell.div_euclid(TILE));
     let tiles: Vec<Tile> = cells(first, last - first + 1).map(|tile| Tile::new(&plan, tile * TILE)).collect();
     let (rich, plan, kit) = (richness(&tiles), Arc::new(plan), Arc::new(kit));
-    let patterns = Arc::new((Ground::new(), paint::pattern(FRONT, 24.0, paint::front)));
+    let patterns = is_sharp
+        .then(|| Arc::new(Patterns { ground: Ground::new(), front: paint::pattern(FRONT, 24.0, paint::front) }));
     for tile in tiles.into_iter().map(Arc::new) {
         let (corner, place) = (tile.corner, corner_of(tile.corner));
-        let shares = Vec3::new(STREET_SHARE, STREET_SHARE, 1.0);
-        let density = (WEIGHTS * shares * rich.min(PIXELS[1] / tile.weight())).map(f32::sqrt);
+        let density = (WEIGHTS * rich.min(PIXELS[1] / tile.weight())).map(f32::sqrt);
         let (own, its_plan, kit, patterns) = (tile.clone(), plan.clone(), kit.clone(), patterns.clone());
         bake.scenery(place, None, (), move || {
             Ok(Model::of(
-                own.street(&its_plan, &patterns, density).into_iter().chain(kit.furnish(&its_plan, corner, TILE)),
+                own.street(&its_plan, patterns.as_deref(), density)
+                    .into_iter()
+                    .chain(kit.furnish(&its_plan, corner, TILE)),
             ))
         })?;
         let its_plan = plan.clone();

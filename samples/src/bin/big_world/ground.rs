@@ -27,6 +27,15 @@ fn cover(plan: &Plan, cell: IVec2) -> Option<Cover> {
     })
 }
 
+/// The colour of the ground at a place, for a texture that has to do without the patterns.
+pub fn color(plan: &Plan, at: Vec2) -> Vec3 {
+    match cover(plan, (at / CELL).floor().as_ivec2()) {
+        Some(Cover::Paving) => paint::paving(at.abs()),
+        Some(Cover::Asphalt) => paint::asphalt(at),
+        _ => paint::grass(at),
+    }
+}
+
 /// The textures that repeat, once in each cell.
 pub struct Ground([(Cover, Material); 3]);
 

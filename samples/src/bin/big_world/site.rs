@@ -59,7 +59,12 @@ pub fn prepare(scene: Scene, choices: &Choices) -> Result<Scene> {
         }
         let name = if map.is_some() { format!("big_world-{stem}-{seed}") } else { format!("big_world-{cells}-{seed}") };
         let mut bake = Bake::new(&name, Layout::default())?;
-        city::build(plan(), Kit::load(&kit_files, &Importers::new(purlin_standard::registry())?)?, &mut bake)?;
+        city::build(
+            plan(),
+            Kit::load(&kit_files, &Importers::new(purlin_standard::registry())?)?,
+            map.is_none(),
+            &mut bake,
+        )?;
         if map.is_none() {
             hall::build(&mut bake)?;
             museum::build(texels.into(), &mut bake)?;

@@ -71,16 +71,20 @@ impl Planner<'_> {
             };
             let (distance, origin, mut is_seen) = (block.bounds[0].distance(at), map.origin(block), false);
             let Some(proxy) = when(distance, 2) else { return };
-            for id in block.zones.ids().filter(|&id| seen.has_zone(pack, id, origin, true)) {
+            for id in block.zones.ids().filter(|&id| seen.has_zone(pack, id, origin, || true)) {
                 let (zone, shelter) = (&pack.zones[id as usize], pack.shelter(id));
+                is_seen |= !shelter.is_indoors();
+                // Beyond full detail, only zones indoors have anything of their own.
+                if when(distance, 0).is_none() && pack.indoors.shelters.is_empty() {
+                    break;
+                }
                 let own = zone.bounds.distance(at);
-                if let Some(seconds) = when(own, 0).filter(|_| seen.has_zone(pack, id, origin, false)) {
+                if let Some(seconds) = when(own, 0).filter(|_| seen.has_zone(pack, id, origin, || false)) {
                     wishes.add(zone.full, seconds);
                 }
                 if shelter.is_indoors() && own + margin.max(0.0) > ranges[0] {
                     wishes.add(shelter.reduced, proxy);
                 }
-                is_seen |= !shelter.is_indoors();
             }
             if is_seen {
                 wishes.add(block.proxy, proxy);

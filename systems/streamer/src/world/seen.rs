@@ -180,9 +180,9 @@ impl Seen {
     /// Whether a zone may be seen. One that `is_far`, beyond the range of full detail, goes by its block in the
     /// height field. `origin` is its block's.
     #[inline]
-    pub fn has_zone(&self, pack: &Pack, id: u32, origin: DVec3, is_far: bool) -> bool {
+    pub fn has_zone(&self, pack: &Pack, id: u32, origin: DVec3, is_far: impl FnOnce() -> bool) -> bool {
         let zone = &pack.zones[id as usize];
-        let by_height = self.heights.has_near(id) || is_far && self.heights.has_far(zone.block);
+        let by_height = self.heights.has_near(id) || self.heights.has_far(zone.block) && is_far();
         if self.is_plain {
             return by_height;
         }

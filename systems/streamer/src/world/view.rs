@@ -19,13 +19,15 @@ pub(super) fn look(
     mut sights: Option<&mut Vec<Sight>>,
 ) -> bool {
     let mut is_whole = true;
-    let pack = &*map.pack;
+    let (pack, mut indoors, mut outdoors) = (&*map.pack, Vec::new(), Vec::new());
     map.around(eye, ranges[2], |_, block, at| {
         let (distance, origin) = (block.bounds[0].distance(at), map.origin(block));
         let is_far = |id: u32| pack.zones[id as usize].bounds.distance(at) > pack.head.layout.detail;
-        let seen = block.zones.ids().filter(|&id| distance <= ranges[2] && seen.has_zone(pack, id, origin, is_far(id)));
-        let (indoors, outdoors): (Vec<u32>, Vec<u32>) = seen.partition(|&id| pack.shelter(id).is_indoors());
-        for id in indoors {
+        let seen =
+            block.zones.ids().filter(|&id| distance <= ranges[2] && seen.has_zone(pack, id, origin, || is_far(id)));
+        outdoors.clear();
+        seen.for_each(|id| if pack.shelter(id).is_indoors() { indoors.push(id) } else { outdoors.push(id) });
+        for id in indoors.drain(..) {
             let zone = &pack.zones[id as usize];
             let is_near = zone.bounds.distance(at) <= ranges[0];
             let full = is_near.then(|| holds.need(zone.full)).flatten();

@@ -108,7 +108,7 @@ impl Site {
         for &(speck, zone) in &self.specks {
             let origin = self.map.origin(&self.map.pack.blocks[self.map.pack.zones[zone as usize].block as usize]);
             let (is_reached, is_in_set) =
-                (self.is_clear([eye, speck]), seen.has_zone(&self.map.pack, zone, origin, false));
+                (self.is_clear([eye, speck]), seen.has_zone(&self.map.pack, zone, origin, || false));
             assert!(is_in_set || !is_reached, "{eye}, near {place} at {}, sees {speck}", self.offset);
             counts = [counts[0] + usize::from(is_reached), counts[1] + usize::from(!is_in_set)];
         }
