@@ -24,7 +24,7 @@ const KEYS: &str = "\
 W A S D      drive, walk or fly     Tab   change between those      P     pause
 right drag   look round             T     go to the tower's top     R     restart
 Space, C     jump, or rise and sink H     go to the hall's door     N     new game
-click        shoot                  B     go to the museum's door   Esc   quit";
+click        shoot at the museum    B     go to the museum's door   Esc   quit";
 
 fn registry() -> purlin::Registry {
     purlin_standard::registry()

@@ -218,7 +218,7 @@ fn add_structure(storey: usize, bake: &mut Bake) -> Result<()> {
 
     let middle = Vec3::new(0.0, level(storey), CORRIDOR);
     let forms = blocks.iter().map(|&[low, high]| Form { size: high - low, offset: low.midpoint(high) - middle });
-    let body = ObjectDef::new().set("geometry.position", middle).set("physics.body", "fixed");
+    let body = ObjectDef::new().set("geometry.position", middle).set("physics.body", "fixed").tag("plaster");
     bake.object(
         &format!("storey {storey}"),
         middle.into(),

@@ -1,4 +1,5 @@
-//! A click leaves a bullet hole in what it hits, and a dent too if that is metal.
+//! A click leaves a bullet hole in the museum or its target, and a dent too in what is metal. The streets take
+//! none: their textures repeat, and so would a hole.
 
 use purlin::prelude::*;
 use purlin::{MouseButton, Tags};
@@ -45,9 +46,10 @@ impl System for Shooting {
             let Some(hit) = bodies.and_then(|it| it.cast_ray(click.origin, click.direction * 200.0, filter)) else {
                 continue;
             };
+            let Some(tags) = task.get::<Tags>(hit.object) else { continue };
             task.send(ObjectId::SCENE, Paint::new(hit.point, 0.09, Vec4::new(0.1, 0.09, 0.08, 0.4)));
             task.send(ObjectId::SCENE, Paint::new(hit.point, 0.045, Vec4::new(0.004, 0.004, 0.004, 1.0)));
-            if task.get::<Tags>(hit.object).is_some_and(|tags| tags.has("metal")) {
+            if tags.has("metal") {
                 task.send(ObjectId::SCENE, Dent::new(hit.point, 0.3, hit.normal * -0.1));
             }
         }
