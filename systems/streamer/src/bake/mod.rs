@@ -8,6 +8,7 @@ mod partition;
 mod polygon;
 mod rooms;
 mod scene;
+mod sets;
 mod sorting;
 mod visibility;
 mod walls;

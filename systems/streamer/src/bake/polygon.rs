@@ -161,3 +161,11 @@ impl Polygon {
         (is_flat && (hull.area() - area).abs() <= CRACK * CRACK + 1e-7 * area).then_some(hull)
     }
 }
+
+/// Adds `bounds` to boxes that do not overlap, as one box with all that it does overlap.
+pub(super) fn merge_into(boxes: &mut Vec<[DVec3; 2]>, mut bounds: [DVec3; 2], margin: f64) {
+    while let Some(at) = boxes.iter().position(|&other| overlap(bounds, other, margin)) {
+        bounds = bounds_of(bounds.into_iter().chain(boxes.swap_remove(at)));
+    }
+    boxes.push(bounds);
+}

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use purlin_interfaces::glam::{DVec3, Vec3};
 
 use super::partition::{Border, Partition};
-use super::polygon::{EPSILON, Plane, Polygon, bounds_of, overlap};
+use super::polygon::{EPSILON, Plane, Polygon, bounds_of, merge_into};
+use super::sets::Sets;
 use super::walls::{Mark, Purpose};
 use crate::pack::{Array, Bounds, Door, Interior, LEAF, NONE, Node, OUTSIDE, Portal, Room, Span};
 
@@ -57,31 +58,13 @@ pub(super) struct Rooms {
     pub interior: Interior,
 }
 
-/// Each item's leader, as sets are joined.
-struct Sets(Vec<u32>);
-
-impl Sets {
-    fn new(count: u32) -> Self {
-        Self((0..count).collect())
-    }
-
-    fn leader(&mut self, mut at: u32) -> u32 {
-        while self.0[at as usize] != at {
-            self.0[at as usize] = self.0[self.0[at as usize] as usize];
-            at = self.0[at as usize];
-        }
-        at
-    }
-}
-
 /// The cells that are inside something: they see more backs of faces than fronts, and nothing else sees into them.
 /// Double-sided faces have no backs, so what they enclose is air.
 fn find_solid(cells: u32, borders: &[Border]) -> Vec<bool> {
     let (mut sets, mut fronts) = (Sets::new(cells), BTreeMap::<u32, f64>::new());
     for border in borders.iter().filter(|border| border.open_area > 0.0) {
         if let [Some(one), Some(other)] = border.cells {
-            let [one, other] = [one, other].map(|cell| sets.leader(cell));
-            sets.0[one as usize] = other;
+            sets.join(one, other);
         }
     }
     let mut sees = BTreeMap::<u32, BTreeSet<u32>>::new();
@@ -176,7 +159,7 @@ fn join(spaces: &mut [Space], longest: f64, is_clear: impl Fn([DVec3; 2]) -> boo
         let neighbours = std::mem::take(&mut spaces[gone as usize].neighbours);
         let Space { bounds, surface, is_open_air, .. } = spaces[gone as usize];
         let samples = std::mem::take(&mut spaces[gone as usize].samples);
-        sets.0[gone as usize] = kept;
+        sets.join(gone, kept);
         let space = &mut spaces[kept as usize];
         space.surface += surface - 2.0 * space.neighbours.remove(&gone).unwrap_or(0.0);
         space.bounds = bounds_of(space.bounds.into_iter().chain(bounds));
@@ -207,11 +190,7 @@ fn portals_of(borders: &[Border], of_cell: &[u32], rooms: usize) -> Vec<Vec<Port
         let plane = if side == 0 { border.plane } else { border.plane.flipped() };
         for opening in border.openings[side].iter().filter(|_| ends[0] != ends[1] && !ends.contains(&NONE)) {
             let (_, boxes) = patches.entry((ends, plane.key())).or_insert((plane, Vec::new()));
-            let mut bounds = opening.bounds();
-            while let Some(at) = boxes.iter().position(|&other| overlap(bounds, other, 2.0 * EPSILON)) {
-                bounds = bounds_of(bounds.into_iter().chain(boxes.swap_remove(at)));
-            }
-            boxes.push(bounds);
+            merge_into(boxes, opening.bounds(), 2.0 * EPSILON);
         }
     }
     let mut portals = vec![Vec::new(); rooms];

@@ -10,6 +10,7 @@ use purlin_interfaces::glam::{Affine3A, DVec3, EulerRot, Vec3};
 use purlin_interfaces::{Image, Material, Model, Part, Shape};
 use serde_json::Value as Json;
 
+use super::sets::Sets;
 use super::walls::{Cuboid, Purpose};
 use super::{Bake, Occluder, stamp_of};
 use crate::cache::plain;
@@ -77,21 +78,14 @@ fn read<T: Default + serde::de::DeserializeOwned>(table: &Json) -> Result<T> {
 fn families(objects: &[Authored], definitions: &[Json]) -> Vec<Vec<usize>> {
     let named: HashMap<&str, usize> =
         definitions.iter().zip(0..).filter_map(|(definition, at)| Some((definition["name"].as_str()?, at))).collect();
-    let mut leaders: Vec<usize> = (0..objects.len()).collect();
-    fn leader(leaders: &mut [usize], mut at: usize) -> usize {
-        while leaders[at] != at {
-            (leaders[at], at) = (leaders[leaders[at]], leaders[at]);
-        }
-        at
-    }
+    let mut sets = Sets::new(objects.len() as u32);
     for (at, object) in objects.iter().enumerate() {
         for &subject in object.subjects.iter().filter_map(|name| named.get(&**name)) {
-            let (own, other) = (leader(&mut leaders, at), leader(&mut leaders, subject));
-            leaders[own] = other;
+            sets.join(at as u32, subject as u32);
         }
     }
-    let mut families = BTreeMap::<usize, Vec<usize>>::new();
-    (0..objects.len()).for_each(|at| families.entry(leader(&mut leaders, at)).or_default().push(at));
+    let mut families = BTreeMap::<u32, Vec<usize>>::new();
+    (0..objects.len()).for_each(|at| families.entry(sets.leader(at as u32)).or_default().push(at));
     families.into_values().collect()
 }
 

@@ -9,7 +9,7 @@ use purlin_interfaces::glam::{DAffine3, DQuat, DVec3};
 use purlin_interfaces::{Alpha, Part};
 
 use super::partition::{Face, Partition};
-use super::polygon::{Plane, Polygon, bounds_of, overlap};
+use super::polygon::{Plane, Polygon, bounds_of, merge_into, overlap};
 use super::rooms::Rooms;
 use super::{Occluder, encode, stamp_of};
 use crate::pack::{Door, Layout, NONE, Screen};
@@ -149,11 +149,7 @@ impl Walls {
         let marks = self.marks.iter().map(|mark| bounds_of_faces(&mark.cuboid.faces(false)));
         let mut boxes = Vec::new();
         for [low, high] in self.occluders.iter().map(|faces| bounds_of_faces(faces)).chain(marks) {
-            let mut bounds = [low - MARGIN, high + MARGIN];
-            while let Some(at) = boxes.iter().position(|&other| overlap(bounds, other, 0.0)) {
-                bounds = bounds_of(bounds.into_iter().chain(boxes.swap_remove(at)));
-            }
-            boxes.push(bounds);
+            merge_into(&mut boxes, [low - MARGIN, high + MARGIN], 0.0);
         }
         boxes
     }

@@ -108,20 +108,19 @@ impl Pack {
     }
 
     fn is_sound(&self, data_end: u64) -> bool {
-        let within = |span: Span, len: usize| span.0 <= span.1 && span.1 as usize <= len;
         let is = |id: u32, kind: Kind| self.records.get(id as usize).is_some_and(|record| record.kind() == kind);
         let may_be = |id: u32, kind: Kind| id == NONE || is(id, kind);
         let is_record = |record: &Record| {
             let [a, b] = record.size;
             record.end() <= data_end
                 && match record.kind() {
-                    Kind::Model => within(Span(a, a.saturating_add(b)), self.uses.len()),
+                    Kind::Model => Span(a, a.saturating_add(b)).is_within(self.uses.len()),
                     Kind::Image | Kind::DataImage => 4 * u128::from(a) * u128::from(b) == record.len.into(),
                     _ => true,
                 }
         };
         let is_block = |block: &Block| {
-            within(block.zones, self.zones.len())
+            block.zones.is_within(self.zones.len())
                 && block.place.abs().max_element() < 1 << 30
                 && [block.reduced, block.proxy].iter().all(|&id| is(id, Kind::Model) || block.zones.ids().is_empty())
                 && may_be(block.objects, Kind::Bytes)
@@ -131,7 +130,7 @@ impl Pack {
             (zone.block as usize) < self.blocks.len()
                 && !self.blocks[zone.block as usize].zones.ids().is_empty()
                 && is(zone.full, Kind::Model)
-                && within(zone.connections, self.connections.len())
+                && zone.connections.is_within(self.connections.len())
         };
         self.head.layout.check().is_ok()
             && self.records.iter().all(is_record)

@@ -119,14 +119,13 @@ impl Interior {
 
     /// Whether nothing in it leads outside its tables, or round in a circle.
     pub(super) fn is_sound(&self, zones: usize) -> bool {
-        let within = |span: Span, len: usize| span.0 <= span.1 && span.1 as usize <= len;
         let is_branch = |branch: u32, first: usize| match branch & LEAF {
             0 => (first..self.nodes.len()).contains(&(branch as usize)),
             _ => ((branch & !LEAF) as usize) < self.rooms.len(),
         };
         let is_room = |room: &Room| {
-            within(room.portals, self.portals.len())
-                && within(room.zones, self.zones.len())
+            room.portals.is_within(self.portals.len())
+                && room.zones.is_within(self.zones.len())
                 && (room.door == NONE || (room.door as usize) < self.doors.len())
         };
         let is_portal =

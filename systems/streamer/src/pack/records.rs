@@ -131,6 +131,10 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.0 as usize..self.1 as usize
     }
+
+    pub fn is_within(self, len: usize) -> bool {
+        self.0 <= self.1 && self.1 as usize <= len
+    }
 }
 
 /// A box, from a block's origin.
