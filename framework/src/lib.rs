@@ -71,6 +71,7 @@ mod history;
 mod id;
 mod library;
 mod loader;
+mod options;
 mod platform;
 mod presentation;
 pub mod profile;
@@ -103,7 +104,7 @@ pub use platform::{Asset, Key, Loading, Module, MouseButton, Platform, Window, W
 pub use random::Rng;
 pub use request::{Mode, Request, RequestOutcome};
 pub use scheduler::{Percentiles, SystemStatus};
-pub use state::{Event, Lifecycle, PlainValues, Service, Tags, Value};
+pub use state::{Children, Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
     AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
     Settings, Setup, SliceQuery, Stats, Stock, Stowage, Stowed, Stretch, Subtask, System, Task, Timing,

@@ -28,7 +28,7 @@ pub(crate) struct Data {
     pub origin: Option<Origin>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
     #[default]
     Nothing,
@@ -49,6 +49,19 @@ pub(crate) struct Entry {
     pub key: SmolStr,
     pub origin: Option<Origin>,
     pub value: Data,
+}
+
+/// Where the two stand in their files does not count.
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.key, &self.value) == (&other.key, &other.value)
+    }
 }
 
 impl From<Kind> for Data {
@@ -107,6 +120,16 @@ impl Data {
 
     pub fn get(&self, key: &str) -> Option<&Data> {
         self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    /// The value at a dotted path.
+    pub fn at(&self, path: &str) -> Option<&Data> {
+        path.split('.').try_fold(self, Data::get)
+    }
+
+    /// What a [`Reference`] knows it by, as long as it stays where it is.
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     pub fn take(&mut self, key: &str) -> Option<Data> {

@@ -19,6 +19,8 @@ use crate::{AssetPath, ObjectId};
 pub(crate) struct Found {
     pub objects: Vec<Reference<ObjectId>>,
     pub files: Vec<Reference<AssetPath>>,
+    /// If it is `Some`, it gets every path: those of files to load, and those of locations.
+    pub paths: Option<Vec<Reference<AssetPath>>>,
 }
 
 #[derive(Clone)]
@@ -27,6 +29,8 @@ pub(crate) struct Reference<T> {
     /// As the user wrote it. An object given by its id has no such text.
     pub written: SmolStr,
     pub origin: Option<Origin>,
+    /// Of the data that it was read from.
+    pub address: usize,
 }
 
 /// One attempt at reading, which ends at the first fault. Entries are known by their addresses.
@@ -199,7 +203,7 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn reference<T>(self, target: T, written: &str) -> Reference<T> {
-        Reference { target, written: written.into(), origin: self.data.origin.clone() }
+        Reference { target, written: written.into(), origin: self.data.origin.clone(), address: self.data.address() }
     }
 
     fn object<'de, V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
@@ -218,7 +222,11 @@ impl<'a> Reader<'a, '_, '_> {
         let folder = self.data.origin.as_ref().and_then(|origin| origin.source.path.parent());
         let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(&**written));
         let value = visitor.visit_newtype_struct(StrDeserializer::new(&path.to_string()));
-        self.found.borrow_mut().files.extend(is_loaded.then(|| self.reference(path, written)));
+        let mut found = self.found.borrow_mut();
+        if let Some(paths) = &mut found.paths {
+            paths.push(self.reference(path.clone(), written));
+        }
+        found.files.extend(is_loaded.then(|| self.reference(path, written)));
         value
     }
 }

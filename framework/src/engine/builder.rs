@@ -13,7 +13,7 @@ use crate::error::{Faults, Result};
 use crate::files::{FileLedger, SAVE};
 use crate::history::Recording;
 use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
-use crate::platform::{PlatformManager, Window};
+use crate::platform::{DEFAULT_SIZE, PlatformManager, Window};
 use crate::request::{Edit, Mode, Request, RequestOutcome};
 use crate::root::Root;
 use crate::scheduler::Pools;
@@ -30,7 +30,8 @@ pub(super) struct Pace {
     pub fps: Option<f64>,
     pub steady: bool,
     pub title: String,
-    pub size: [u32; 2],
+    /// In pixels.
+    pub size: Option<[u32; 2]>,
 }
 
 /// The options of an [`Engine`]. It comes from [`Engine::builder`].
@@ -49,6 +50,7 @@ pub struct EngineBuilder {
     load: Option<PathBuf>,
     save: Option<PathBuf>,
     trace: Option<PathBuf>,
+    options: Option<PathBuf>,
     modules: Vec<PathBuf>,
     outputs: Vec<(String, PathBuf)>,
     hot_reload: bool,
@@ -63,7 +65,7 @@ impl EngineBuilder {
         Self {
             registry,
             scenes: vec![(FIRST_SCENE.into(), Scene::new())],
-            pace: Pace { headless: false, fps: None, steady: false, title: "Purlin".into(), size: [1280, 720] },
+            pace: Pace { headless: false, fps: None, steady: false, title: "Purlin".into(), size: None },
             overrides: Overrides::default(),
             left_out: Vec::new(),
             host_hears: Vec::new(),
@@ -76,6 +78,7 @@ impl EngineBuilder {
             save: None,
             clocks: None,
             trace: None,
+            options: None,
             modules: Vec::new(),
             outputs: Vec::new(),
             hot_reload: false,
@@ -173,6 +176,13 @@ impl EngineBuilder {
         Self { trace: Some(path.into()), ..self }
     }
 
+    /// Keeps the player's [options](crate::Task::set_option) in a TOML file, which is made when the first is set.
+    /// Without this they last as long as the engine. [`set`](Self::set) wins over them. A file that cannot be read
+    /// is a warning, and is renamed to end in `.damaged` before another is written.
+    pub fn options(self, path: impl Into<PathBuf>) -> Self {
+        Self { options: Some(path.into()), ..self }
+    }
+
     /// Names a file that the host will write, as [`Platform::writes`](crate::Platform::writes) does.
     pub fn writes(mut self, what: &str, file: impl Into<PathBuf>) -> Self {
         self.outputs.push((what.into(), file.into()));
@@ -222,9 +232,10 @@ impl EngineBuilder {
         self
     }
 
-    /// The size of the window, or of the picture in a headless run. The default is 1280 × 720.
+    /// The size in pixels of the window, or of the picture in a headless run. The default is 1280 × 720, times
+    /// the display's [scale](crate::Frame::scale).
     pub fn size(mut self, width: u32, height: u32) -> Self {
-        self.pace.size = [width, height];
+        self.pace.size = Some([width, height]);
         self
     }
 
@@ -285,7 +296,12 @@ impl EngineBuilder {
 
     /// The files that the options name.
     fn files(&self) -> FileLedger {
-        let own = [(SAVE, &self.save), ("the recording", &self.record), ("the trace", &self.trace)];
+        let own = [
+            (SAVE, &self.save),
+            ("the recording", &self.record),
+            ("the trace", &self.trace),
+            ("the options", &self.options),
+        ];
         let own = own.into_iter().filter_map(|(what, path)| Some((what.into(), path.clone()?)));
         let inputs = self.scenes.iter().flat_map(|(_, scene)| scene.files()).chain(&self.replay).cloned();
         FileLedger {
@@ -297,10 +313,13 @@ impl EngineBuilder {
     }
 
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
-        let (files, trace) = (self.files(), self.trace.clone());
+        let (files, trace, options) = (self.files(), self.trace.clone(), self.options.clone());
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
         let mut engine = self.assemble(window, false)?;
         engine.loader.platform.files = files;
+        if let Some(Err(error)) = options.map(|path| engine.loader.options.open(path, &engine.overrides.edits)) {
+            engine.loader.platform.warn(error.to_string());
+        }
         let replay = replay.as_deref().map(Recording::open).transpose()?;
         engine.loader.platform.replaying = replay.is_some();
         if replay.as_ref().is_some_and(|recording| recording.hashes_full_paths) {
@@ -356,8 +375,17 @@ impl EngineBuilder {
         let root =
             Root::new(self.scenes.iter().rfind(|(name, _)| name == FIRST_SCENE).and_then(|(_, scene)| scene.folder()));
         let (host_hears, hash_root) = (self.host_hears, root.for_hashes());
-        let mut loader =
-            Loader { registry, platform, left_out, host_hears, libraries: Vec::new(), pulses, root, hash_root };
+        let mut loader = Loader {
+            registry,
+            platform,
+            left_out,
+            host_hears,
+            libraries: Vec::new(),
+            pulses,
+            options: Default::default(),
+            root,
+            hash_root,
+        };
         self.modules.iter().try_for_each(|path| loader.link(path))?;
         Ok(Engine {
             stack: Vec::new(),
@@ -371,7 +399,7 @@ impl EngineBuilder {
             pools: Pools::new(tasks),
             journal: Default::default(),
             rate: FrameRate::new(self.pace.fps.map(|fps| Time::from_secs(1.0 / fps))),
-            frame: Frame::first(self.pace.size, status),
+            frame: Frame::first(self.pace.size.unwrap_or(DEFAULT_SIZE), status),
             detached: Default::default(),
             totals: Totals::new(),
             profiler,

@@ -33,8 +33,10 @@ impl Engine {
 
     /// Passes an event to the next frame, as if it came from the window.
     pub fn inject(&mut self, event: WindowEvent) {
-        if let WindowEvent::Resized(size) = event {
-            self.frame.size = size;
+        match event {
+            WindowEvent::Resized(size) => self.frame.size = size,
+            WindowEvent::Scale(scale) if scale > 0.0 && scale.is_finite() => self.frame.scale = scale,
+            _ => {}
         }
         self.frame.events.push(event);
     }
@@ -147,6 +149,7 @@ impl Engine {
     fn finish_drawing(&mut self) -> Result<()> {
         let _zone = profile::zone("modules");
         self.frame.events.clear();
+        self.store_options(false);
         self.pools.frame.run_main_tasks();
         self.loader.platform.end_frame()
     }

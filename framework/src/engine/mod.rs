@@ -140,6 +140,13 @@ impl Engine {
         self.stack.last_mut().expect("a running engine has a scene")
     }
 
+    /// A full disk must not end the game.
+    fn store_options(&self, is_last: bool) {
+        if let Err(error) = self.loader.options.store(is_last) {
+            self.loader.platform.warn(format!("the options are not kept: {error}"));
+        }
+    }
+
     fn stop(&mut self) -> Result<()> {
         let mut faults = Faults::default();
         self.pools.frame.set_in_frame(false);
@@ -150,6 +157,7 @@ impl Engine {
         for task in self.cancelled.drain(..) {
             faults.check(task.stop());
         }
+        self.store_options(true);
         faults.check(self.loader.platform.stop());
         faults.check(self.profiler.close());
         faults.finish()

@@ -107,7 +107,7 @@ impl Trial {
         posts.into_iter().filter_map(|(id, value)| value.map(|[value]| (id, value))).collect()
     }
 
-    /// The events that a system landed in the last [`run`](Self::run), in order.
+    /// The events that a system landed in the last [`run`](Self::run), in order. Those of earlier runs are forgotten.
     #[track_caller]
     pub fn sent<E: Event>(&self, system: &str) -> Vec<(ObjectId, E)> {
         self.landed(system, E::NAME)

@@ -99,6 +99,7 @@ impl Library {
         let mut registry = registry.clone();
         let replaced = || self.systems.iter().chain(last.iter().flat_map(|last| &last.systems));
         registry.systems.retain(|known| replaced().all(|entry| entry.id != known.id));
+        registry.systems.retain(|known| !self.systems.iter().any(|entry| known.gives_way_to(entry.name)));
         registry.systems.extend(&self.systems);
         let replaced = || self.modules.iter().chain(last.iter().flat_map(|last| &last.modules));
         registry.modules.retain(|known| replaced().all(|entry| entry.id != known.id));

@@ -1,6 +1,7 @@
 //! Turns a scene's objects into an outbox that creates them, and checks the names that they use.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -10,7 +11,7 @@ use super::definitions::unnamed_id;
 use crate::data::{Data, Found, Kind};
 use crate::error::{Error, Faults, Origin, Result};
 use crate::state::{MAX_OBJECTS, Outbox};
-use crate::system::Catalog;
+use crate::system::{Catalog, Identity, Member, each_child};
 use crate::{IdMap, ObjectId};
 
 pub(super) struct Compiled {
@@ -27,9 +28,17 @@ pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faul
         is_too_large: false,
         out: Compiled { objects: Outbox::new(catalog.host()), found, faults },
     };
+    let of_prefabs = compiler.out.found.objects.len()..;
     for prefab in catalog.prefabs.values() {
         catalog.check_prefab(&prefab.data, &mut compiler.out.found, &mut compiler.out.faults);
     }
+    // A prefab may name relatives that it has only as a member of some family.
+    let mut relatives = BTreeSet::new();
+    for definition in catalog.prefabs.values().map(|prefab| &prefab.data).chain(&document.objects) {
+        each_child(definition, &mut |key, _| relatives.extend(key.into_iter().chain([".", ".."])));
+    }
+    let is_relative = |name: &str| name.split('/').next().is_some_and(|first| relatives.contains(first));
+    compiler.out.found.objects.extract_if(of_prefabs, |subject| is_relative(&subject.written)).for_each(drop);
     let mut total = 0_usize;
     for object in &document.objects {
         total = total.saturating_add(object.get("count").and_then(|count| count.read_plain(&"").ok()).unwrap_or(1));
@@ -79,12 +88,24 @@ impl Compiler<'_> {
             return Err(Error::unknown("prefab", name, []).at(origin));
         }
         let name = object.get("name").and_then(Data::as_text).map(SmolStr::from);
+        let is_family = self.catalog.is_family(&object);
+        let add_named = if is_family { Self::add_named_family } else { Self::add_named };
         match (name, count) {
-            (Some(name), None) => self.add_named(name, &object),
+            (Some(name), None) => add_named(self, name, &object),
             (Some(name), Some(count)) => (0..count).try_for_each(|number| {
                 let name = SmolStr::from(format!("{name}-{number}"));
                 object.to_mut().slot("name").kind = Kind::Text(name.clone());
-                self.add_named(name, &object)
+                add_named(self, name, &object)
+            }),
+            (None, count) if is_family => (0..count.unwrap_or(1)).try_for_each(|_| {
+                self.unnamed += 1;
+                let members =
+                    self.catalog.unfold(object.clone().into_owned(), Identity::Derived(unnamed_id(self.unnamed)))?;
+                members.into_iter().try_for_each(|Member { id, definition }| {
+                    let template = Arc::new(self.catalog.compile(&definition, &mut self.out.found)?);
+                    self.out.objects.create(id, Some(&template), &self.catalog.types);
+                    Ok(())
+                })
             }),
             (None, count) => {
                 let template = Arc::new(self.catalog.compile(&object, &mut self.out.found)?);
@@ -95,6 +116,17 @@ impl Compiler<'_> {
                 Ok(())
             }
         }
+    }
+
+    fn add_named_family(&mut self, name: SmolStr, object: &Data) -> Result<()> {
+        let members = self.catalog.unfold(object.clone(), Identity::Named);
+        let members = members.map_err(|error| error.context(format!("object `{name}`"))).inspect_err(|_| {
+            // Those who name it have no fault of their own.
+            self.names.entry(ObjectId::named(&name)).or_insert((name, None));
+        })?;
+        members.into_iter().try_for_each(|Member { definition, .. }| {
+            self.add_named(definition.get("name").and_then(Data::as_text).unwrap_or_default().into(), &definition)
+        })
     }
 
     fn add_named(&mut self, name: SmolStr, object: &Data) -> Result<()> {

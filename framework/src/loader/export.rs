@@ -3,10 +3,10 @@
 use super::Document;
 use crate::data::{Data, Found, Kind};
 use crate::error::Result;
-use crate::system::Catalog;
+use crate::system::{Catalog, Identity};
 use crate::{AssetPath, ObjectDef};
 
-/// One of a scene's objects. See [`EngineBuilder::objects`](crate::EngineBuilder::objects).
+/// One of a scene's objects, or one member of a family. See [`EngineBuilder::objects`](crate::EngineBuilder::objects).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Authored {
@@ -20,25 +20,45 @@ pub struct Authored {
 
 pub(crate) fn export(document: &Document, catalog: &Catalog) -> Result<Vec<Authored>> {
     let mut objects = Vec::new();
-    for object in &document.objects {
-        let (mut object, mut found) = (object.clone(), Found::default());
+    for (at, object) in document.objects.iter().enumerate() {
+        let mut object = object.clone();
         let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
-        let mut object = catalog.fold(object)?;
-        catalog.compile(&object, &mut found)?;
-        found.files.iter().for_each(|file| respell(&mut object, &file.written, &file.target));
+        let is_family = catalog.is_family(&object);
         let name = object.get("name").map(|name| name.read_plain::<String>(&"for `name`")).transpose()?;
+        // The members of a family that stand alone find each other by name.
+        let name = name.or_else(|| is_family.then(|| format!("family #{at}")));
+        let single = (!is_family).then(|| standing_alone(catalog.fold(object.clone())?, catalog)).transpose()?;
         for number in 0..count.unwrap_or(1) {
-            if let (Some(name), Some(_)) = (&name, count) {
-                *object.slot("name") = Data::text(format!("{name}-{number}"));
+            let mut object = single.as_ref().map_or(&object, |(definition, _)| definition).clone();
+            if let Some(name) = &name {
+                *object.slot("name") = Data::text(count.map_or(name.clone(), |_| format!("{name}-{number}")));
             }
-            objects.push(Authored {
-                definition: ObjectDef::of(object.clone()),
-                files: found.files.iter().map(|file| file.target.clone()).collect(),
-                subjects: found.objects.iter().map(|subject| subject.written.to_string()).collect(),
-            });
+            if let Some((_, found)) = &single {
+                objects.push(authored(object, found));
+                continue;
+            }
+            for member in catalog.unfold(object, Identity::Named)? {
+                let (definition, found) = standing_alone(member.definition, catalog)?;
+                objects.push(authored(definition, &found));
+            }
         }
     }
     Ok(objects)
+}
+
+fn standing_alone(mut definition: Data, catalog: &Catalog) -> Result<(Data, Found)> {
+    let mut found = Found::default();
+    catalog.compile(&definition, &mut found)?;
+    found.files.iter().for_each(|file| respell(&mut definition, &file.written, &file.target));
+    Ok((definition, found))
+}
+
+fn authored(definition: Data, found: &Found) -> Authored {
+    Authored {
+        definition: ObjectDef::of(definition),
+        files: found.files.iter().map(|file| file.target.clone()).collect(),
+        subjects: found.objects.iter().map(|subject| subject.written.to_string()).collect(),
+    }
 }
 
 fn respell(data: &mut Data, written: &str, file: &AssetPath) {

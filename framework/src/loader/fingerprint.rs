@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
-use crate::data::Data;
+use crate::data::{Data, Kind};
 use crate::random;
 use crate::root::Root;
-use crate::system::{Catalog, Registry, Timing};
+use crate::system::{CHILDREN, Catalog, Registry, Timing};
 
 /// Objects past this many are only hashed, which keeps a recording's header small.
 const OBJECTS_IN_FULL: usize = 200;
@@ -21,11 +21,26 @@ const FOLDER: &str = "folder";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(BTreeMap<String, String>);
 
+/// A definition with only the keys that `is_simulated`, in all its generations.
+fn without_frame_systems(mut definition: Data, is_simulated: &dyn Fn(&str) -> bool) -> Data {
+    definition.entries_mut().retain(|entry| is_simulated(&entry.key));
+    let strip = |child: &mut Data| *child = without_frame_systems(std::mem::take(child), is_simulated);
+    for children in definition.entries_mut().iter_mut().filter(|entry| entry.key == CHILDREN) {
+        match &mut children.value.kind {
+            Kind::List(list) => list.iter_mut().for_each(strip),
+            Kind::Table(table) => table.iter_mut().for_each(|child| strip(&mut child.value)),
+            _ => {}
+        }
+    }
+    definition
+}
+
 impl Fingerprint {
     pub fn new(document: &Document, catalog: &Catalog, registry: &Registry, root: &Root) -> Self {
         let is_simulated = |key: &str| registry.find(key).is_none_or(|system| system.timing == Timing::Clock);
         let flatten = |path: &str, table: &Data, into: &mut BTreeMap<String, String>| {
-            for entry in table.entries().iter().filter(|entry| is_simulated(&entry.key)) {
+            let simulated = table.get(CHILDREN).map(|_| without_frame_systems(table.clone(), &is_simulated));
+            for entry in simulated.as_ref().unwrap_or(table).entries().iter().filter(|entry| is_simulated(&entry.key)) {
                 entry.value.flatten(&format!("{path}.{}", entry.key), &mut |path, value| {
                     drop(into.insert(path, root.shorten(value)))
                 });

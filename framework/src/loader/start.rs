@@ -9,12 +9,13 @@ use crate::data::{Data, Found};
 use crate::error::{Error, ErrorKind, Fault, Faults, Result};
 use crate::files::Output;
 use crate::library::Library;
+use crate::options::Options;
 use crate::platform::PlatformManager;
 use crate::root::Root;
 use crate::scheduler::{Cadence, NewSystem, SCHEDULING_KEYS, Started, SystemStatus};
 use crate::services::ServiceManager;
 use crate::state::{Access, Kind, Reach, TypeIndex, Types};
-use crate::system::{Catalog, Declared, Registry, Setup, Shapes, SystemEntry, Timing, fold_prefabs};
+use crate::system::{Catalog, Declared, Registry, Setup, Shapes, SystemEntry, Timing, each_child, fold_prefabs};
 use crate::watchdog::Pulses;
 
 /// A change type that the host observes on all objects.
@@ -28,6 +29,7 @@ pub(crate) struct Loader {
     pub host_hears: Vec<HostInterest>,
     pub libraries: Vec<Library>,
     pub pulses: Pulses,
+    pub options: Options,
     /// The first scene's folder. Hashes and fingerprints have none in the replay of a recording that had none.
     pub root: Root,
     pub hash_root: Root,
@@ -113,6 +115,8 @@ impl Loader {
             registered: self.registry.names().collect(),
             prefabs: fold_prefabs(&document.prefabs, &mut faults),
             definition_of: definitions_in(document.clone()),
+            settings: document.systems.clone(),
+            options: self.options.clone(),
             assets: OnceLock::new(),
             shapes: Shapes::default(),
             root: self.root.clone(),
@@ -150,7 +154,14 @@ impl<'a> Starter<'a> {
             .chain([&document.systems]);
         // Collecting would sort all the keys, which are few but for repetitions.
         let mut named = BTreeSet::new();
-        tables.for_each(|table| named.extend(table.keys()));
+        for table in tables {
+            named.extend(table.keys());
+            each_child(table, &mut |_, child| named.extend(child.keys()));
+        }
+        if named.contains(crate::system::CHILDREN) {
+            let keepers = self.loader.registry.systems.iter().filter(|entry| entry.parent_setting.is_some());
+            named.extend(keepers.map(|entry| entry.name));
+        }
         let mut queue: VecDeque<String> = named.into_iter().map(Into::into).collect();
         while let Some(name) = queue.pop_front().or_else(|| self.missing_provider()) {
             if let Some(entry) = self.loader.registry.find(&name).filter(|_| !self.has_tried(&name)) {

@@ -20,6 +20,12 @@ pub enum WindowEvent {
     Focus(bool),
     /// The window now has this width and height in pixels. Either may be 0.
     Resized([u32; 2]),
+    /// The window now has this [scale factor](crate::Frame::scale).
+    Scale(f32),
+    /// A character was typed, by the keyboard's layout or an input method. It repeats while its key is held.
+    Text(char),
+    /// A key that is held has repeated.
+    Repeat(Key),
 }
 
 /// A button of the mouse.

@@ -14,3 +14,6 @@ pub use module::{Asset, Loading, Module};
 pub(crate) use modules::ModuleEntry;
 pub use modules::Platform;
 pub use window::Window;
+
+/// Of the window, in logical pixels. A headless picture has this many.
+pub(crate) const DEFAULT_SIZE: [u32; 2] = [1280, 720];

@@ -8,6 +8,7 @@ pub(super) trait Native: HasWindowHandle + HasDisplayHandle + Send + Sync {
     fn resize(&self, size: [u32; 2]);
     fn fill_screen(&self, fills: bool);
     fn capture_pointer(&self, captures: bool);
+    fn allow_input_method(&self, allows: bool);
 }
 
 /// The engine's window. It stays open for as long as any clone of this does.
@@ -40,6 +41,12 @@ impl Window {
     /// [`Motion`](crate::WindowEvent::Motion) tells of the mouse's moving.
     pub fn capture_pointer(&self, captures: bool) {
         self.native.capture_pointer(captures);
+    }
+
+    /// Lets the system's input method compose [text](crate::WindowEvent::Text), as for Japanese. It takes keys away
+    /// from the game, so allow it only while the player types.
+    pub fn allow_input_method(&self, allows: bool) {
+        self.native.allow_input_method(allows);
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use raw_window_handle::{DisplayHandle, HandleError, HasDisplayHandle, HasWindowHandle, WindowHandle};
 use winit::application::ApplicationHandler;
-use winit::dpi::PhysicalSize;
+use winit::dpi::{LogicalSize, PhysicalSize, Size};
 use winit::event::{self, MouseScrollDelta};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::PhysicalKey;
@@ -42,7 +42,9 @@ impl Display {
         })
     }
 
-    pub fn run(self, title: &str, size: [u32; 2], handler: &mut dyn WindowHandler) -> Result<()> {
+    pub fn run(self, title: &str, size: Option<[u32; 2]>, handler: &mut dyn WindowHandler) -> Result<()> {
+        let usual = LogicalSize::<u32>::from(super::DEFAULT_SIZE).into();
+        let size = size.map_or(usual, |size| PhysicalSize::<u32>::from(size).into());
         let mut app = App { title, size, handler, window: None, waited: false, result: Ok(()) };
         self.0.run_app(&mut app)?;
         app.result
@@ -51,7 +53,7 @@ impl Display {
 
 struct App<'a> {
     title: &'a str,
-    size: [u32; 2],
+    size: Size,
     handler: &'a mut dyn WindowHandler,
     window: Option<Arc<Opened>>,
     waited: bool,
@@ -60,17 +62,16 @@ struct App<'a> {
 
 impl App<'_> {
     fn open(&mut self, events: &ActiveEventLoop) -> Result<()> {
-        let attributes = winit::window::Window::default_attributes()
-            .with_title(self.title)
-            .with_inner_size(PhysicalSize::<u32>::from(self.size));
+        let attributes = winit::window::Window::default_attributes().with_title(self.title).with_inner_size(self.size);
         let window =
             events.create_window(attributes).map_err(|error| Error::from(error).context("cannot open a window"))?;
         let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
-        let size = window.inner_size();
+        let (size, scale) = (window.inner_size(), window.scale_factor());
         let native = self.window.insert(Arc::new(Opened { window, resized: Mutex::default() })).clone();
         let refresh_hz = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz));
         self.handler.open(Window { native, refresh_hz })?;
         self.handler.event(WindowEvent::Resized(size.into()));
+        self.handler.event(WindowEvent::Scale(scale as f32));
         Ok(())
     }
 
@@ -93,9 +94,8 @@ impl ApplicationHandler for App<'_> {
         match event {
             event::WindowEvent::CloseRequested | event::WindowEvent::Destroyed => self.handler.close(),
             event => {
-                if let Some(event) = translate(event) {
-                    self.handler.event(event);
-                }
+                let typed = typed(&event).chars().filter(|letter| !letter.is_control()).map(WindowEvent::Text);
+                translate(&event).into_iter().chain(typed).for_each(|event| self.handler.event(event));
             }
         }
     }
@@ -172,15 +172,30 @@ impl Native for Opened {
         let _ = modes.iter().any(|&mode| self.window.set_cursor_grab(mode).is_ok());
         self.window.set_cursor_visible(!captures);
     }
+
+    fn allow_input_method(&self, allows: bool) {
+        self.window.set_ime_allowed(allows);
+    }
 }
 
-fn translate(event: event::WindowEvent) -> Option<WindowEvent> {
+fn typed(event: &event::WindowEvent) -> &str {
+    match event {
+        event::WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if event.state.is_pressed() => {
+            event.text.as_deref().unwrap_or_default()
+        }
+        event::WindowEvent::Ime(event::Ime::Commit(text)) => text,
+        _ => "",
+    }
+}
+
+fn translate(event: &event::WindowEvent) -> Option<WindowEvent> {
     /// Touchpads scroll by pixels.
     const PIXELS_A_NOTCH: f32 = 40.0;
-    Some(match event {
-        event::WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !event.repeat => {
+    Some(match *event {
+        event::WindowEvent::KeyboardInput { ref event, is_synthetic: false, .. } => {
             let PhysicalKey::Code(code) = event.physical_key else { return None };
-            WindowEvent::Key(Key::from_code(code)?, event.state.is_pressed())
+            let key = Key::from_code(code)?;
+            if event.repeat { WindowEvent::Repeat(key) } else { WindowEvent::Key(key, event.state.is_pressed()) }
         }
         event::WindowEvent::MouseInput { state, button, .. } => {
             let button = match button {
@@ -202,6 +217,7 @@ fn translate(event: event::WindowEvent) -> Option<WindowEvent> {
         }
         event::WindowEvent::Focused(focused) => WindowEvent::Focus(focused),
         event::WindowEvent::Resized(size) => WindowEvent::Resized(size.into()),
+        event::WindowEvent::ScaleFactorChanged { scale_factor, .. } => WindowEvent::Scale(scale_factor as f32),
         _ => return None,
     })
 }

@@ -101,7 +101,7 @@ impl Presentation {
         let (scene, catalog, waiting) = (&simulation.scene, &*self.catalog, &self.waiting);
         let holders =
             Others { systems: RefCell::new(others), scene, catalog, waiting, tasks, addressed: OnceCell::new() };
-        let stock = Stock { holders: &holders, scene, is_final };
+        let stock = Stock { holders: &holders, scene, children: simulation.state.children(), is_final };
         let mut watch = Stopwatch::start();
         own[0].run_alone(Step::TakeStock(stock), &self.view.surroundings(simulation, frame), tasks);
         own[0].measures.owed += watch.lap();

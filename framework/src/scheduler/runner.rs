@@ -68,6 +68,8 @@ pub(crate) struct Runner {
     pub(super) edits: Vec<Edit>,
     pub(super) accepted: Vec<Edit>,
     settings: Data,
+    /// The version of the options that it has taken.
+    options_seen: u64,
     /// Its last task's failure. It takes effect when that task lands, so in both modes alike.
     pub(super) error: Option<Error>,
     /// Whether its next task is one that lands late and may publish for clock systems. A save during the
@@ -92,6 +94,7 @@ impl Runner {
             edits: Vec::new(),
             accepted: Vec::new(),
             settings,
+            options_seen: 0,
             error: None,
             saves_first: false,
             before_task: None,
@@ -149,6 +152,9 @@ impl Runner {
             let before = self.save().map(|system| BeforeTask { system, accepted_edits: self.accepted.clone() });
             (self.before_task, self.saves_first) = (Some(before), false);
         }
+        if frame.is_some() && self.options_seen != self.context.catalog.options.version() {
+            self.apply_options();
+        }
         if !self.edits.is_empty() {
             self.apply_edits();
         }
@@ -176,31 +182,57 @@ impl Runner {
         self.inbox.clear();
     }
 
-    /// Edits that come together are tried together, since one may make sense only with another.
     #[cold]
     fn apply_edits(&mut self) {
         let edits = std::mem::take(&mut self.edits);
-        if self.try_edits(&edits).is_ok() {
-            return;
-        }
-        for edit in edits.chunks(1) {
-            if let Err(error) = self.try_edits(edit) {
-                let (system, setting) = (self.system.name, &edit[0].name);
-                let message = format!("system `{system}` refuses an edit of `{setting}`: {error}");
-                self.context.catalog.warnings.warn_of(system, message);
+        for (edit, outcome) in edits.iter().zip(self.try_each(&edits, "an edit of", false)) {
+            if outcome {
+                self.accepted.retain(|earlier| earlier.name != edit.name);
+                self.accepted.push(edit.clone());
             }
         }
     }
 
-    fn try_edits(&mut self, edits: &[Edit]) -> Result<()> {
+    /// They are not among its accepted edits, so no save holds them.
+    #[cold]
+    fn apply_options(&mut self) {
+        let (catalog, system) = (self.context.catalog.clone(), self.system.name);
+        let mut news = catalog.options.news_for(system, &mut self.options_seen);
+        for reset in news.iter_mut().filter(|edit| edit.value.is_nothing()) {
+            reset.value = catalog.settings.get(system).and_then(|own| own.at(&reset.name)).cloned().unwrap_or_default();
+        }
+        news.retain(|edit| self.settings.at(&edit.name).unwrap_or(&Data::default()) != &edit.value);
+        for (edit, is_accepted) in news.iter().zip(self.try_each(&news, "the option", true)) {
+            catalog.options.settle(system, &edit.name, is_accepted);
+        }
+    }
+
+    /// Says of each edit whether it was accepted. Those that come together are first tried together, since one may
+    /// make sense only with another. With `unsets`, a value that is nothing takes its key out.
+    fn try_each(&mut self, edits: &[Edit], what: &str, unsets: bool) -> Vec<bool> {
+        if edits.is_empty() || self.try_edits(edits, unsets).is_ok() {
+            return vec![true; edits.len()];
+        }
+        let try_alone = |edit: &[Edit]| {
+            let (system, setting) = (self.system.name, &edit[0].name);
+            let outcome = self.try_edits(edit, unsets);
+            let refusal = |error| format!("system `{system}` refuses {what} `{setting}`: {error}");
+            outcome.map_err(|error| self.context.catalog.warnings.warn_of(system, refusal(error))).is_ok()
+        };
+        edits.chunks(1).map(try_alone).collect()
+    }
+
+    fn try_edits(&mut self, edits: &[Edit], unsets: bool) -> Result<()> {
         let mut settings = self.settings.clone();
-        edits.iter().for_each(|edit| *settings.slot_at(&edit.name) = edit.value.clone());
+        for edit in edits {
+            if unsets && edit.value.is_nothing() {
+                settings.take_at(&edit.name);
+            } else {
+                *settings.slot_at(&edit.name) = edit.value.clone();
+            }
+        }
         self.system.instance.configure(&settings)?;
         self.settings = settings;
-        for edit in edits {
-            self.accepted.retain(|earlier| earlier.name != edit.name);
-            self.accepted.push(edit.clone());
-        }
         Ok(())
     }
 }

@@ -173,6 +173,15 @@ impl Value for Tags {
     const NAME: &'static str = "tags";
 }
 
+/// The children that an object's definition gave it. Removing the object removes them too, in the same clock.
+/// [`Task::child`](crate::Task::child) finds one by its name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Children(pub Vec<crate::ObjectId>);
+
+impl Value for Children {
+    const NAME: &'static str = "family_children";
+}
+
 /// Those of an object's `values` whose names belong to no [`Value`] type.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlainValues(pub(crate) Data);

@@ -34,6 +34,8 @@ pub struct Template {
     /// extension of a subject.
     pub returning: Vec<(SystemIndex, Returning)>,
     pub links_to_extensions: Vec<(SystemIndex, ObjectId, SystemIndex)>,
+    /// Whether its `parts` change some keys of extensions that are there, and make none.
+    pub is_amendment: bool,
 }
 
 /// What a system had for an object that was stowed.

@@ -50,7 +50,8 @@ pub trait AnySent: Any + Send + Sync {
     fn deliver(&self, to: &mut dyn AnyReceived, pick: Option<Pick<'_>>);
     /// Depends on the order.
     fn hash(&self, seed: u64) -> u64;
-    fn pack(&self) -> Result<codec::Bytes>;
+    /// Those at the places that `is_left_out` are not packed.
+    fn pack(&self, is_left_out: &dyn Fn(usize) -> bool) -> Result<Option<codec::Bytes>>;
     fn unpack(&mut self, bytes: &[u8]) -> Result<()>;
 }
 
@@ -113,8 +114,9 @@ impl<E: Event> AnySent for Sent<E> {
         self.items().iter().fold(seed, codec::hash)
     }
 
-    fn pack(&self) -> Result<codec::Bytes> {
-        codec::encode_for::<Vec<(ObjectId, E)>>(self.items())
+    fn pack(&self, is_left_out: &dyn Fn(usize) -> bool) -> Result<Option<codec::Bytes>> {
+        let items: Vec<_> = self.items().iter().zip(0..).filter(|(_, at)| !is_left_out(*at)).map(|it| it.0).collect();
+        (!items.is_empty()).then(|| codec::encode_for::<Vec<(ObjectId, E)>>(&items)).transpose()
     }
 
     fn unpack(&mut self, bytes: &[u8]) -> Result<()> {

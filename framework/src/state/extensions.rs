@@ -88,7 +88,7 @@ impl Extensions {
             Command::Create(Some(template), _) => {
                 template.links_of(self.system).for_each(|(subject, _)| self.gain(subject, directory))
             }
-            Command::Extend(id, template) if template.part(self.system).is_some() => {
+            Command::Extend(id, template) if template.part(self.system).is_some() && !template.is_amendment => {
                 template
                     .links_of(self.system)
                     .map(|(subject, _)| subject)
@@ -139,9 +139,11 @@ impl Extensions {
 
     fn extend(&mut self, id: ObjectId, template: &Arc<Template>, directory: &Directory) {
         if let Some(slot) = template.part(self.system).and_then(|_| directory.slot(id)) {
-            // Extending again replaces the extension.
-            self.end_extension(id, slot);
-            self.slots.insert(slot);
+            if !template.is_amendment {
+                // Extending again replaces the extension.
+                self.end_extension(id, slot);
+                self.slots.insert(slot);
+            }
             self.notices.push(Notice::Extended(id, slot, template.clone()));
             template.links_of(self.system).for_each(|(subject, part)| self.link(id, subject, part, directory));
         }

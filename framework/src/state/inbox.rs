@@ -92,7 +92,9 @@ impl Inbox {
                 let at = run.clone().find(|&at| creations.ids[at as usize] == id)?;
                 Some((&**template, creations.arguments(at)))
             }
-            Notice::Extended(extended, _, template) if *extended == id => Some((&**template, &[][..])),
+            Notice::Extended(extended, _, template) if *extended == id && !template.is_amendment => {
+                Some((&**template, &[][..]))
+            }
             _ => None,
         })
     }

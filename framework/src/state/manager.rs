@@ -77,6 +77,7 @@ impl StateManager {
         tasks: &TaskManager,
         read: impl FnOnce(&mut ChangeRecord<'_>),
     ) -> Result<()> {
+        self.remove_descendants(landing, &scene.directory, tasks);
         scene.admit(landing, &self.names, tasks)?;
         self.commit(scene, landing, phase, tasks, read);
         scene.finish(tasks);

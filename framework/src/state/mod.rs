@@ -15,6 +15,7 @@ mod creations;
 mod directory;
 pub(crate) mod events;
 mod extensions;
+mod families;
 mod hash;
 mod inbox;
 mod links;
@@ -33,7 +34,7 @@ mod types;
 mod universal_scene;
 
 pub(crate) use access::{Access, Reach, Use};
-pub use change::{Event, Lifecycle, PlainValues, Service, Tags, Value};
+pub use change::{Children, Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub(crate) use columns::{AnyColumn, Columns};
 pub(crate) use creations::{Command, Ordinal, Returning, Template};
 pub(crate) use directory::{Directory, Finder, MAX_OBJECTS, SCENE_SLOT};

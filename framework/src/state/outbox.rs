@@ -20,6 +20,8 @@ pub struct Orders {
     pub creations: Recycled<Creations>,
     pub removals: Recycled<Batch<()>>,
     pub snaps: Vec<ObjectId>,
+    /// The events that are for frame systems alone, each by its type and its place among those.
+    pub unjournaled: Vec<(TypeIndex, usize)>,
     pub edits: Vec<Edit>,
     pub requests: Vec<Request>,
     pub services: Vec<(TypeIndex, Arc<AnyValue>)>,
@@ -74,6 +76,7 @@ impl Orders {
         }
         batch::append(&mut self.removals.open.items, &mut share.removals.open.items);
         self.snaps.append(&mut share.snaps);
+        self.unjournaled.append(&mut share.unjournaled);
         self.edits.append(&mut share.edits);
         self.requests.append(&mut share.requests);
         self.services.append(&mut share.services);
@@ -182,7 +185,10 @@ impl Outbox {
         }
         for (index, sent) in share.events.iter_mut() {
             if let Kind::Event(kind) = types[index].kind {
-                self.events.get_or(index, kind.new_sent).absorb(sent);
+                let all = self.events.get_or(index, kind.new_sent);
+                let unjournaled = share.orders.iter_mut().flat_map(|orders| &mut orders.unjournaled);
+                unjournaled.filter(|(of, _)| *of == index).for_each(|(_, at)| *at += all.len());
+                all.absorb(sent);
             }
         }
         if let Some(orders) = &mut share.orders {
@@ -206,6 +212,7 @@ impl Outbox {
             self.touched = self.events.iter_mut().fold(false, |any, (_, sent)| sent.release() | any);
             if let Some(orders) = &mut self.orders {
                 orders.clear_objects();
+                orders.unjournaled.clear();
                 orders.edits.clear();
                 orders.requests.clear();
                 orders.services.clear();

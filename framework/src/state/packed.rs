@@ -150,7 +150,7 @@ impl Orders {
 impl Outbox {
     /// Everything in it but its services, for a save.
     pub fn pack(&self, schema: &dyn Schema, directory: &Directory) -> Result<Packed> {
-        let mut packed = self.pack_changes(schema, directory, |_| true)?;
+        let mut packed = self.pack_changes(schema, directory, |_| true, &[])?;
         if let Some(orders) = &self.orders {
             (packed.edits, packed.requests) = (orders.edits.clone(), orders.requests.clone());
         }
@@ -167,7 +167,8 @@ impl Outbox {
         is_simulated: impl Fn(TypeIndex) -> bool,
         is_for_frames: impl Fn(&Edit) -> bool,
     ) -> Result<Packed> {
-        let mut packed = self.pack_changes(schema, directory, &is_simulated)?;
+        let unjournaled = self.orders.as_ref().map_or(&[][..], |orders| &orders.unjournaled);
+        let mut packed = self.pack_changes(schema, directory, &is_simulated, unjournaled)?;
         for (index, posts) in self.posts.iter_mut() {
             if is_simulated(index) { posts.clear(None) } else { posts.clear_unplaced() }
         }
@@ -184,12 +185,15 @@ impl Outbox {
         schema: &dyn Schema,
         directory: &Directory,
         takes_all: impl Fn(TypeIndex) -> bool,
+        left_out: &[(TypeIndex, usize)],
     ) -> Result<Packed> {
         let (mut packed, types) = (Packed::default(), schema.types());
         let created = self.orders.as_ref().map_or(&[][..], |orders| &orders.creations.open.ids);
         let posts = self.posts.iter().map(|(index, posts)| (index, posts.pack(created, directory, !takes_all(index))));
-        let sent =
-            self.sent().filter(|(index, _)| takes_all(*index)).map(|(index, sent)| (index, sent.pack().map(Some)));
+        let sent = self
+            .sent()
+            .filter(|(index, _)| takes_all(*index))
+            .map(|(index, sent)| (index, sent.pack(&|at| left_out.contains(&(index, at)))));
         schema.root().enter(|| {
             posts.chain(sent).try_for_each(|(index, bytes)| {
                 let name = types[index].name;

@@ -1,6 +1,6 @@
 //! Several values that are posted together.
 
-use super::{Task, View};
+use super::{ObjectDef, Task, View};
 use crate::ObjectId;
 use crate::state::storage::{Claim, PageWriter};
 use crate::state::{Ordinal, TypeIndex, Value};
@@ -23,6 +23,8 @@ pub trait Bundle: sealed::Sealed + Sized {
 
     #[doc(hidden)]
     fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>);
+    #[doc(hidden)]
+    fn add_to(self, definition: ObjectDef) -> ObjectDef;
     #[doc(hidden)]
     fn types(view: &View<'_>) -> Option<Self::Types>;
     #[doc(hidden)]
@@ -47,6 +49,10 @@ impl<T: Value> Bundle for T {
     #[inline(always)]
     fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>) {
         task.post_on_newest(new, self);
+    }
+
+    fn add_to(self, definition: ObjectDef) -> ObjectDef {
+        definition.value(self)
     }
 
     fn types(view: &View<'_>) -> Option<TypeIndex> {
@@ -86,6 +92,10 @@ impl<T: Value> Bundle for Option<T> {
         }
     }
 
+    fn add_to(self, definition: ObjectDef) -> ObjectDef {
+        self.into_iter().fold(definition, ObjectDef::value)
+    }
+
     fn types(view: &View<'_>) -> Option<TypeIndex> {
         T::types(view)
     }
@@ -118,6 +128,11 @@ macro_rules! tuple {
             #[inline(always)]
             fn post<S>(self, new: (ObjectId, Ordinal), task: &mut Task<'_, S>) {
                 $(self.$at.post(new, task);)*
+            }
+
+            fn add_to(self, definition: ObjectDef) -> ObjectDef {
+                $(let definition = self.$at.add_to(definition);)*
+                definition
             }
 
             fn types(view: &View<'_>) -> Option<Self::Types> {

@@ -10,11 +10,14 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::amend::AMEND;
+use super::family::CHILDREN;
 use super::prefab::{Prefab, inherit};
 use super::stowed::STOWED;
 use super::{Shapes, SystemEntry};
 use crate::data::{Data, Entry, Found, Kind as DataKind};
 use crate::error::{Error, Faults, Origin, Result, nearest};
+use crate::options::Options;
 use crate::platform::Asset;
 use crate::request::Edit;
 use crate::root::Root;
@@ -40,6 +43,8 @@ enum Target<'a> {
     Template(&'a mut Vec<(TypeIndex, Box<AnyValue>)>),
     /// One that a task is creating.
     Object(&'a mut Outbox, Ordinal),
+    /// By their names, with those of the parent in its family.
+    Table(&'a mut Data, Option<&'a Data>),
 }
 
 impl<'a> FirstValues<'a> {
@@ -47,9 +52,20 @@ impl<'a> FirstValues<'a> {
     pub(super) fn for_object(access: &'a Access, outbox: &'a mut Outbox, ordinal: Ordinal) -> Self {
         Self { access, target: Target::Object(outbox, ordinal), faults: Faults::default() }
     }
+
+    pub(super) fn for_table(access: &'a Access, values: &'a mut Data, of_parent: Option<&'a Data>) -> Self {
+        Self { access, target: Target::Table(values, of_parent), faults: Faults::default() }
+    }
 }
 
 impl FirstValues<'_> {
+    /// A first value of the object's parent, if it is a child in a family. Only the system that has a
+    /// [`PARENT_SETTING`](crate::System::PARENT_SETTING) is told, and of its own values and those given by name.
+    pub fn of_parent<T: Value>(&self) -> Option<T> {
+        let Target::Table(_, Some(of_parent)) = &self.target else { return None };
+        of_parent.get(T::NAME)?.read_plain(&"").ok()
+    }
+
     /// Gives the object a value of a type that the system posts. A frame system can give only view values.
     #[inline]
     pub fn set<T: Value>(&mut self, value: T) -> &mut Self {
@@ -63,8 +79,17 @@ impl FirstValues<'_> {
             (Some(used), Ok(()), Target::Object(outbox, ordinal)) => {
                 outbox.posts_of(used.index).initial.push_mut((*ordinal, None)).1 = Some(value)
             }
+            (Some(_), Ok(()), Target::Table(..)) => self.write_down(&value),
         }
         self
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_down<T: Value>(&mut self, value: &T) {
+        if let (Some(value), Target::Table(values, _)) = (self.faults.check(Data::of(value)), &mut self.target) {
+            *values.slot(T::NAME) = value;
+        }
     }
 
     #[cold]
@@ -95,6 +120,9 @@ pub(crate) struct Catalog {
     pub registered: Vec<&'static str>,
     pub prefabs: BTreeMap<String, Prefab>,
     pub definition_of: DefinitionOf,
+    /// The scene's `[systems]`, and the player's choices that lie over it.
+    pub settings: Data,
+    pub options: Options,
     /// Set once, when the scene's files have loaded.
     pub assets: OnceLock<HashMap<AssetPath, Result<Asset>>>,
     pub shapes: Shapes,
@@ -162,14 +190,17 @@ impl Catalog {
     pub fn check_prefab(&self, prefab: &Data, found: &mut Found, faults: &mut Faults) {
         for entry in prefab.entries() {
             let checked = match &*entry.key {
-                "values" | "tags" | "children" => self.add_entry(&mut Template::default(), Cow::Borrowed(entry), found),
+                "values" | "tags" => self.add_entry(&mut Template::default(), Cow::Borrowed(entry), found),
+                CHILDREN => {
+                    self.descendants(prefab).map(|all| all.for_each(|it| self.check_prefab(&it, found, faults)))
+                }
                 system => self.resolve(system).and_then(|_| self.check_settings(system, &entry.value, found)),
             };
             faults.check(checked.or_else(|error| error.at(&entry.origin).but_for_missing_settings()));
         }
     }
 
-    fn check_settings(&self, system: &str, settings: &Data, found: &mut Found) -> Result<()> {
+    pub(super) fn check_settings(&self, system: &str, settings: &Data, found: &mut Found) -> Result<()> {
         let entry = self.systems.iter().map(|(entry, _)| entry).chain(&self.failed).find(|entry| entry.name == system);
         entry.map_or(Ok(()), |entry| (entry.check)(settings, &[], found, None))
     }
@@ -185,7 +216,7 @@ impl Catalog {
         self.compile_to_keep(definition.clone())
     }
 
-    fn compile_to_keep(&self, definition: Data) -> Result<Arc<Template>> {
+    pub(super) fn compile_to_keep(&self, definition: Data) -> Result<Arc<Template>> {
         let template = self.compile(&definition, &mut Found::default())?;
         Ok(Arc::new(Template { definition, ..template }))
     }
@@ -253,10 +284,8 @@ impl Catalog {
             "values" => self.add_values(template, value, found)?,
             STOWED => self.unstow(template, value)?,
             "count" => return Err(Error::new("only a scene's own objects can have a `count`")),
-            "children" => {
-                return Err(Error::new("the key `children` is reserved")
-                    .help("give each child `geometry = { parent = \"…\" }`"));
-            }
+            AMEND => self.add_amendment(template, value, found)?,
+            CHILDREN => return Err(Error::new("only an object that is being created can get `children`")),
             system => {
                 let Some(index) = self.resolve(system)? else { return self.check_settings(system, value, found) };
                 let (system, access) = &self.systems[index];
@@ -273,7 +302,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn add_values(&self, template: &mut Template, values: &Data, found: &mut Found) -> Result<()> {
+    pub(super) fn add_values(&self, template: &mut Template, values: &Data, found: &mut Found) -> Result<()> {
         let DataKind::Table(entries) = &values.kind else { return Err(Error::new("`values` must be a table")) };
         let typed = || self.types.values().map(|(_, name, _)| name).filter(|name| *name != PlainValues::NAME);
         let mut plain = Vec::new();

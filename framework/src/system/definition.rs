@@ -83,6 +83,17 @@ impl ObjectDef {
         self.call(Call::Remove, path, &())
     }
 
+    /// Gives it a child, which is made and removed with it. Settings anywhere in the family can name the child.
+    ///
+    /// ```
+    /// # use purlin::ObjectDef;
+    /// let barrel = ObjectDef::from_prefab("gun").set("geometry.position", [0.0, 1.0, 0.0]);
+    /// let turret = ObjectDef::new().set("turret.aims", "barrel").child("barrel", barrel);
+    /// ```
+    pub fn child(self, name: &str, child: ObjectDef) -> Self {
+        self.set(&format!("children.{name}"), child)
+    }
+
     /// In a scene, makes this many of it.
     pub fn count(self, count: u32) -> Self {
         self.set("count", count)
@@ -116,7 +127,7 @@ impl ObjectDef {
         })
     }
 
-    fn with_data<R>(&self, f: impl FnOnce(&Result<Data>) -> R) -> R {
+    pub(super) fn with_data<R>(&self, f: impl FnOnce(&Result<Data>) -> R) -> R {
         match self.0.as_deref() {
             Some(Form::Script(script)) => f(&script.to_data()),
             Some(Form::Tree(data)) => f(data),

@@ -30,6 +30,8 @@ pub struct Frame {
     pub is_suspended: bool,
     /// The size of the window in pixels, or of the picture in a headless run.
     pub size: [u32; 2],
+    /// The display's scale factor: the pixels that make one logical pixel. It is 2 on a dense display.
+    pub scale: f32,
     /// What has happened to the window since the last frame, in order.
     pub events: Vec<WindowEvent>,
     /// The engine's status.
@@ -79,6 +81,7 @@ impl Frame {
             layer: 0,
             is_suspended: false,
             size,
+            scale: 1.0,
             events: Vec::new(),
             status,
             insight: None,

@@ -131,6 +131,27 @@ fn remove<S: System>(system: &mut S, id: ObjectId, slot: Slot, task: &mut Task<'
     task.own_mut().take(slot).map_or(Ok(()), |(_, object)| system.removed(id, object, task))
 }
 
+#[cold]
+fn amend<S: System>(
+    system: &mut S,
+    (id, slot): (ObjectId, Slot),
+    changes: &Data,
+    task: &mut Task<'_, S>,
+) -> Result<()> {
+    let Some((owner, old)) = task.own_mut().take(slot) else {
+        task.warn(format!("{} is not amended, since this system does not extend it", task.describe(id)));
+        return Ok(());
+    };
+    match super::amend::amended(id, &old, changes, task) {
+        Ok(new) => system.removed(id, old, task).and_then(|()| add(system, id, slot, new, task)),
+        Err(error) => {
+            task.warn(format!("{} is not amended: {error}", task.describe(id)));
+            task.own_mut().put(slot, (owner, old));
+            Ok(())
+        }
+    }
+}
+
 fn deliver<S: System>(
     system: &mut S,
     index: SystemIndex,
@@ -157,6 +178,7 @@ fn deliver<S: System>(
             Ok(())
         }
         Notice::Extended(id, slot, template) => match (template.part(index), template.returning(index)) {
+            (Some(changes), _) if template.is_amendment => amend(system, (*id, *slot), changes, task),
             (Some(settings), Some(stowed)) => bring_back(system, (*id, *slot), settings, stowed, task),
             (Some(settings), None) => add(system, *id, *slot, settings.read_plain(&"")?, task),
             (None, _) => Ok(()),

@@ -1,11 +1,14 @@
 //! Systems: the trait, what a system declares, and what its task can do.
 
+mod amend;
 mod bundle;
 mod catalog;
 mod definition;
 mod each;
+mod family;
 mod frame;
 mod instance;
+mod options;
 mod plan;
 mod prefab;
 mod query;
@@ -26,6 +29,7 @@ pub use catalog::FirstValues;
 pub(crate) use catalog::{Catalog, DefinitionOf, RESERVED_KEYS};
 pub use definition::ObjectDef;
 pub use each::{AllObjects, Loop, OwnObjects};
+pub(crate) use family::{CHILDREN, Identity, Member, each_child};
 pub use frame::{Frame, Insight, Stretch};
 pub(crate) use instance::{AnySystem, SavedSystem, Step};
 pub(crate) use prefab::fold_prefabs;

@@ -84,6 +84,7 @@ pub(super) fn inherit(mut own: Data, prefab: impl FnOnce(&str) -> Result<Data>) 
     if !matches!(own.kind, DataKind::Table(_)) {
         return Err(Error::new("an object or a prefab must be a table").at(&own.origin));
     }
+    super::family::key_children(&mut own)?;
     let mut merged = match own.take("prefab") {
         Some(name) => prefab(&name.read_plain::<SmolStr>(&"for `prefab`")?).map_err(|error| error.at(&name.origin))?,
         None if own.get("remove").is_none() => return Ok(own),

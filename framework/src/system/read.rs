@@ -95,6 +95,23 @@ impl<'a, S> Task<'a, S> {
         self.view.world.directory.find(name)
     }
 
+    /// The id of a child that an object's definition gave it, or by a path such as `"arm/hand"` of a later
+    /// generation. It is known as soon as the parent's is. The child may not [exist](Self::exists).
+    ///
+    #[doc = example!()]
+    /// let sword = task.child(hero, "hand/sword");
+    #[doc = end!()]
+    pub fn child(&self, parent: ObjectId, path: &str) -> ObjectId {
+        let derived = super::family::derived_child(parent, path);
+        match self.name(parent) {
+            // The members of a scene's named family have the ids of their names, as all its named objects do.
+            Some(name) if !self.exists(derived) && ObjectId::named(name) == parent => {
+                ObjectId::named(&format!("{name}/{path}"))
+            }
+            _ => derived,
+        }
+    }
+
     /// The object's name.
     pub fn name(&self, id: ObjectId) -> Option<&'a str> {
         self.view.world.directory.name(self.slot(id)?).map(|name| &**name)

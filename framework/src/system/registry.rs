@@ -8,7 +8,7 @@ use crate::codec;
 use crate::data::{Data, Found};
 use crate::error::{Error, Faults, Result, guarded};
 use crate::platform::{Module, ModuleEntry};
-use crate::state::{Event, PlainValues, Tags, TypeIndex, Types, Value};
+use crate::state::{Children, Event, PlainValues, Tags, TypeIndex, Types, Value};
 
 /// Checks one object's settings, given its arguments, and with `Some` collects its first values too.
 type Check = fn(&Data, &[Data], &mut Found, Option<&mut FirstValues<'_>>) -> Result<()>;
@@ -18,6 +18,9 @@ pub(crate) struct SystemEntry {
     pub name: &'static str,
     pub timing: Timing,
     pub essential: bool,
+    pub parent_setting: Option<&'static str>,
+    /// Whether it gives way to another of its name.
+    pub is_fallback: bool,
     pub start: fn(&mut Setup<'_>) -> Result<Box<dyn AnySystem>>,
     pub check: Check,
     /// The encoding of the object that these settings make, and whether an encoding reads as an object.
@@ -26,6 +29,12 @@ pub(crate) struct SystemEntry {
     /// Whether it comes from a dynamic library.
     pub is_dynamic: bool,
     pub id: TypeId,
+}
+
+impl SystemEntry {
+    pub fn gives_way_to(&self, name: &str) -> bool {
+        self.is_fallback && self.name == name
+    }
 }
 
 /// The systems and modules that scenes may use. An engine loads just those that its scene needs.
@@ -45,11 +54,13 @@ impl Registry {
     /// Adds a system.
     #[must_use]
     pub fn system<S: System>(mut self) -> Self {
-        self.systems.retain(|known| known.id != TypeId::of::<S>());
+        self.systems.retain(|known| known.id != TypeId::of::<S>() && !known.gives_way_to(S::NAME));
         self.systems.push(SystemEntry {
             name: S::NAME,
             timing: S::TIMING,
             essential: S::ESSENTIAL,
+            parent_setting: S::PARENT_SETTING,
+            is_fallback: false,
             start: |setup| {
                 let system = guarded(|| S::start(setup))?;
                 if setup.declared.takes_stock && S::TIMING != Timing::BeforeClocks {
@@ -73,6 +84,18 @@ impl Registry {
             id: TypeId::of::<S>(),
         });
         self
+    }
+
+    /// Adds a system that gives way to any other of its name. A bundle adds its newer systems so, since a game
+    /// may have had one of that name first.
+    #[must_use]
+    pub fn fallback<S: System>(self) -> Self {
+        if self.find(S::NAME).is_some() {
+            return self;
+        }
+        let mut this = self.system::<S>();
+        this.systems.iter_mut().filter(|entry| entry.name == S::NAME).for_each(|entry| entry.is_fallback = true);
+        this
     }
 
     /// Adds a module, so that it is found as a service's provider or a file's importer. One that
@@ -110,6 +133,7 @@ impl Registry {
         let mut types = Types::default();
         types.value::<Tags>()?;
         types.value::<PlainValues>()?;
+        types.value::<Children>()?;
         self.types.iter().try_for_each(|add| add(&mut types).map(drop))?;
         Ok(types)
     }

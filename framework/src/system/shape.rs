@@ -38,6 +38,7 @@ struct Shape {
     calls: Box<[u8]>,
     /// `None` if definitions of this shape go the plain way.
     compiled: Option<(Arc<Template>, Vec<Step>)>,
+    is_family: bool,
 }
 
 /// A scene's shapes. A copy of a catalog may have other systems, so it starts with none.
@@ -64,17 +65,27 @@ pub(super) struct Creator {
 }
 
 impl Creator {
+    /// `None` for a family, which is left to the caller.
     #[inline]
-    pub fn create(&mut self, id: ObjectId, script: &Script, catalog: &Catalog, outbox: &mut Outbox) -> Result<Ordinal> {
+    pub fn create(
+        &mut self,
+        id: ObjectId,
+        script: &Script,
+        catalog: &Catalog,
+        outbox: &mut Outbox,
+    ) -> Result<Option<Ordinal>> {
         let at = self.recent.iter().position(|shape| *shape.calls == *script.calls);
         let at =
             at.filter(|_| self.generation == catalog.shapes.generation).unwrap_or_else(|| self.fetch(script, catalog));
         let plain = || catalog.instantiate(&script.to_data()?);
         let Some((template, steps)) = &self.recent[at].compiled else {
-            return Ok(outbox.create(id, Some(&plain()?), &catalog.types));
+            if self.recent[at].is_family {
+                return Ok(None);
+            }
+            return Ok(Some(outbox.create(id, Some(&plain()?), &catalog.types)));
         };
         if script.arguments.is_empty() {
-            return Ok(outbox.create(id, Some(template), &catalog.types));
+            return Ok(Some(outbox.create(id, Some(template), &catalog.types)));
         }
         let ordinal = outbox.orders().create(id, Some(template), &script.arguments);
         let mut furnish = || {
@@ -107,7 +118,7 @@ impl Creator {
                     }
                 }
             }
-            Ok(ordinal)
+            Ok(Some(ordinal))
         };
         // The task fails, so nothing that was queued counts. The plain way has the whole message.
         furnish().map_err(|error| plain().err().unwrap_or(error)).inspect_err(|_| self.found = Found::default())
@@ -121,7 +132,9 @@ impl Creator {
         }
         let known = catalog.shapes.known.lock().get(&script.calls[..]).cloned();
         let shape = known.unwrap_or_else(|| {
-            let shape = Arc::new(Shape { calls: script.calls[..].into(), compiled: compile(script, catalog) });
+            let is_family = script.to_data().is_ok_and(|definition| catalog.is_family(&definition));
+            let compiled = if is_family { None } else { compile(script, catalog) };
+            let shape = Arc::new(Shape { calls: script.calls[..].into(), compiled, is_family });
             let mut known = catalog.shapes.known.lock();
             if known.len() < MAX_SHAPES { known.entry(shape.calls.clone()).or_insert(shape).clone() } else { shape }
         });

@@ -26,6 +26,7 @@ pub(crate) trait Holders {
 pub struct Stock<'a> {
     pub(crate) holders: &'a dyn Holders,
     pub(crate) scene: &'a UniversalScene,
+    pub(crate) children: Option<&'a crate::state::storage::Column<crate::Children>>,
     pub(crate) is_final: bool,
 }
 
@@ -42,9 +43,13 @@ impl Stock<'_> {
         self.holders.is_settled(id, self.scene.directory.slot(id))
     }
 
-    /// The objects that this one has a [link](Task::link) to, and those that have one to it.
+    /// The objects that this one has a [link](Task::link) to, those that have one to it, and its
+    /// [`Children`](crate::Children), which its removal would take along.
     pub fn linked(&self, id: ObjectId) -> BTreeSet<ObjectId> {
-        self.scene.linked(id).collect()
+        let directory = &self.scene.directory;
+        let children = self.children.zip(directory.slot(id)).and_then(|(children, slot)| children.get(slot));
+        let children = children.into_iter().flat_map(|children| children.0.iter().copied());
+        self.scene.linked(id).chain(children.filter(|&child| directory.slot(child).is_some())).collect()
     }
 
     /// Checks a definition as [`Task::create`] would, without failing the task.

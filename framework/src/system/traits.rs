@@ -52,6 +52,11 @@ pub trait System: Send + Sized + 'static {
     /// An essential system's error or panic ends the run. Any other is switched off with a warning.
     const ESSENTIAL: bool = true;
 
+    /// For the system that keeps children with their parents: the setting that names an object's parent. The system
+    /// then extends every member of a family, each attached child has that setting filled in, and
+    /// [`first_values`](Self::first_values) can place a child by [its parent's](FirstValues::of_parent).
+    const PARENT_SETTING: Option<&'static str> = None;
+
     /// Its data for one object, made from that object's settings. Use `()` if there is none.
     type Object: Serialize + DeserializeOwned + Send + Sync + 'static;
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::definition::Form;
 use super::view::shortcut;
-use super::{Bundle, ObjectDef, Task, View};
+use super::{Bundle, Identity, ObjectDef, Task, View};
 use crate::ObjectId;
 use crate::data::Data;
 use crate::error::{ErrorKind, Result};
@@ -152,6 +152,18 @@ impl<S> Task<'_, S> {
         }
     }
 
+    /// As [`send`](Self::send), for frame systems alone: the event does not enter the journal, so no clock system
+    /// gets it. Only a frame system can.
+    pub fn send_to_frames<E: Event>(&mut self, to: ObjectId, event: E) {
+        if self.checked(self.frame()).is_some()
+            && let Some(index) = self.view.declared::<E>(E::NAME, "sends", |used| used.writes)
+        {
+            let at = self.outbox.events.get(index).map_or(0, |sent| sent.len());
+            self.orders().unjournaled.push((index, at));
+            self.send(to, event);
+        }
+    }
+
     /// The first event of a type, or one whose shortcut leads to another.
     #[cold]
     #[inline(never)]
@@ -201,8 +213,11 @@ impl<S> Task<'_, S> {
         let (id, catalog) = (ObjectId(self.next_key()), &*self.view.context.catalog);
         self.newest = match catalog.prefab_template(prefab) {
             Some(template) => Some((id, self.outbox.create(id, Some(template), &catalog.types))),
-            // This fails, and says why.
-            None => self.add(id, ObjectDef::from_prefab(prefab)).map(|ordinal| (id, ordinal)),
+            // It is a family, or else this fails and says why.
+            None => {
+                self.create_with_id(id, overrides.add_to(ObjectDef::from_prefab(prefab)));
+                return id;
+            }
         };
         if let Some(new) = self.newest {
             overrides.post(new, self);
@@ -218,6 +233,10 @@ impl<S> Task<'_, S> {
     #[doc = end!()]
     #[doc(alias = "spawn_batch")]
     pub fn create_many<B: Bundle>(&mut self, definition: ObjectDef, first_values: impl IntoIterator<Item = B>) {
+        let catalog = &self.view.context.catalog;
+        if definition.with_data(|data| data.as_ref().is_ok_and(|data| catalog.is_family(data))) {
+            return first_values.into_iter().for_each(|values| _ = self.create(values.add_to(definition.clone())));
+        }
         let (template, key) = (self.compile(definition, "cannot create objects"), self.next_key());
         let types = &*self.view.context.catalog.types;
         let first = self.outbox.orders().creations.open.ids.len() as Ordinal;
@@ -237,7 +256,8 @@ impl<S> Task<'_, S> {
 
     /// Creates an object whose id is [`ObjectId::named`] of `key`, as that of a scene's own object is
     /// of its name. One that is removed and comes back by this keeps its id. It is an error if the
-    /// object exists when this lands, even if the same task removes it.
+    /// object exists when this lands, even if the same task removes it. The key is no name: for
+    /// [`find`](Self::find) and the report, give the definition one too.
     ///
     #[doc = example!()]
     /// if !task.exists(ObjectId::named("boss")) {
@@ -256,21 +276,36 @@ impl<S> Task<'_, S> {
         self.add(id, definition);
     }
 
+    /// `None` for a family too, since later posts to its root cannot be listed by ordinal.
     #[inline]
     fn add(&mut self, id: ObjectId, definition: ObjectDef) -> Option<Ordinal> {
         let catalog = &*self.view.context.catalog;
         let created = match definition.0.as_deref() {
             None => return Some(self.outbox.orders().create(id, None, &[])),
             Some(Form::Script(script)) => self.creator.get_or_insert_default().create(id, script, catalog, self.outbox),
+            Some(Form::Tree(Ok(data))) if catalog.is_family(data) => Ok(None),
             Some(Form::Tree(data)) => {
                 let template = data.as_ref().map_err(Clone::clone).and_then(|data| catalog.instantiate(data));
-                template.map(|template| self.outbox.create(id, Some(&template), &catalog.types))
+                template.map(|template| Some(self.outbox.create(id, Some(&template), &catalog.types)))
             }
         };
-        self.checked(created.map_err(|error| error.context("cannot create an object")))
+        let created = match created {
+            Ok(None) => self.add_family(id, definition).map(|()| None),
+            created => created,
+        };
+        self.checked(created.map_err(|error| error.context("cannot create an object")))?
     }
 
-    /// Removes an object. Removal wins over every other change to it in the same clock.
+    #[inline(never)]
+    fn add_family(&mut self, id: ObjectId, definition: ObjectDef) -> Result<()> {
+        let catalog = &*self.view.context.catalog;
+        for member in catalog.unfold(definition.into_data().transpose()?.unwrap_or_default(), Identity::Derived(id))? {
+            self.outbox.create(member.id, Some(&catalog.compile_to_keep(member.definition)?), &catalog.types);
+        }
+        Ok(())
+    }
+
+    /// Removes an object, with its [`Children`](crate::Children). Removal wins over every other change to it in the same clock.
     ///
     #[doc = example!()]
     /// if task.get::<Health>(target).is_some_and(|health| health.0 <= 0) {
@@ -283,13 +318,18 @@ impl<S> Task<'_, S> {
         self.orders().removals.open.items.push((id, ()));
     }
 
-    /// Gives an object the systems and values of `definition`. An extension that it has already is replaced.
+    /// Gives an object the systems and values of `definition`. An extension that it has already is replaced;
+    /// [`amend`](Self::amend) changes a part of one.
     ///
     #[doc = example!()]
     /// task.extend(hero, ObjectDef::new().set("combat.left", 50));
     #[doc = end!()]
     pub fn extend(&mut self, id: ObjectId, definition: ObjectDef) {
-        if let Some(template) = self.compile(definition, "cannot extend an object") {
+        self.extend_for(id, definition, "cannot extend an object");
+    }
+
+    pub(super) fn extend_for(&mut self, id: ObjectId, definition: ObjectDef, doing: &str) {
+        if let Some(template) = self.compile(definition, doing) {
             if id == ObjectId::SCENE || template.name.is_some() {
                 return self.view.fail(crate::Error::new("`extend` can neither name an object nor extend the scene"));
             }

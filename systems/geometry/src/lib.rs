@@ -10,12 +10,13 @@ mod saved;
 
 use std::collections::BTreeMap;
 
+use purlin::Children;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, EulerRot, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
 
 use family::{Family, NodeKey};
-use pose::{Local, Placed, Pose};
+use pose::{Local, Placed, Pose, Space};
 
 /// With more than one child in this many to place, looking at all of them costs less than listing those.
 const DENSE: usize = 8;
@@ -68,10 +69,13 @@ pub struct Geometry {
     /// Parents whose poses are to be read again, since it may not hear of a change to them: they may not have
     /// existed yet, or its own posts may have been in flight.
     unconfirmed: Vec<ObjectId>,
+    /// Each parent that a child has left in this update, with that child.
+    left: Vec<(ObjectId, ObjectId)>,
 }
 
 impl System for Geometry {
     const NAME: &str = "geometry";
+    const PARENT_SETTING: Option<&str> = Some("parent");
     type Object = Placement;
 
     fn start(setup: &mut Setup) -> Result<Self> {
@@ -85,6 +89,7 @@ impl System for Geometry {
         keeps::<LocalOrientation>(setup);
         keeps::<LocalScale>(setup);
         keeps::<Parent>(setup);
+        setup.posts::<Children>();
         // It posts only on children and on what is teleported, where it must have the last word.
         setup.receives_all::<Teleport>().after_senders::<Teleport>().after("physics").priority(100);
         Ok(Self::default())
@@ -106,14 +111,24 @@ impl System for Geometry {
                 given.0.normalize()
             }
         };
-        match placement.parent {
-            Some(parent) => values
-                .set(Parent(parent))
-                .set(LocalPosition(placement.position))
-                .set(LocalOrientation(orientation))
-                .set(LocalScale(placement.scale)),
-            None => values.set(Position(placement.position)).set(Orientation(orientation)).set(Scale(placement.scale)),
+        let own = Pose { position: placement.position, orientation, scale: placement.scale };
+        if let Some(parent) = placement.parent {
+            values.set(Parent(parent)).set(LocalPosition(own.position));
+            values.set(LocalOrientation(own.orientation)).set(LocalScale(own.scale));
+        }
+        let world = match values.of_parent::<Position>() {
+            Some(position) => {
+                let parent = Pose::of((Some(&position), values.of_parent().as_ref(), values.of_parent().as_ref()));
+                Space::of(parent).place(own)
+            }
+            None if placement.parent.is_some() => return Ok(()),
+            None if values.of_parent::<Parent>().is_some() => {
+                return Err(Error::new("it is not attached, and its family has no place in the world to start from")
+                    .help("give the root of the family no `parent`"));
+            }
+            None => own,
         };
+        values.set(Position(world.position)).set(Orientation(world.orientation)).set(Scale(world.scale));
         Ok(())
     }
 
@@ -161,6 +176,7 @@ impl System for Geometry {
                 task.warn(error.context(task.describe(id)));
             }
         }
+        self.release_children(task);
         if !self.family.parents().is_empty() {
             self.follow_changes(task);
         }
@@ -210,6 +226,7 @@ impl Geometry {
             }
             if let Some(old) = self.family.set_parent(id, parent, |id, is_child| Pose::read(id, is_child, task))? {
                 task.unlink(id, old);
+                self.left.push((old, id));
             }
             self.refresh_kin(id, task);
             if let Some(parent) = parent {
@@ -220,6 +237,18 @@ impl Geometry {
             }
         }
         Ok(())
+    }
+
+    /// A child that is taken from the parent that it was made with is no longer removed with that one.
+    fn release_children(&mut self, task: &mut Task<Self>) {
+        self.left.sort_unstable();
+        for left in self.left.chunk_by(|a, b| a.0 == b.0) {
+            let has_left = |child: &ObjectId| left.binary_search(&(left[0].0, *child)).is_ok();
+            if let Some(Children(children)) = task.get(left[0].0).filter(|it: &&Children| it.0.iter().any(has_left)) {
+                task.post(left[0].0, Children(children.iter().copied().filter(|child| !has_left(child)).collect()));
+            }
+        }
+        self.left.clear();
     }
 
     /// Notes the children that have moved in their parents' spaces, and the parents that have moved in the world.
