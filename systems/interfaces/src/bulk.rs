@@ -140,6 +140,29 @@ impl Event for Burst {
     const NAME: &str = "burst";
 }
 
+/// Gives off one of particles' `bursts`, with no object. Send it to [the scene](ObjectId::SCENE).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BurstAt {
+    /// Its key under `[systems.particles.bursts]`.
+    pub name: String,
+    /// Where, in the world.
+    pub position: DVec3,
+    /// How many particles.
+    pub count: u32,
+}
+
+impl BurstAt {
+    /// So many particles of the burst `name`, at a place.
+    pub fn new(name: impl Into<String>, position: DVec3, count: u32) -> Self {
+        Self { name: name.into(), position, count }
+    }
+}
+
+impl Event for BurstAt {
+    const NAME: &str = "particles_burst_at";
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -71,7 +71,8 @@ impl Event for Click {
     const NAME: &str = "click";
 }
 
-/// Which way a camera with `steers` looks, in degrees about Y from −Z. It is a value of the scene.
+/// Which way a camera with `steers` looks, in degrees about Y from −Z. It is a value of the scene, and
+/// on a split screen of each such camera.
 /// This is how a clock system, which cannot see the camera, learns which way is forward for the player.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Heading(pub f32);

@@ -119,11 +119,20 @@ pub struct Light {
     pub range: Option<f32>,
     /// For a spot: the angles from its axis, in degrees, at which it starts to fade and ends.
     pub cone: [f32; 2],
+    /// Whether a point or a spot casts shadows.
+    pub shadow: bool,
 }
 
 impl Default for Light {
     fn default() -> Self {
-        Self { kind: LightKind::Point, color: Vec3::ONE, intensity: 20.0, range: None, cone: [25.0, 35.0] }
+        Self {
+            kind: LightKind::Point,
+            color: Vec3::ONE,
+            intensity: 20.0,
+            range: None,
+            cone: [25.0, 35.0],
+            shadow: false,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! A game's interface: text, panels, images and buttons over the picture.
+//! Text, panels, images and buttons at fixed pixels. For an interface that lays itself out, see [`Ui`](crate::Ui).
 
 use glam::Vec2;
 use purlin::prelude::*;
@@ -13,7 +13,7 @@ impl Value for Overlay {
     const VIEW: bool = true;
 }
 
-/// One thing in an [`Overlay`]. Sizes are in pixels, and colours are linear RGB with alpha.
+/// One thing in an [`Overlay`]. Sizes are in physical pixels, and colours are linear RGB with alpha.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Widget {
@@ -112,7 +112,7 @@ impl Event for Pressed {
 }
 
 /// The part of the picture, by its top left and bottom right corner, where clicks and the wheel do
-/// not reach the game. It is a view value of [the scene](ObjectId::SCENE).
+/// not reach the game. Buttons behind it still work. It is a view value, of [the scene](ObjectId::SCENE) or of any object.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shield(pub Vec2, pub Vec2);
 

@@ -1,5 +1,6 @@
 //! Starting, stopping and bending sounds.
 
+use glam::DVec3;
 use purlin::prelude::*;
 
 /// Plays an object's `sound`.
@@ -8,6 +9,27 @@ pub struct PlaySound;
 
 impl Event for PlaySound {
     const NAME: &str = "play_sound";
+}
+
+/// Plays one of audio's `sounds` to its end, whatever is removed meanwhile. Send it to [the scene](ObjectId::SCENE).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SoundAt {
+    /// Its key under `[systems.audio.sounds]`.
+    pub name: String,
+    /// Where, in the world.
+    pub position: DVec3,
+}
+
+impl SoundAt {
+    /// The sound `name`, at a place.
+    pub fn new(name: impl Into<String>, position: DVec3) -> Self {
+        Self { name: name.into(), position }
+    }
+}
+
+impl Event for SoundAt {
+    const NAME: &str = "audio_sound_at";
 }
 
 /// Ends all of an object's sounds.
