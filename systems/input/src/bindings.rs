@@ -18,10 +18,17 @@ pub(crate) enum Control {
     Axis(PadAxis),
 }
 
+impl Control {
+    /// Who holds it when it is bound for `player`. The keyboard and the mouse count as player 0's, whichever seats share them.
+    pub fn holder(self, player: u8) -> u8 {
+        if matches!(self, Self::Key(_) | Self::Mouse(_)) { 0 } else { player }
+    }
+}
+
 /// `Space`, `mouse.Left`, `pad.South` or `pad.LeftX`, with a `-` in front to turn it round.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Binding(Control, f32);
+pub(crate) struct Binding(pub Control, pub f32);
 
 impl TryFrom<String> for Binding {
     type Error = String;
@@ -43,13 +50,73 @@ impl TryFrom<String> for Binding {
     }
 }
 
+impl std::fmt::Display for Binding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if self.1 < 0.0 { "-" } else { "" })?;
+        match self.0 {
+            Control::Key(key) => write!(f, "{key:?}"),
+            Control::Mouse(button) => write!(f, "mouse.{button:?}"),
+            Control::Button(button) => write!(f, "pad.{button:?}"),
+            Control::Axis(axis) => write!(f, "pad.{axis:?}"),
+        }
+    }
+}
+
 pub(crate) type Table = BTreeMap<String, Vec<Binding>>;
+
+/// One player's bindings.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Seat {
+    pub actions: Table,
+    pub axes: Table,
+}
+
+/// Every player's bindings.
+#[derive(Default)]
+pub(crate) struct Seats {
+    own: BTreeMap<u8, Seat>,
+    /// Of a player who has no seat of their own.
+    gamepad: Seat,
+}
+
+impl Seats {
+    /// A seat's list replaces the common one of its name. Keys and mouse buttons in the common ones are player 0's.
+    pub fn new(common: Seat, mut own: BTreeMap<u8, Seat>) -> Result<Self> {
+        let mut gamepad = common.clone();
+        for bound in gamepad.actions.values_mut().chain(gamepad.axes.values_mut()) {
+            bound.retain(|binding| binding.0.holder(1) == 1);
+        }
+        own.entry(0).or_default();
+        for (&player, seat) in &mut own {
+            let mut all = if player == 0 { common.clone() } else { gamepad.clone() };
+            all.actions.append(&mut seat.actions);
+            all.axes.append(&mut seat.axes);
+            if let Some(name) = all.actions.keys().find(|name| all.axes.contains_key(*name)) {
+                return Err(Error::new(format!("`{name}` is both an action and an axis")));
+            }
+            *seat = all;
+        }
+        Ok(Self { own, gamepad })
+    }
+
+    pub fn of(&self, player: u8) -> &Seat {
+        self.own.get(&player).unwrap_or(&self.gamepad)
+    }
+
+    /// The players whose bindings may have keys.
+    pub fn seated(&self) -> impl Iterator<Item = u8> {
+        self.own.keys().copied()
+    }
+}
 
 /// Where every control is, and with that every action and axis.
 #[derive(Default)]
 pub(crate) struct Controls {
-    /// By player. A control at rest is not listed.
+    /// By the player who holds each. A control at rest is not listed.
     pub levels: BTreeMap<(u8, Control), f32>,
+    /// Those that went down for frame systems alone. They count for nothing in `state`.
+    pub muted: BTreeSet<Control>,
     held: BTreeSet<(u8, String)>,
     pub state: Actions,
 }
@@ -58,6 +125,7 @@ impl Controls {
     /// Returns whether that is news.
     pub fn set(&mut self, player: u8, control: Control, level: f32) -> bool {
         let before = if level == 0.0 {
+            self.muted.remove(&control);
             self.levels.remove(&(player, control))
         } else {
             self.levels.insert((player, control), level)
@@ -65,24 +133,27 @@ impl Controls {
         before.unwrap_or(0.0) != level
     }
 
-    /// Calls `tell` for each action that has begun or ended, also through a change of its bindings.
-    pub fn settle(&mut self, actions: &Table, axes: &Table, mut tell: impl FnMut(Action)) {
+    /// Calls `tell` for each action that has begun or ended, also through a change of its bindings, and with whether
+    /// only a muted control has begun it.
+    pub fn settle(&mut self, seats: &Seats, mut tell: impl FnMut(Action, bool)) {
         let (mut held, mut state) = (BTreeSet::new(), Actions::default());
-        for player in self.levels.keys().map(|(player, _)| *player).collect::<BTreeSet<_>>() {
+        for player in self.levels.keys().map(|(player, _)| *player).chain(seats.seated()).collect::<BTreeSet<_>>() {
             let level = |Binding(control, sign): &Binding| {
-                self.levels.get(&(player, *control)).map_or(0.0, |level| level * sign)
+                self.levels.get(&(control.holder(player), *control)).map_or(0.0, |level| level * sign)
             };
-            for (name, _) in actions.iter().filter(|(_, bound)| bound.iter().any(|binding| level(binding) >= THRESHOLD))
-            {
-                held.insert((player, name.clone()));
-                state.set(player, name, 1.0);
+            let is_heard = |binding: &&Binding| !self.muted.contains(&binding.0);
+            for (name, bound) in &seats.of(player).actions {
+                let mut active = bound.iter().filter(|binding| level(binding) >= THRESHOLD).peekable();
+                held.extend(active.peek().map(|_| (player, name.clone())));
+                state.set(player, name, active.find(is_heard).map_or(0.0, |_| 1.0));
             }
-            axes.iter().for_each(|(name, bound)| {
-                state.set(player, name, bound.iter().map(level).sum::<f32>().clamp(-1.0, 1.0))
-            });
+            for (name, bound) in &seats.of(player).axes {
+                state.set(player, name, bound.iter().filter(is_heard).map(level).sum::<f32>().clamp(-1.0, 1.0));
+            }
         }
         for key @ (player, name) in self.held.symmetric_difference(&held) {
-            tell(Action { name: name.clone(), player: *player, pressed: held.contains(key) });
+            let pressed = held.contains(key);
+            tell(Action { name: name.clone(), player: *player, pressed }, pressed && !state.is_held(*player, name));
         }
         (self.held, self.state) = (held, state);
     }

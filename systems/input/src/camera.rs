@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::prelude::*;
 use purlin::{Key, MouseButton};
-use purlin_interfaces::glam::{DVec3, Vec2, Vec3};
+use purlin_interfaces::glam::{DVec3, UVec2, Vec2, Vec3};
 use purlin_interfaces::{
-    ButtonInput, Click, Heading, KeyInput, Orientation, PadAxis, PadInput, PointerInput, Position, Viewpoint,
-    WheelInput,
+    Actions, ButtonInput, Click, Heading, KeyInput, Orientation, PadAxis, PadInput, PointerInput, Position, Shield,
+    Viewpoint, Viewport, WheelInput,
 };
 
 use crate::rig::{Kind, Rig};
@@ -18,19 +18,20 @@ const ZOOM_A_NOTCH: f32 = 0.9;
 const HASTE: f32 = 4.0;
 
 /// The `camera` system. It posts the scene's [`Viewpoint`], and turns presses of mouse buttons into
-/// [`Click`]s. Of several cameras, the one added last is used.
+/// [`Click`]s. Each camera with a viewport shows that part of the picture. Of the others, the one added last is used.
 ///
-/// A drag with the right button, a captured mouse or the first player's right stick turns it, and the
+/// A drag with the right button, a captured mouse or its player's right stick turns a camera, and the
 /// wheel zooms. W, A, S, D, Q, E and Shift fly, as do the left stick and the triggers.
 #[derive(Default)]
 pub struct Camera {
     cameras: Vec<ObjectId>,
-    /// Where it looks now, on its way to the target, and how far it has turned with its subject.
-    focus: Option<(DVec3, f32)>,
+    /// Those that are in use, from the largest to the smallest.
+    shown: Vec<(ObjectId, Viewport)>,
+    is_split: bool,
+    have_changed: bool,
     dragging: bool,
     keys: BTreeSet<Key>,
-    axes: BTreeMap<PadAxis, f32>,
-    heading: Option<Heading>,
+    axes: BTreeMap<(u8, PadAxis), f32>,
 }
 
 impl System for Camera {
@@ -42,6 +43,7 @@ impl System for Camera {
         setup.posts::<Viewpoint>().posts::<Heading>().interpolates::<Position>().interpolates::<Orientation>();
         setup.receives::<ButtonInput>().receives::<PointerInput>().receives::<WheelInput>().receives::<KeyInput>();
         setup.receives::<PadInput>().sends::<Click>().brings("input").after("input");
+        setup.posts::<Viewport>().reads::<Actions>().inits_in_check();
         Ok(Self::default())
     }
 
@@ -51,13 +53,13 @@ impl System for Camera {
 
     fn added(&mut self, id: ObjectId, _: &mut Rig, _: &mut Task<Self>) -> Result<()> {
         self.cameras.push(id);
-        self.focus = None;
+        self.have_changed = true;
         Ok(())
     }
 
     fn removed(&mut self, id: ObjectId, _: Rig, task: &mut Task<Self>) -> Result<()> {
         self.cameras.retain(|&camera| camera != id);
-        self.focus = None;
+        self.have_changed = true;
         task.clear::<Viewpoint>(ObjectId::SCENE);
         Ok(())
     }
@@ -65,7 +67,7 @@ impl System for Camera {
     /// It stays on the spot where its subject was last seen.
     fn link_lost(&mut self, id: ObjectId, _: ObjectId, task: &mut Task<Self>) -> Result<()> {
         if let Some(rig) = task.object_mut(id) {
-            let (focus, turn) = self.focus.take().unwrap_or((rig.target, 0.0));
+            let (focus, turn) = rig.focus.take().unwrap_or((rig.target, 0.0));
             (rig.follow, rig.target, rig.yaw) = (None, focus, rig.yaw + turn);
         }
         Ok(())
@@ -73,24 +75,67 @@ impl System for Camera {
 
     /// So that what loads before the first frame knows where the eye is.
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.choose(task);
         self.aim(task);
         Ok(())
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
+        self.choose(task);
         self.take_input(task);
-        let Some(viewpoint) = self.aim(task) else { return Ok(()) };
+        let (viewpoints, frame) = (self.aim(task), task.frame()?);
         for (_, input) in task.events::<ButtonInput>().filter(|(_, input)| input.pressed) {
-            let direction = viewpoint.direction_at(input.pointer, task.frame()?.size);
-            task.send(ObjectId::SCENE, Click { button: input.button, origin: viewpoint.position, direction });
+            let parts = self.shown.iter().map(|(_, part)| part.pixels(frame.size)).zip(&viewpoints);
+            let is_under = |&((corner, size), _): &((Vec2, [u32; 2]), _)| {
+                !self.is_split || Shield(corner, corner + UVec2::from(size).as_vec2()).covers(input.pointer)
+            };
+            let Some(((corner, size), eye)) = parts.rev().find(is_under) else { continue };
+            let direction = eye.direction_at(input.pointer - corner, size);
+            let click = Click { button: input.button, origin: eye.position, direction };
+            if frame.status.paused {
+                task.send_to_frames(ObjectId::SCENE, click);
+            } else {
+                task.send(ObjectId::SCENE, click);
+            }
         }
         Ok(())
     }
 }
 
 impl Camera {
+    /// Works out which cameras are in use, after some have come or gone.
+    fn choose(&mut self, task: &mut Task<Self>) {
+        if !std::mem::take(&mut self.have_changed) {
+            return;
+        }
+        let (split, whole): (Vec<ObjectId>, Vec<_>) =
+            self.cameras.iter().partition(|&&id| task.object(id).is_some_and(Rig::has_viewport));
+        if let [.., hidden, last] = whole[..] {
+            let advice =
+                format!("only this one is used, and not {}; give each a `viewport` to see both", task.describe(hidden));
+            task.warn_about(last, "viewport", advice);
+        }
+        let used = whole.last().into_iter().chain(&split);
+        let shown = used.filter_map(|&id| Some((id, task.object(id)?.part()))).collect();
+        for (id, _) in std::mem::replace(&mut self.shown, shown) {
+            task.clear::<Viewport>(id);
+            task.clear::<Viewpoint>(id);
+            if let Some(rig) = task.object_mut(id).filter(|_| self.shown.iter().all(|shown| shown.0 != id)) {
+                (rig.focus, rig.heading) = (None, None);
+            }
+        }
+        self.shown.sort_by(|a, b| b.1.size.element_product().total_cmp(&a.1.size.element_product()));
+        self.is_split = !split.is_empty();
+        self.shown.iter().filter(|_| self.is_split).for_each(|&(id, part)| task.post(id, part));
+    }
+
+    /// The largest of a player's.
+    fn camera_of(&self, player: u8) -> Option<ObjectId> {
+        self.shown.iter().find(|(_, part)| part.player == player).map(|(id, _)| *id)
+    }
+
     fn take_input(&mut self, task: &mut Task<Self>) {
-        let (seconds, mut dragged) = (task.delta_secs(), self.dragging);
+        let mut dragged = self.dragging;
         for (_, input) in task.events::<ButtonInput>().filter(|(_, input)| input.button == MouseButton::Right) {
             (self.dragging, dragged) = (input.pressed, dragged | input.pressed);
         }
@@ -102,52 +147,88 @@ impl Camera {
             };
         }
         for (_, input) in task.events::<PadInput>() {
-            if let PadInput::Axis(0, axis, level) = *input {
-                self.axes.insert(axis, level);
+            if let PadInput::Axis(player, axis, level) = *input {
+                self.axes.insert((player, axis), level);
             }
         }
-        let (axis, key) =
-            (|axis| self.axes.get(&axis).copied().unwrap_or(0.0), |key| f32::from(u8::from(self.keys.contains(&key))));
         let moves = task.events::<PointerInput>().filter(|(_, moved)| dragged || moved.is_captured);
-        let turn = moves.map(|(_, moved)| moved.delta * DEGREES_A_PIXEL).sum::<Vec2>()
-            + Vec2::new(axis(PadAxis::RightX), -axis(PadAxis::RightY)) * DEGREES_A_SECOND * seconds;
+        let by_mouse = moves.map(|(_, moved)| moved.delta * DEGREES_A_PIXEL).sum::<Vec2>();
         let zoom = ZOOM_A_NOTCH.powf(task.events::<WheelInput>().map(|(_, wheel)| wheel.0).sum());
-        let Some(rig) = self.cameras.last().and_then(|&id| task.object_mut(id)) else { return };
-        if turn != Vec2::ZERO {
-            (rig.pitch, rig.spin) = ((rig.pitch + turn.y).clamp(-89.0, 89.0), 0.0);
-        }
-        rig.yaw = (rig.yaw - turn.x + rig.spin * seconds) % 360.0;
-        if rig.kind == Kind::Fly {
-            let level = Vec3::new(
-                key(Key::D) - key(Key::A) + axis(PadAxis::LeftX),
-                0.0,
-                key(Key::S) - key(Key::W) - axis(PadAxis::LeftY),
-            );
-            let rise = key(Key::E) - key(Key::Q) + axis(PadAxis::RightTrigger) - axis(PadAxis::LeftTrigger);
-            let way = (rig.viewpoint(rig.target, 0.0).orientation * level + Vec3::Y * rise).clamp_length_max(1.0);
-            rig.speed = (rig.speed / zoom).min(1e6);
-            rig.target +=
-                DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft).max(key(Key::ShiftRight))) * seconds);
-        } else {
-            rig.distance = (rig.distance * zoom).min(1e9);
+        // The clocks take in no new level during a pause, so the last one would turn it without end.
+        let actions = task.get::<Actions>(ObjectId::SCENE).filter(|_| task.frame().is_ok_and(|it| !it.status.paused));
+        let seconds = task.delta_secs();
+        for &(id, Viewport { player, .. }) in &self.shown {
+            let Some(rig) = task.object_mut(id) else { continue };
+            let is_steered = self.camera_of(player) == Some(id);
+            let has_keyboard = is_steered && player == 0;
+            let axis = |axis| self.axes.get(&(player, axis)).copied().filter(|_| is_steered).unwrap_or(0.0);
+            let key = |key| f32::from(u8::from(has_keyboard && self.keys.contains(&key)));
+            let named = actions.zip(rig.turn.as_ref()).map_or(0.0, |(actions, name)| actions.axis(player, name));
+            let by_axes = Vec2::new(axis(PadAxis::RightX) + named, -axis(PadAxis::RightY)) * DEGREES_A_SECOND * seconds;
+            let (turn, zoom) = if has_keyboard { (by_mouse + by_axes, zoom) } else { (by_axes, 1.0) };
+            steer(rig, turn, zoom, seconds, (axis, key));
         }
     }
 
-    fn aim(&mut self, task: &mut Task<Self>) -> Option<Viewpoint> {
-        let rig = task.object(*self.cameras.last()?)?;
-        let target = rig.target + rig.follow.and_then(|id| task.blended::<Position>(id)).unwrap_or_default().0;
-        let facing = rig.follow.filter(|_| rig.kind == Kind::Follow).and_then(|id| task.blended::<Orientation>(id));
-        let turn = facing.map(|facing| facing.0 * Vec3::Z).map_or(0.0, |back| back.x.atan2(back.z).to_degrees());
-        let eased = self.focus.filter(|_| rig.ease > 0.0).map(|(focus, turned)| {
-            let left = (-task.delta_secs() / rig.ease).exp();
-            (target.lerp(focus, left.into()), turn + ((turned - turn + 180.0).rem_euclid(360.0) - 180.0) * left)
-        });
-        let (focus, turn) = *self.focus.insert(eased.unwrap_or((target, turn)));
-        let (viewpoint, heading) = (rig.viewpoint(focus, turn), Heading(rig.yaw + turn));
-        if rig.steers && self.heading.replace(heading) != Some(heading) {
-            task.post(ObjectId::SCENE, heading);
-        }
-        task.post(ObjectId::SCENE, viewpoint);
-        Some(viewpoint)
+    /// Posts the viewpoint of each camera that is shown, and returns them. The scene's is that of the first player.
+    fn aim(&mut self, task: &mut Task<Self>) -> Vec<Viewpoint> {
+        let first = self.shown.iter().map(|(_, part)| part.player).min().and_then(|player| self.camera_of(player));
+        let aim = |&(id, _): &(ObjectId, Viewport)| {
+            let rig = task.object(id)?;
+            let (focus, turn) = focus_of(rig, task);
+            let rig = task.object_mut(id)?;
+            rig.focus = Some((focus, turn));
+            let (viewpoint, heading) = (rig.viewpoint(focus, turn), Heading(rig.yaw + turn));
+            let has_turned = rig.steers && rig.heading.replace(heading) != Some(heading);
+            for holder in
+                [(first == Some(id)).then_some(ObjectId::SCENE), self.is_split.then_some(id)].into_iter().flatten()
+            {
+                task.post(holder, viewpoint);
+                if has_turned {
+                    task.post(holder, heading);
+                }
+            }
+            Some(viewpoint)
+        };
+        self.shown.iter().filter_map(aim).collect()
     }
+}
+
+fn steer(
+    rig: &mut Rig,
+    turn: Vec2,
+    zoom: f32,
+    seconds: f32,
+    (axis, key): (impl Fn(PadAxis) -> f32, impl Fn(Key) -> f32),
+) {
+    if turn != Vec2::ZERO {
+        (rig.pitch, rig.spin) = ((rig.pitch + turn.y).clamp(-89.0, 89.0), 0.0);
+    }
+    rig.yaw = (rig.yaw - turn.x + rig.spin * seconds) % 360.0;
+    if rig.kind == Kind::Fly {
+        let level = Vec3::new(
+            key(Key::D) - key(Key::A) + axis(PadAxis::LeftX),
+            0.0,
+            key(Key::S) - key(Key::W) - axis(PadAxis::LeftY),
+        );
+        let rise = key(Key::E) - key(Key::Q) + axis(PadAxis::RightTrigger) - axis(PadAxis::LeftTrigger);
+        let way = (rig.viewpoint(rig.target, 0.0).orientation * level + Vec3::Y * rise).clamp_length_max(1.0);
+        rig.speed = (rig.speed / zoom).min(1e6);
+        rig.target +=
+            DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft).max(key(Key::ShiftRight))) * seconds);
+    } else {
+        rig.distance = (rig.distance * zoom).min(1e9);
+    }
+}
+
+/// Where a camera looks in this frame, and how far it has turned with its subject.
+fn focus_of(rig: &Rig, task: &Task<Camera>) -> (DVec3, f32) {
+    let target = rig.target + rig.follow.and_then(|id| task.blended::<Position>(id)).unwrap_or_default().0;
+    let facing = rig.follow.filter(|_| rig.kind == Kind::Follow).and_then(|id| task.blended::<Orientation>(id));
+    let turn = facing.map(|facing| facing.0 * Vec3::Z).map_or(0.0, |back| back.x.atan2(back.z).to_degrees());
+    let eased = rig.focus.filter(|_| rig.ease > 0.0).map(|(focus, turned)| {
+        let left = (-task.delta_secs() / rig.ease).exp();
+        (target.lerp(focus, left.into()), turn + ((turned - turn + 180.0).rem_euclid(360.0) - 180.0) * left)
+    });
+    eased.unwrap_or((target, turn))
 }

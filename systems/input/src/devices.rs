@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use purlin::WindowEvent;
 use purlin::prelude::*;
+use purlin::{MouseButton, WindowEvent};
 use purlin_interfaces::glam::Vec2;
 use purlin_interfaces::{Action, Actions, ButtonInput, KeyInput, PadAxis, PadInput, PointerInput, Shield, WheelInput};
 
-use crate::bindings::{Control, Controls, Table};
+use crate::bindings::{Control, Controls, Seat, Seats, Table};
+use crate::interface::Shielded;
 use crate::pads::{Devices, Hub};
+use crate::router::{Route, Router};
+use purlin_interfaces::plumbing::{Covered, UiClaims, UiInput};
 
 #[derive(Deserialize)]
 #[serde(default)]
 struct InputSettings {
     actions: Table,
     axes: Table,
+    seats: BTreeMap<u8, Seat>,
     /// The share of a stick's way that counts for nothing.
     dead_zone: f32,
     /// Whether the pointer is hidden and held, so that the mouse can turn without end.
@@ -25,17 +29,18 @@ struct InputSettings {
 
 impl Default for InputSettings {
     fn default() -> Self {
-        Self { actions: Table::new(), axes: Table::new(), dead_zone: 0.15, capture: false }
+        Self { actions: Table::new(), axes: Table::new(), seats: BTreeMap::new(), dead_zone: 0.15, capture: false }
     }
 }
 
 impl InputSettings {
-    fn checked(self) -> Result<Self> {
-        match self.actions.keys().find(|name| self.axes.contains_key(*name)) {
-            Some(name) => Err(Error::new(format!("`{name}` is both an action and an axis"))),
-            None if !(0.0..1.0).contains(&self.dead_zone) => Err(Error::new("`dead_zone` must be from 0 to below 1")),
-            None => Ok(self),
+    /// Takes its bindings out.
+    fn checked(mut self) -> Result<(Self, Seats)> {
+        if !(0.0..1.0).contains(&self.dead_zone) {
+            return Err(Error::new("`dead_zone` must be from 0 to below 1"));
         }
+        let common = Seat { actions: std::mem::take(&mut self.actions), axes: std::mem::take(&mut self.axes) };
+        Seats::new(common, std::mem::take(&mut self.seats)).map(|seats| (self, seats))
     }
 }
 
@@ -44,6 +49,10 @@ impl InputSettings {
 /// journal. A [`PadInput`] that the host or another system sends works the actions as a gamepad's does.
 pub struct Input {
     settings: InputSettings,
+    seats: Seats,
+    router: Router,
+    /// Whether the left button went down behind a shield.
+    is_shielding: bool,
     hub: Arc<Mutex<Hub>>,
     controls: Controls,
     /// Each stick and trigger as its gamepad gave it.
@@ -62,11 +71,14 @@ impl System for Input {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.sends::<KeyInput>().sends::<ButtonInput>().sends::<PointerInput>().sends::<WheelInput>();
         setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>().reads::<Shield>();
-        setup.keeps_state();
-        let (settings, hub) =
+        setup.reads::<Covered>().reads::<UiClaims>().sends::<UiInput>().sends::<Shielded>().keeps_state();
+        let ((settings, seats), hub) =
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
         Ok(Self {
             settings,
+            seats,
+            router: Router::default(),
+            is_shielding: false,
             hub,
             controls: Default::default(),
             raw: Default::default(),
@@ -78,7 +90,7 @@ impl System for Input {
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        (self.settings, self.is_rebound) = (settings.read::<InputSettings>()?.checked()?, true);
+        ((self.settings, self.seats), self.is_rebound) = (settings.read::<InputSettings>()?.checked()?, true);
         Ok(())
     }
 
@@ -111,23 +123,36 @@ impl System for Input {
         drop(hub);
         events.into_iter().for_each(|event| self.take_pad_event(event, task));
         for (_, event) in task.events::<PadInput>() {
-            match *event {
+            let (player, control, level) = match *event {
                 PadInput::Button(player, button, pressed) => {
-                    self.controls.set(player, Control::Button(button), u8::from(pressed).into())
+                    (player, Control::Button(button), u8::from(pressed).into())
                 }
-                PadInput::Axis(player, axis, level) if level.is_finite() => {
-                    self.controls.set(player, Control::Axis(axis), level)
-                }
+                PadInput::Axis(player, axis, level) if level.is_finite() => (player, Control::Axis(axis), level),
                 _ => continue,
             };
+            let level = self.route(player, control, level, task);
+            self.controls.set(player, control, level);
             self.settle(task);
         }
+        if let Some(route) = route_of(&self.seats, self.pointer, task) {
+            self.router.repeat(&route);
+        }
+        self.router.commands.drain(..).for_each(|command| task.send_to_frames(ObjectId::SCENE, command));
         if self.controls.state != self.posted {
             self.posted.clone_from(&self.controls.state);
             task.post(ObjectId::SCENE, self.posted.clone());
         }
         Ok(())
     }
+}
+
+/// `None` in a scene with no `ui`.
+fn route_of<'a, 't: 'a>(seats: &'a Seats, pointer: Option<Vec2>, task: &Task<'t, Input>) -> Option<Route<'a>> {
+    Some(Route { claims: task.get(ObjectId::SCENE)?, seats, pointer, now: task.frame().ok()?.real_time })
+}
+
+fn send<E: Event>(event: E, is_muted: bool, task: &mut Task<Input>) {
+    if is_muted { task.send_to_frames(ObjectId::SCENE, event) } else { task.send(ObjectId::SCENE, event) }
 }
 
 impl Input {
@@ -141,7 +166,18 @@ impl Input {
     }
 
     fn settle(&mut self, task: &mut Task<Self>) {
-        self.controls.settle(&self.settings.actions, &self.settings.axes, |action| task.send(ObjectId::SCENE, action));
+        self.controls.settle(&self.seats, |action, is_muted| send(action, is_muted, task));
+    }
+
+    /// The level that the game is to see, once the interface has had its pick.
+    fn route(&mut self, player: u8, control: Control, level: f32, task: &Task<Self>) -> f32 {
+        let route = route_of(&self.seats, self.pointer, task);
+        if route.is_none_or(|route| self.router.passes(player, control, level, &route)) { level } else { 0.0 }
+    }
+
+    fn take(&mut self, player: u8, control: Control, level: f32, task: &mut Task<Self>) {
+        let level = self.route(player, control, level, task);
+        self.set(player, control, level, task);
     }
 
     /// Tells of a control that has moved, and of the actions that follow.
@@ -150,7 +186,12 @@ impl Input {
             let (pressed, pointer) = (level != 0.0, self.pointer.unwrap_or_default());
             match control {
                 Control::Key(key) => task.send(ObjectId::SCENE, KeyInput { key, pressed }),
-                Control::Mouse(button) => task.send(ObjectId::SCENE, ButtonInput { button, pressed, pointer }),
+                // What is for the clocks waits through a pause, and a click must not land on a world that has moved on.
+                Control::Mouse(button) => {
+                    let is_muted = pressed && task.frame().is_ok_and(|frame| frame.status.paused);
+                    self.controls.muted.extend(is_muted.then_some(control));
+                    send(ButtonInput { button, pressed, pointer }, is_muted, task);
+                }
                 Control::Button(button) => task.send(ObjectId::SCENE, PadInput::Button(player, button, pressed)),
                 Control::Axis(axis) => task.send(ObjectId::SCENE, PadInput::Axis(player, axis, level)),
             }
@@ -160,9 +201,26 @@ impl Input {
 
     fn release(&mut self, which: impl Fn(u8, Control) -> bool, task: &mut Task<Self>) {
         self.raw.retain(|&(player, axis), _| !which(player, Control::Axis(axis)));
+        self.router.release(&which);
         let held: Vec<_> =
             self.controls.levels.keys().copied().filter(|&(player, control)| which(player, control)).collect();
         held.into_iter().for_each(|(player, control)| self.set(player, control, 0.0, task));
+    }
+
+    fn is_shielded(&self, task: &Task<Self>) -> bool {
+        let mut shields = task.iter::<&Shield>().map(|(_, shield)| shield).chain(task.get(ObjectId::SCENE));
+        self.pointer.is_some_and(|pointer| shields.any(|shield| shield.covers(pointer)))
+    }
+
+    /// Behind a shield, the left button is for an overlay's buttons alone.
+    fn take_button(&mut self, button: MouseButton, pressed: bool, task: &mut Task<Self>) {
+        let level = self.route(0, Control::Mouse(button), u8::from(pressed).into(), task);
+        let is_shielded = level != 0.0 && self.is_shielded(task);
+        if button == MouseButton::Left && std::mem::replace(&mut self.is_shielding, is_shielded) | is_shielded {
+            let pointer = self.pointer.unwrap_or_default();
+            task.send_to_frames(ObjectId::SCENE, Shielded(ButtonInput { button, pressed, pointer }));
+        }
+        self.set(0, Control::Mouse(button), if is_shielded { 0.0 } else { level }, task);
     }
 
     fn take_window_events(&mut self, task: &mut Task<Self>) -> Result<()> {
@@ -171,17 +229,30 @@ impl Input {
             // A scene that comes back from under another is told that it lost the focus, and not of getting it back.
             self.has_focus |=
                 matches!(event, WindowEvent::Key(_, true) | WindowEvent::Button(_, true) | WindowEvent::Focus(true));
-            let is_shielded =
-                task.get::<Shield>(ObjectId::SCENE).zip(self.pointer).is_some_and(|(shield, at)| shield.covers(at));
+            let is_covered = task.get(ObjectId::SCENE).zip(self.pointer).is_some_and(|(Covered(it), at)| it.covers(at));
+            let claims = task.get::<UiClaims>(ObjectId::SCENE);
             match event {
-                WindowEvent::Button(_, true) | WindowEvent::Wheel(_) if is_shielded => {}
-                WindowEvent::Key(key, pressed) => self.set(0, Control::Key(key), u8::from(pressed).into(), task),
-                WindowEvent::Button(button, pressed) => {
-                    self.set(0, Control::Mouse(button), u8::from(pressed).into(), task)
+                WindowEvent::Button(_, true) | WindowEvent::Wheel(_) if is_covered => {}
+                WindowEvent::Key(key, pressed) => self.take(0, Control::Key(key), u8::from(pressed).into(), task),
+                WindowEvent::Button(button, pressed) => self.take_button(button, pressed, task),
+                WindowEvent::Pointer(position) => {
+                    self.pointer = Some(position.into());
+                    self.router.commands.extend(claims.map(|_| UiInput::Point(position.into())));
                 }
-                WindowEvent::Pointer(position) => self.pointer = Some(position.into()),
+                WindowEvent::Text(letter) if claims.is_some_and(|claims| claims.is_typing) => {
+                    self.router.commands.push(UiInput::Text(letter))
+                }
+                WindowEvent::Repeat(key) if claims.is_some_and(|claims| claims.is_typing) => {
+                    self.router.commands.push(UiInput::Key(key))
+                }
                 WindowEvent::Motion(delta) if self.has_focus => motion += Vec2::from(delta),
-                WindowEvent::Wheel(notches) => task.send(ObjectId::SCENE, WheelInput(notches)),
+                WindowEvent::Wheel(notches) => {
+                    match route_of(&self.seats, self.pointer, task).and_then(|route| route.pointer_on_ui()) {
+                        Some(pointer) => self.router.commands.push(UiInput::Wheel(pointer, notches)),
+                        None if self.is_shielded(task) => {}
+                        None => task.send(ObjectId::SCENE, WheelInput(notches)),
+                    }
+                }
                 // The releases will go to another window.
                 WindowEvent::Focus(false) => {
                     self.has_focus = false;
@@ -210,7 +281,7 @@ impl Input {
     fn take_pad_event(&mut self, event: PadInput, task: &mut Task<Self>) {
         match event {
             PadInput::Button(player, button, pressed) => {
-                self.set(player, Control::Button(button), u8::from(pressed).into(), task)
+                self.take(player, Control::Button(button), u8::from(pressed).into(), task)
             }
             // The dead zone is round, so a stick's two axes are worked out together.
             PadInput::Axis(player, axis, level) => {
@@ -224,7 +295,7 @@ impl Input {
                 let (length, dead) =
                     (axes.iter().map(|&axis| raw(self, axis).powi(2)).sum::<f32>().sqrt(), self.settings.dead_zone);
                 let scale = if length > dead { ((length - dead) / (1.0 - dead)).min(1.0) / length } else { 0.0 };
-                axes.iter().for_each(|&axis| self.set(player, Control::Axis(axis), raw(self, axis) * scale, task));
+                axes.iter().for_each(|&axis| self.take(player, Control::Axis(axis), raw(self, axis) * scale, task));
             }
             PadInput::Connected(player, _) => {
                 self.release(

@@ -9,8 +9,15 @@ use purlin_interfaces::{
     ButtonInput, Chosen, KeyInput, Overlay, PadAxis, PadButton, PadInput, PointerInput, Pressed, WidgetKind,
 };
 
-/// A stick moves the choice once each time it passes this.
-const FLICK: f32 = 0.6;
+use crate::router::FLICK;
+
+/// The left button went down behind a `Shield`, or up after that.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shielded(pub ButtonInput);
+
+impl Event for Shielded {
+    const NAME: &str = "input_shielded";
+}
 
 struct Button<'a> {
     place: Chosen,
@@ -50,6 +57,7 @@ impl System for Interface {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.observes_all::<Overlay>().posts::<Chosen>().sends::<Pressed>().brings("input").after("input");
         setup.receives::<KeyInput>().receives::<ButtonInput>().receives::<PointerInput>().receives::<PadInput>();
+        setup.receives::<Shielded>();
         Ok(Self::default())
     }
 
@@ -116,6 +124,7 @@ impl Interface {
     fn steps(&mut self, task: &Task<Self>) -> Vec<Step> {
         let moves = task.events::<PointerInput>().map(|(_, moved)| Step::Point(moved.position));
         let clicks = task.events::<ButtonInput>().filter(|(_, input)| input.button == MouseButton::Left);
+        let clicks = clicks.chain(task.events::<Shielded>().map(|(id, Shielded(input))| (id, input)));
         let clicks =
             clicks.map(|(_, input)| if input.pressed { Step::Down(input.pointer) } else { Step::Up(input.pointer) });
         let keys =

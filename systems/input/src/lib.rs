@@ -6,6 +6,7 @@ mod devices;
 mod interface;
 mod pads;
 mod rig;
+mod router;
 
 pub use camera::Camera;
 pub use devices::Input;

@@ -1,8 +1,8 @@
 //! An object's `camera` table.
 
 use purlin::prelude::*;
-use purlin_interfaces::Viewpoint;
 use purlin_interfaces::glam::DVec3;
+use purlin_interfaces::{Heading, Viewpoint, Viewport};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +35,18 @@ pub struct Rig {
     /// Whether it tells the simulation which way it looks.
     pub(crate) steers: bool,
     fov: f32,
+    /// Its part of the picture: the left and the top edge, the width and the height.
+    viewport: Option<[f32; 4]>,
+    /// Whose devices turn it, and whose interface it shows.
+    pub(crate) player: u8,
+    /// An axis of its player's that turns it too.
+    pub(crate) turn: Option<String>,
+    /// Where it looks now, on its way to the target, and how far it has turned with its subject.
+    #[serde(skip)]
+    pub(crate) focus: Option<(DVec3, f32)>,
+    /// As it last told the simulation.
+    #[serde(skip)]
+    pub(crate) heading: Option<Heading>,
 }
 
 impl Default for Rig {
@@ -51,6 +63,11 @@ impl Default for Rig {
             speed: 10.0,
             steers: Default::default(),
             fov: 50.0,
+            viewport: None,
+            player: 0,
+            turn: None,
+            focus: None,
+            heading: None,
         }
     }
 }
@@ -62,8 +79,18 @@ impl Rig {
         } else if self.kind == Kind::Follow && self.follow.is_none() {
             Err(Error::new("a camera of the kind `follow` needs an object to `follow`"))
         } else {
-            self.viewpoint(self.target, 0.0).validate().map_err(Error::new)
+            self.viewpoint(self.target, 0.0).validate().and(self.part().validate()).map_err(Error::new)
         }
+    }
+
+    pub(crate) fn has_viewport(&self) -> bool {
+        self.viewport.is_some()
+    }
+
+    /// Its part of the picture, which is all of it if it has no viewport.
+    pub(crate) fn part(&self) -> Viewport {
+        let [left, top, width, height] = self.viewport.unwrap_or([0.0, 0.0, 1.0, 1.0]);
+        Viewport::new([left, top], [width, height], self.player)
     }
 
     /// `turn` is the heading of what it follows.
