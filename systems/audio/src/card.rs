@@ -174,7 +174,7 @@ mod tests {
         let sound = Sound { samples: Samples::Decoded(vec![[0.125, -0.25]; 800]), rate: 8000, is_stereo: true };
         let cue = Cue { source: None, position: None, group: "".into(), volume: 1.0, pitch: 1.0, range: 1.0, looping };
         let mut voice = Voice::new(Arc::new(sound), cue);
-        voice.place(&Ears { viewpoint: None, volume: &|_| 1.0 }, None);
+        voice.place(&Ears { viewpoints: &[], volume: &|_| 1.0 }, None);
         mixer.lock().add(voice, 1000);
     }
 

@@ -20,7 +20,9 @@ use std::sync::Arc;
 use purlin::Rng;
 use purlin::prelude::*;
 use purlin_interfaces::glam::DVec3;
-use purlin_interfaces::{Handle, Impact, JointBroken, PlaySound, Position, Resources, StopSound, Tone, Viewpoint};
+use purlin_interfaces::{
+    Handle, Impact, JointBroken, PlaySound, Position, Resources, SoundAt, StopSound, Tone, Viewpoint, Viewport,
+};
 
 use device::{Output, Speakers};
 use mixer::{Cue, Ears, Voice};
@@ -68,12 +70,38 @@ impl Default for Emitter {
     }
 }
 
+impl Emitter {
+    fn check(&self) -> Result<()> {
+        match self {
+            Self { sound: None, autoplay: true, .. } => Err(Error::new("`autoplay` needs a `sound`")),
+            _ if self.volume < 0.0 || self.range <= 0.0 => {
+                Err(Error::new("`volume` cannot be below 0, and `range` must be above 0"))
+            }
+            _ if !(0.01..=16.0).contains(&self.pitch) => Err(Error::new("`pitch` must be from 0.01 to 16")),
+            _ => Ok(()),
+        }
+    }
+
+    fn files(&self) -> impl Iterator<Item = &AssetPath> {
+        [&self.sound, &self.impact, &self.breaking].into_iter().flatten()
+    }
+
+    /// Its sound, played once at a place that no object holds.
+    fn cue_at(&self, place: DVec3) -> Cue {
+        let Self { volume, pitch, range, .. } = *self;
+        let (position, group) = (self.placed.then_some(place), self.group.clone());
+        Cue { source: None, position, group, volume, pitch, range, looping: false }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(default)]
 struct AudioSettings {
     volume: f32,
     /// The volume of each group that is not at 1.
     groups: BTreeMap<String, f32>,
+    /// What a [`SoundAt`] can name.
+    sounds: BTreeMap<String, Emitter>,
     voices: std::num::NonZeroU16,
     /// A WAV file to mix to, in step with the clock.
     output: Option<PathBuf>,
@@ -84,6 +112,7 @@ impl Default for AudioSettings {
         Self {
             volume: 1.0,
             groups: BTreeMap::new(),
+            sounds: BTreeMap::new(),
             voices: std::num::NonZeroU16::MIN.saturating_add(47),
             output: None,
         }
@@ -92,6 +121,13 @@ impl Default for AudioSettings {
 
 impl AudioSettings {
     fn checked(self) -> Result<Self> {
+        for (name, emitter) in &self.sounds {
+            let is_plain =
+                emitter.sound.is_some() && emitter.files().count() == 1 && !emitter.looping && !emitter.autoplay;
+            let rule = "it needs a `sound`, and has no `impact`, `breaking`, `looping` or `autoplay`";
+            let checked = if is_plain { emitter.check() } else { Err(Error::new(rule)) };
+            checked.map_err(|error| error.context(format!("bad `sounds.{name}`")))?;
+        }
         let is_sound = self.groups.values().chain([&self.volume]).all(|volume| (0.0..=100.0).contains(volume));
         if is_sound { Ok(self) } else { Err(Error::new("a volume must be from 0 to 100")) }
     }
@@ -101,13 +137,34 @@ impl AudioSettings {
     }
 }
 
+/// The sounds that are in use.
+struct Shelf {
+    resources: Arc<dyn Resources>,
+    /// With the number of uses of each.
+    held: HashMap<AssetPath, (Handle<Sound>, usize)>,
+}
+
+impl Shelf {
+    fn hold(&mut self, emitter: &Emitter) {
+        for path in emitter.files() {
+            self.held.entry(path.clone()).or_insert_with(|| (Handle::load(&*self.resources, path), 0)).1 += 1;
+        }
+    }
+
+    fn release(&mut self, emitter: &Emitter) {
+        for path in emitter.files() {
+            self.held.entry(path.clone()).and_modify(|(_, uses)| *uses -= 1);
+        }
+        self.held.retain(|_, (_, uses)| *uses > 0);
+    }
+}
+
 /// The `audio` system.
 pub struct Audio {
     settings: AudioSettings,
     output: Output,
-    resources: Arc<dyn Resources>,
-    /// With the number of uses of each.
-    sounds: HashMap<AssetPath, (Handle<Sound>, usize)>,
+    sounds: Shelf,
+    listeners: Vec<Viewpoint>,
     /// Objects whose sounds start as soon as they have loaded.
     waiting: Vec<ObjectId>,
     impacts: Vec<(ObjectId, Impact)>,
@@ -125,22 +182,25 @@ impl System for Audio {
         setup
             .reads::<Position>()
             .reads::<Viewpoint>()
+            .reads::<Viewport>()
             .reads::<Tone>()
+            .receives_all::<SoundAt>()
             .receives::<StopSound>()
             .receives::<PlaySound>()
             .receives::<Impact>()
             .receives::<JointBroken>();
         let settings = setup.settings::<AudioSettings>()?.checked()?;
         let platform = setup.platform();
-        let resources = platform.module::<Sounds>()?.resources.clone();
+        let mut sounds = Shelf { resources: platform.module::<Sounds>()?.resources.clone(), held: HashMap::new() };
+        settings.sounds.values().for_each(|emitter| sounds.hold(emitter));
         let file = settings.output.clone().filter(|_| !platform.is_checking());
         file.iter().for_each(|path| platform.writes("the sound", path));
         let output = platform.module::<Speakers>()?.output(file);
         Ok(Self {
             settings,
             output,
-            resources,
-            sounds: HashMap::new(),
+            sounds,
+            listeners: Vec::new(),
             waiting: Vec::new(),
             impacts: Vec::new(),
             rng: Rng::new(0),
@@ -149,44 +209,33 @@ impl System for Audio {
     }
 
     fn first_values(emitter: &Emitter, _: &mut FirstValues) -> Result<()> {
-        match emitter {
-            Emitter { sound: None, autoplay: true, .. } => Err(Error::new("`autoplay` needs a `sound`")),
-            _ if emitter.volume < 0.0 || emitter.range <= 0.0 => {
-                Err(Error::new("`volume` cannot be below 0, and `range` must be above 0"))
-            }
-            _ if !(0.01..=16.0).contains(&emitter.pitch) => Err(Error::new("`pitch` must be from 0.01 to 16")),
-            _ => Ok(()),
-        }
+        emitter.check()
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        self.settings = settings.read::<AudioSettings>()?.checked()?;
+        let old = std::mem::replace(&mut self.settings, settings.read::<AudioSettings>()?.checked()?);
+        self.settings.sounds.values().for_each(|emitter| self.sounds.hold(emitter));
+        old.sounds.values().for_each(|emitter| self.sounds.release(emitter));
         Ok(())
     }
 
     fn added(&mut self, id: ObjectId, emitter: &mut Emitter, _: &mut Task<Self>) -> Result<()> {
-        for path in [&emitter.sound, &emitter.impact, &emitter.breaking].into_iter().flatten() {
-            self.sounds.entry(path.clone()).or_insert_with(|| (Handle::load(&*self.resources, path), 0)).1 += 1;
-        }
+        self.sounds.hold(emitter);
         self.waiting.extend(emitter.autoplay.then_some(id));
         Ok(())
     }
 
     fn removed(&mut self, id: ObjectId, emitter: Emitter, _: &mut Task<Self>) -> Result<()> {
-        for path in [emitter.sound, emitter.impact, emitter.breaking].iter().flatten() {
-            if let Some((_, uses)) = self.sounds.get_mut(path) {
-                *uses -= 1;
-            }
-        }
-        self.sounds.retain(|_, (_, uses)| *uses > 0);
+        self.sounds.release(&emitter);
         self.output.silence(Some(id));
         Ok(())
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.output.catch_up(task.time(), task.frame()?);
-        let ears =
-            Ears { viewpoint: task.get(ObjectId::SCENE).copied(), volume: &|group| self.settings.volume_of(group) };
+        self.listeners.clear();
+        self.listeners.extend(Viewport::all(task).into_iter().map(|(_, eye)| eye));
+        let ears = Ears { viewpoints: &self.listeners, volume: &|group| self.settings.volume_of(group) };
         self.output.place(&ears, |id| (place_of(id, task), task.get(id).copied()));
 
         let mut waiting = std::mem::take(&mut self.waiting);
@@ -218,6 +267,12 @@ impl System for Audio {
         for (id, broken) in task.events::<JointBroken>() {
             self.play(id, |emitter| &emitter.breaking, Some((broken.point, 1.0)), task);
         }
+        for (_, SoundAt { name, position, .. }) in task.events::<SoundAt>() {
+            match self.settings.sounds.get(name).map(|emitter| (emitter.sound.clone(), emitter.cue_at(*position))) {
+                Some((path, cue)) => _ = self.start_voice(path.as_ref(), cue, task),
+                None => task.warn(format!("no sound is called `{name}`; add it to `[systems.audio.sounds]`")),
+            }
+        }
         Ok(())
     }
 
@@ -244,11 +299,20 @@ impl Audio {
         hit: Option<(DVec3, f32)>,
         task: &Task<Self>,
     ) -> bool {
-        let Some((emitter, (handle, _))) =
-            task.object(id).and_then(|emitter| Some((emitter, self.sounds.get(which(emitter).as_ref()?)?)))
-        else {
-            return true;
+        let Some(emitter) = task.object(id).filter(|emitter| which(emitter).is_some()) else { return true };
+        let own = emitter.cue_at(hit.map_or(DVec3::ZERO, |(point, _)| point));
+        let cue = match hit {
+            Some((_, loudness)) => {
+                Cue { volume: own.volume * loudness, pitch: own.pitch * self.rng.range(0.85..1.2), ..own }
+            }
+            None => Cue { source: Some(id), position: place_of(id, task), looping: emitter.looping, ..own },
         };
+        self.start_voice(which(emitter).as_ref(), cue, task)
+    }
+
+    /// Returns `false` if the sound is still on its way.
+    fn start_voice(&mut self, path: Option<&AssetPath>, cue: Cue, task: &Task<Self>) -> bool {
+        let Some((handle, _)) = path.and_then(|path| self.sounds.held.get(path)) else { return true };
         let sound = match handle.get(task) {
             Ok(Some(sound)) => sound,
             Ok(None) => return false,
@@ -257,25 +321,11 @@ impl Audio {
                 return true;
             }
         };
-        let Emitter { volume, pitch, range, looping, .. } = *emitter;
-        let own = Cue {
-            source: Some(id),
-            position: place_of(id, task),
-            group: emitter.group.clone(),
-            volume,
-            pitch,
-            range,
-            looping,
-        };
-        let cue = hit.map_or(own.clone(), |(point, loudness)| {
-            let (position, pitch) = (emitter.placed.then_some(point), pitch * self.rng.range(0.85..1.2));
-            Cue { source: None, position, volume: volume * loudness, pitch, looping: false, ..own }
-        });
-        let ears =
-            Ears { viewpoint: task.get(ObjectId::SCENE).copied(), volume: &|group| self.settings.volume_of(group) };
+        let ears = Ears { viewpoints: &self.listeners, volume: &|group| self.settings.volume_of(group) };
         self.output.play(self.settings.voices.get().into(), || {
+            let tone = cue.source.and_then(|id| task.get(id).copied());
             let mut voice = Voice::new(sound, cue);
-            voice.place(&ears, task.get(id).copied().filter(|_| hit.is_none()));
+            voice.place(&ears, tone);
             voice
         });
         self.played += 1;

@@ -20,8 +20,8 @@ const CEILING: f32 = 0.99;
 const RECOVERY: f32 = 2e-4;
 
 pub(crate) struct Ears<'a> {
-    /// With none, they are at the origin and face −Z.
-    pub viewpoint: Option<Viewpoint>,
+    /// A sound is heard from the nearest. With none, they are at the origin and face −Z.
+    pub viewpoints: &'a [Viewpoint],
     /// The volume of a group, with that of the whole.
     pub volume: &'a dyn Fn(&str) -> f32,
 }
@@ -59,9 +59,10 @@ impl Voice {
     pub fn place(&mut self, ears: &Ears<'_>, tone: Option<Tone>) {
         let (cue, tone) = (&self.cue, tone.unwrap_or(Tone { volume: 1.0, pitch: 1.0 }));
         let balance = cue.position.map_or(Vec2::ONE, |position| {
-            let offset = ears
-                .viewpoint
-                .map_or(position.as_vec3(), |eye| eye.orientation.inverse() * (position - eye.position).as_vec3());
+            let offsets =
+                ears.viewpoints.iter().map(|eye| eye.orientation.inverse() * (position - eye.position).as_vec3());
+            let offset =
+                offsets.min_by(|a, b| a.length_squared().total_cmp(&b.length_squared())).unwrap_or(position.as_vec3());
             // Equal power, and never wholly in one ear.
             let angle = (0.8 * offset.x / offset.length().max(1.0) + 1.0) * std::f32::consts::FRAC_PI_4;
             Vec2::from_angle(angle) * cue.range / offset.length().max(cue.range)

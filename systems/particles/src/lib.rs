@@ -7,10 +7,10 @@
 mod cloud;
 mod emitter;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::prelude::*;
-use purlin_interfaces::{Buffers, Burst, Impact, Position, Sprite, Sprites};
+use purlin_interfaces::{Buffers, Burst, BurstAt, Impact, Position, Sprite, Sprites};
 
 use cloud::Cloud;
 pub use emitter::Emitter;
@@ -21,11 +21,24 @@ use emitter::Puff;
 struct ParticleSettings {
     /// While there are this many, no more are given off.
     limit: u32,
+    /// What a [`BurstAt`] can name.
+    bursts: BTreeMap<String, Emitter>,
 }
 
 impl Default for ParticleSettings {
     fn default() -> Self {
-        Self { limit: 50_000 }
+        Self { limit: 50_000, bursts: BTreeMap::new() }
+    }
+}
+
+impl ParticleSettings {
+    fn checked(self) -> Result<Self> {
+        for (name, emitter) in &self.bursts {
+            let is_plain = emitter.rate == 0.0 && emitter.on_impact == 0.0;
+            let checked = if is_plain { emitter.check() } else { Err(Error::new("it has no `rate` or `on_impact`")) };
+            checked.map_err(|error| error.context(format!("bad `bursts.{name}`")))?;
+        }
+        Ok(self)
     }
 }
 
@@ -48,9 +61,9 @@ impl System for Particles {
     type Object = Emitter;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Sprites>().reads::<Position>().receives::<Impact>().receives::<Burst>();
+        setup.posts::<Sprites>().reads::<Position>().receives::<Impact>().receives::<Burst>().receives_all::<BurstAt>();
         Ok(Self {
-            settings: setup.settings()?,
+            settings: setup.settings::<ParticleSettings>()?.checked()?,
             cloud: Cloud::default(),
             steady: BTreeSet::new(),
             puffs: Vec::new(),
@@ -65,7 +78,7 @@ impl System for Particles {
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        self.settings = settings.read()?;
+        self.settings = settings.read::<ParticleSettings>()?.checked()?;
         Ok(())
     }
 
@@ -100,6 +113,12 @@ impl System for Particles {
             let position = burst.position.or(task.get::<Position>(id).map(|position| position.0))?;
             Some(task.object(id)?.puff(position, burst.count as f32))
         }));
+        for (_, BurstAt { name, position, count, .. }) in task.events::<BurstAt>() {
+            match self.settings.bursts.get(name) {
+                Some(emitter) => self.puffs.push(emitter.puff(*position, *count as f32)),
+                None => task.warn(format!("no burst is called `{name}`; add it to `[systems.particles.bursts]`")),
+            }
+        }
         self.emitted += self.cloud.emit(&self.puffs, self.settings.limit as usize, task.tasks()) as u64;
 
         if before != self.cloud.len() || (seconds > 0.0 && before > 0) {
