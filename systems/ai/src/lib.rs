@@ -1,9 +1,13 @@
-//! Crowds and routes: the `flocking` and `routing` systems, and the importer of grid maps.
+//! Finding the way and finding each other: the `navigation`, `neighbours`, `flocking` and `routing` systems, and the
+//! importer of grid maps.
 
 mod crowd;
 mod flocking;
 mod grid;
+mod kd_tree;
 mod map;
+mod navigation;
+mod neighbours;
 mod routing;
 mod search;
 
@@ -12,4 +16,6 @@ mod search;
 pub use crowd::{Boid, Crowd, FlockRules};
 pub use flocking::{Agent, Flocking};
 pub use map::{GridMap, Maps};
+pub use navigation::{Locomotion, Navigation, Navigator};
+pub use neighbours::Neighbourhood;
 pub use routing::{Routing, Trip};

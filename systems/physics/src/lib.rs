@@ -21,6 +21,7 @@ mod joints;
 mod limits;
 mod motors;
 mod mover;
+mod obstacles;
 mod origin;
 mod parts;
 mod queries;
@@ -36,6 +37,7 @@ mod world;
 use purlin::Stowage;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
+use purlin_interfaces::plumbing::Obstacles;
 use purlin_interfaces::{
     AngularImpulse, AngularVelocity, Bodies, Contact, Driving, Force, Gravity, Grounded, Impact, Impulse, ImpulseAt,
     Join, JointBroken, Jump, LocalOrientation, LocalPosition, LocalScale, Orientation, Overlap, Parent, Position,
@@ -126,6 +128,7 @@ impl System for Physics {
         setup.posts::<Grounded>().posts::<Wheels>().sends::<Contact>().inits_in_check();
         setup
             .offers::<dyn Bodies>()
+            .offers::<dyn Obstacles>()
             .sends::<Overlap>()
             .sends::<Impact>()
             .sends::<JointBroken>()
@@ -181,6 +184,7 @@ impl System for Physics {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.world.configure(&self.settings);
+        self.world.tells_obstacles = task.is_needed::<dyn Obstacles>();
         // rapier keeps the consequences of these in lists that a save leaves out, until the step.
         self.world.remove_broken_joints();
         let focus = self.settings.origin.and_then(|id| task.get::<Position>(id)).map(|position| position.0);
@@ -224,8 +228,13 @@ impl System for Physics {
 
 impl Physics {
     fn publish(&mut self, task: &mut Task<Self>) {
-        if task.is_needed::<dyn Bodies>() {
-            task.publish::<dyn Bodies>(self.world.snapshot(task.tasks()));
+        self.world.tells_obstacles = task.is_needed::<dyn Obstacles>();
+        if self.world.tells_obstacles || task.is_needed::<dyn Bodies>() {
+            let snapshot = self.world.snapshot(task.tasks());
+            if self.world.tells_obstacles {
+                task.publish::<dyn Obstacles>(snapshot.clone());
+            }
+            task.publish::<dyn Bodies>(snapshot);
         }
     }
 

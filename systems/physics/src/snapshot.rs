@@ -14,6 +14,7 @@ use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::partitioning::{Bvh, BvhWorkspace};
 use rapier3d::prelude::{ColliderHandle, PhysicsWorld, Pose, RigidBodyHandle, SharedShape};
 
+use crate::obstacles::{is_obstacle, key_of};
 use crate::parts::Parts;
 
 /// From one collider in this many on, copying rapier's tree and all shapes in parallel is faster than
@@ -36,6 +37,8 @@ pub(crate) struct Solid {
     pub bounds: Aabb,
     pub layers: u32,
     pub is_sensor: bool,
+    /// Its key, if it is one and anyone asks.
+    pub obstacle: Option<u64>,
 }
 
 #[derive(Default)]
@@ -45,6 +48,8 @@ pub(crate) struct Snapshot {
     /// Each solid's leaf contains its bounds. There may be leaves with no solid.
     pub tree: Bvh,
     pub origin: DVec3,
+    /// The keys of all obstacles, combined by exclusive or.
+    pub digest: u64,
 }
 
 /// What snapshots are made from.
@@ -54,6 +59,7 @@ pub(crate) struct Source<'a> {
     /// By the index of a body's handle.
     pub owners: &'a [ObjectId],
     pub parts: &'a Parts,
+    pub tells_obstacles: bool,
     pub origin: DVec3,
 }
 
@@ -75,6 +81,8 @@ impl Source<'_> {
             bounds,
             layers: collider.collision_groups().memberships.bits(),
             is_sensor: collider.is_sensor(),
+            obstacle: (self.tells_obstacles && !collider.is_sensor() && is_obstacle(body))
+                .then(|| key_of(own, &pose, self.origin)),
         })
     }
 }
@@ -86,6 +94,7 @@ impl Snapshot {
             Some(solid) => _ = self.tree.reinsert_or_update_with_change_detection(solid.bounds, index, LEAF_MARGIN),
             None => self.tree.remove(index),
         }
+        self.digest ^= digest_of(&self.solids[index as usize]) ^ digest_of(&solid);
         self.solids[index as usize] = solid;
     }
 
@@ -105,6 +114,9 @@ impl Snapshot {
             }
         };
         tasks.join(|| tasks.for_each(&mut self.solids, copy_solid), copy_tree);
+        if source.tells_obstacles {
+            self.digest = self.solids.iter().fold(0, |digest, solid| digest ^ digest_of(solid));
+        }
         // These were moved after the step, as characters are.
         for index in strays.into_inner() {
             self.update_one(index, source);
@@ -181,6 +193,10 @@ impl Snapshots {
         self.buffers.push(Buffer { snapshot: snapshot.clone(), stale: Some(stale) });
         snapshot
     }
+}
+
+fn digest_of(solid: &Option<Solid>) -> u64 {
+    solid.as_ref().and_then(|solid| solid.obstacle).unwrap_or(0)
 }
 
 fn index_of(collider: &ColliderHandle) -> u32 {

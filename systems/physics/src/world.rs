@@ -82,6 +82,9 @@ pub(crate) struct World {
     // These last for one update.
     #[serde(skip)]
     pub impact_speed: f32,
+    /// Whether any system needs to know which bodies are at rest.
+    #[serde(skip)]
+    pub tells_obstacles: bool,
     #[serde(skip)]
     pub hits: Vec<Hit>,
     #[serde(skip)]
@@ -356,6 +359,11 @@ impl World {
     /// One step of rapier's.
     pub fn run(&mut self, seconds: f32, tasks: &TaskManager) {
         self.rapier.integration_parameters.dt = seconds;
+        // A body that falls asleep in the step has not moved, and still becomes an obstacle.
+        if self.tells_obstacles {
+            self.snapshots.mark_active_stale(&self.rapier);
+            self.has_changed |= self.rapier.islands.num_active_bodies() > 0;
+        }
         let (hits, crossings) = ((&mut self.hits).into(), (&mut self.crossings).into());
         let collector = Collector {
             least_speed: self.impact_speed,
@@ -399,7 +407,13 @@ impl World {
     }
 
     pub fn snapshot(&mut self, tasks: &TaskManager) -> Arc<Snapshot> {
-        let source = Source { rapier: &self.rapier, owners: &self.owners, parts: &self.parts, origin: self.origin };
+        let source = Source {
+            rapier: &self.rapier,
+            owners: &self.owners,
+            parts: &self.parts,
+            tells_obstacles: self.tells_obstacles,
+            origin: self.origin,
+        };
         self.snapshots.take(&source, tasks)
     }
 
