@@ -10,6 +10,7 @@ use purlin_interfaces::glam::{Vec3, Vec4, Vec4Swizzles};
 use crate::cells::{Cell, CellId};
 use crate::depth_sort::DepthSort;
 use crate::instances::Instances;
+use crate::lamps::Caster;
 use crate::library::{KindId, Library};
 use crate::model::{GpuModel, GpuPart};
 use crate::pipelines::Style;
@@ -44,7 +45,7 @@ pub(crate) struct Batch {
     pub sorted_from: Option<u32>,
 }
 
-/// What is drawn into the picture, or into one cascade.
+/// What is drawn into the picture, into one cascade, or into the layers of one lamp.
 #[derive(Default)]
 pub(crate) struct List {
     pub slots: Vec<u32>,
@@ -87,14 +88,29 @@ impl Culled {
             self.keep(cell, |ball| sight.shades(cascade, middle + ball.xyz(), ball.w * reach));
         }
     }
+
+    fn for_lamp(&mut self, cell: &Cell, reach: f32, lamp: &Caster, sight: &Sight) {
+        let (middle, half) = extent(cell, reach, sight);
+        self.slots.clear();
+        if is_lit(lamp, middle, half) {
+            let middle = (cell.middle - sight.eye).as_vec3();
+            self.keep(cell, |ball| (middle + ball.xyz()).distance(lamp.ball.xyz()) < lamp.ball.w + ball.w * reach);
+            self.slots.retain(|&slot| slot != lamp.slot);
+        }
+    }
+}
+
+/// Whether a box reaches into a lamp's range.
+fn is_lit(lamp: &Caster, middle: Vec3, half: Vec3) -> bool {
+    ((middle - lamp.ball.xyz()).abs() - half).max(Vec3::ZERO).length() < lamp.ball.w
 }
 
 #[derive(Default)]
 pub(crate) struct Batches {
-    /// The picture, and then each cascade.
-    pub lists: [List; 1 + CASCADES],
+    /// The picture, each cascade, and then each lamp that casts shadows.
+    pub lists: Vec<List>,
     pub backdrops: Vec<Backdrop>,
-    /// For each cell of `order`, in the order of `lists`.
+    /// For each cell of `order`, for the picture and each cascade.
     culled: Vec<[Culled; 1 + CASCADES]>,
     /// The cells that have something to draw, by kind.
     order: Vec<(KindId, bool, CellId)>,
@@ -138,8 +154,16 @@ impl Batches {
         });
 
         let (order, culled, backdrops) = (&self.order, &self.culled, &self.backdrops);
+        self.lists.resize_with(1 + CASCADES + sight.casters.len(), List::default);
         tasks.for_each(&mut self.lists, |view, list| {
-            let cascade = view.checked_sub(1);
+            let lamp = view.checked_sub(1 + CASCADES).map(|at| &sight.casters[at]);
+            let (cascade, casts, mut near_lamp) =
+                (view.checked_sub(1).filter(|_| lamp.is_none()), view > 0, Culled::default());
+            let for_view = |style| match style {
+                Style::PlainShadow if lamp.is_some() => Style::PlainLampShadow,
+                Style::AnyShadow if lamp.is_some() => Style::AnyLampShadow,
+                style => style,
+            };
             // The shader finds the cascade in a slot's top bits.
             let mark = (cascade.unwrap_or(0) as u32) << 30;
             list.slots.clear();
@@ -150,12 +174,14 @@ impl Batches {
             let mut rest = &culled[..];
             for group in order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
                 let culled = rest.split_off(..group.len()).unwrap_or_default();
-                let Some((model, key)) = model_of(group[0].0).filter(|(_, key)| cascade.is_none() || key.casts_shadow)
-                else {
+                let Some((model, key)) = model_of(group[0].0).filter(|(_, key)| !casts || key.casts_shadow) else {
                     continue;
                 };
                 let first = list.slots.len() as u32;
-                for (cell, culled) in group.iter().zip(culled).map(|(&(.., id), culled)| (&cells[id], &culled[view])) {
+                for (cell, culled) in group.iter().zip(culled).map(|(&(.., id), culled)| (&cells[id], culled.get(view)))
+                {
+                    lamp.into_iter().for_each(|lamp| near_lamp.for_lamp(cell, model.reach(), lamp, sight));
+                    let culled = culled.unwrap_or(&near_lamp);
                     let slots = if culled.is_whole { &cell.slots } else { &culled.slots };
                     list.slots.extend(slots.iter().map(|slot| slot | mark));
                 }
@@ -165,17 +191,21 @@ impl Batches {
                     Style::PlainShadow if key.is_posed => Style::AnyShadow,
                     style => style,
                 };
-                list.add_parts(Source::Kind(group[0].0), model, 0..usize::MAX, first, cascade.is_some(), restyle);
+                list.add_parts(Source::Kind(group[0].0), model, 0..usize::MAX, first, casts, |style| {
+                    for_view(restyle(style))
+                });
             }
             for (at, Backdrop { model, parts, slot, bounds: [low, high] }) in backdrops.iter().enumerate() {
                 let middle = (instances.get(*slot).position - sight.eye).as_vec3() + low.midpoint(*high);
                 let (half, first) = ((high - low) / 2.0, list.slots.len() as u32);
-                if cascade.map_or_else(
-                    || sight.sees(middle, half).is_some(),
-                    |cascade| sight.shades(cascade, middle, half.length()),
-                ) {
+                let is_drawn = match (cascade, lamp) {
+                    (Some(cascade), _) => sight.shades(cascade, middle, half.length()),
+                    (_, Some(lamp)) => is_lit(lamp, middle, half),
+                    _ => sight.sees(middle, half).is_some(),
+                };
+                if is_drawn {
                     list.slots.push(slot | mark);
-                    list.add_parts(Source::Backdrop(at), model, parts.clone(), first, cascade.is_some(), |style| style);
+                    list.add_parts(Source::Backdrop(at), model, parts.clone(), first, casts, for_view);
                 }
             }
             let part_of = |source, part: usize| match source {

@@ -11,7 +11,7 @@ use crate::canvas::Canvas;
 use crate::faults;
 use crate::glyphs::Glyphs;
 use crate::monitor::Monitor;
-use crate::pipelines::Pipelines;
+use crate::pipelines::{Pipelines, Variant};
 use crate::upload::Maker;
 
 const INSTALL: &str = if cfg!(target_os = "linux") {
@@ -26,8 +26,7 @@ pub(crate) struct Renderer {
     pub glyphs: Glyphs,
     /// Made when it is first opened.
     pub monitor: Option<Monitor>,
-    /// By the number of samples.
-    pipelines: HashMap<u32, Arc<Pipelines>>,
+    pipelines: HashMap<Variant, Arc<Pipelines>>,
 }
 
 impl Renderer {
@@ -66,16 +65,16 @@ impl Renderer {
 
         let maker = Arc::new(Maker::new(&adapter, device, queue));
         let canvas = Canvas::new(instance, &adapter, maker.clone(), window.cloned().zip(surface))?;
-        let glyphs = faults::attempt(&maker.device, || Glyphs::new(&maker))??;
+        let glyphs = faults::attempt(&maker.device, || Glyphs::new(&maker))?;
         maker.faults.check().map(|()| Self { glyphs, monitor: None, maker, canvas, pipelines: HashMap::new() })
     }
 
-    /// They are all built at once, when a scene starts or turns MSAA on or off.
-    pub fn pipelines(&mut self, samples: u32) -> Arc<Pipelines> {
+    /// They are all built at once, when a scene starts or turns MSAA or the effects on or off.
+    pub fn pipelines(&mut self, variant: Variant) -> Arc<Pipelines> {
         let (maker, format) = (&self.maker, self.canvas.format);
         self.pipelines
-            .entry(samples)
-            .or_insert_with(|| Arc::new(Pipelines::new(maker.clone(), format, samples)))
+            .entry(variant)
+            .or_insert_with(|| Arc::new(Pipelines::new(maker.clone(), format, variant)))
             .clone()
     }
 

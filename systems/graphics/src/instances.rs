@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use parking_lot::{Mutex, MutexGuard};
 use purlin::{ObjectId, Task, TaskManager};
 use purlin_interfaces::glam::{Affine3A, DVec3, Mat3A, Quat, Vec3, Vec4};
-use purlin_interfaces::{Joints, Light, Orientation, Position, Scale};
+use purlin_interfaces::{Joints, Light, Orientation, Position, Scale, ShaderParameters, Tint};
 
 use crate::cells::{Cells, Home, Spot};
 use crate::library::{KindId, Library};
@@ -40,9 +40,10 @@ pub(crate) struct Change {
     pose: u32,
     color: Vec4,
     finish: Vec4,
+    parameters: Vec4,
 }
 
-const _: () = assert!(size_of::<Change>() == 7 * 16);
+const _: () = assert!(size_of::<Change>() == 8 * 16);
 
 pub(crate) struct Instance {
     /// The default in a free slot, and for what is drawn from a list of its own.
@@ -51,17 +52,30 @@ pub(crate) struct Instance {
     pub axes: Mat3A,
     pub pose: Option<Arc<Joints>>,
     size: Vec3,
+    /// Its offset and its turn in its object's space, if it has either.
+    fit: Option<Box<(Vec3, Quat)>>,
     color: Vec4,
     finish: Vec4,
+    parameters: Vec4,
+    pub is_hidden: bool,
     /// Where its pose starts in its block's palette.
     pose_offset: Option<u32>,
-    /// An object is in no cell, and is not drawn, while it has no position.
+    /// An object is in no cell, and is not drawn, while it has no position or is hidden.
     home: Option<Home>,
 }
 
 impl Instance {
     pub fn is_placed(&self) -> bool {
         self.home.is_some()
+    }
+
+    /// It shows once the instance is next placed.
+    pub fn paint(&mut self, look: &Look, tint: Option<&Tint>, parameters: Option<&ShaderParameters>) {
+        let tint = tint.copied().unwrap_or_default();
+        let [metallic, roughness] = [look.metallic, look.roughness].map(|own| own.unwrap_or(-1.0));
+        self.color = (look.color * tint.color).extend(look.opacity * tint.opacity);
+        self.finish = Vec4::new(look.glow + tint.glow, metallic, roughness, u8::from(look.double_sided).into());
+        self.parameters = parameters.copied().unwrap_or_default().0;
     }
 
     fn change(&self, slot: u32, palette: &Palette) -> Change {
@@ -73,6 +87,7 @@ impl Instance {
             pose: self.pose_offset.map_or(NONE, |offset| palette.start() + offset),
             color: self.color,
             finish: self.finish,
+            parameters: self.parameters,
         }
     }
 }
@@ -166,23 +181,22 @@ impl Instances {
     }
 
     pub fn add(&mut self, look: &Look, kind: KindId) -> u32 {
-        let finish = Vec4::new(
-            look.glow,
-            look.metallic.unwrap_or(-1.0),
-            look.roughness.unwrap_or(-1.0),
-            u8::from(look.double_sided).into(),
-        );
-        let instance = Instance {
+        let fit = Some(look.fit()).filter(|fit| (fit.offset, fit.rotation) != (Vec3::ZERO, Vec3::ZERO));
+        let mut instance = Instance {
             kind,
             position: DVec3::ZERO,
             axes: Mat3A::IDENTITY,
             pose: None,
             size: look.size,
-            color: look.color.extend(look.opacity),
-            finish,
+            fit: fit.map(|fit| Box::new((fit.offset, fit.turn()))),
+            color: Vec4::ONE,
+            finish: Vec4::ZERO,
+            parameters: Vec4::ZERO,
+            is_hidden: false,
             pose_offset: None,
             home: None,
         };
+        instance.paint(look, None, None);
         let slot = self.free.pop().unwrap_or(self.slot_limit() as u32);
         self.blocks.resize_with(self.blocks.len().max(slot as usize / BLOCK + 1), Block::default);
         let block = &mut self.blocks[slot as usize / BLOCK];
@@ -244,9 +258,21 @@ impl Instances {
         let scale = task.blended::<Scale>(id).unwrap_or_default().0;
         let (block, at) = self.block(slot);
         let mut instance = block.instances[at].lock();
-        let scale = scale * instance.size;
-        (instance.position, instance.axes) = (position, Mat3A::from_quat(turn) * Mat3A::from_diagonal(scale));
-        let spot = Spot { position, size: scale.length(), is_mirrored: scale.element_product() < 0.0 };
+        if instance.is_hidden {
+            return self.strays.lock().push((slot, None));
+        }
+        let whole = scale * instance.size;
+        let (position, axes, size) = match instance.fit.as_deref() {
+            None => (position, Mat3A::from_quat(turn) * Mat3A::from_diagonal(whole), whole.length()),
+            Some(&(offset, own_turn)) => {
+                let own = Mat3A::from_quat(own_turn) * Mat3A::from_diagonal(instance.size);
+                let axes = Mat3A::from_quat(turn) * Mat3A::from_diagonal(scale) * own;
+                let size = scale.abs().max_element() * instance.size.length();
+                (position + (turn * (scale * offset)).as_dvec3(), axes, size)
+            }
+        };
+        (instance.position, instance.axes) = (position, axes);
+        let spot = Spot { position, size, is_mirrored: whole.element_product() < 0.0 };
         if !instance.home.is_some_and(|home| self.cells.try_move(home, &spot)) {
             self.strays.lock().push((slot, Some(spot)));
         }

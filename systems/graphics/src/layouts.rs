@@ -16,7 +16,7 @@ pub(crate) fn bind<'a>(
 }
 
 pub(crate) struct Layouts {
-    /// The scene without its shadow map, for the pass that writes that; and with it.
+    /// The scene without its shadow maps, for the passes that write those; and with them.
     pub casting: BindGroupLayout,
     pub scene: BindGroupLayout,
     pub part: BindGroupLayout,
@@ -49,7 +49,7 @@ impl Layouts {
             sampled(TextureSampleType::Depth, TextureViewDimension::D2Array, wgpu::SamplerBindingType::Comparison);
         Self {
             casting: layout(&[uniform, storage, storage]),
-            scene: layout(&[&[uniform, storage, storage][..], &shadows].concat()),
+            scene: layout(&[&[uniform, storage, storage][..], &shadows, &shadows[..1]].concat()),
             part: layout(&[&[uniform, storage], [map; 5].as_flattened()].concat()),
             picture: layout(&map),
             scatter: layout(&[(ShaderStages::COMPUTE, read), (ShaderStages::COMPUTE, written)]),

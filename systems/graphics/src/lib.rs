@@ -1,15 +1,18 @@
 //! Drawing, on wgpu.
 //!
 //! The `graphics` system draws shapes, models, meshes made in code and a streamed world's scenery:
-//! instanced, culled, and lit by a sun with shadows, a sky and lamps. Over those come lines, sprites
-//! and each [`Overlay`]. It draws relative to the camera, so a scene far from the origin looks as it
+//! instanced, culled, and lit by a sun with shadows, a sky and lamps. Over those come lines, sprites,
+//! each [`Overlay`] and what the `ui` system has laid out. It draws relative to the camera, so a scene far from the origin looks as it
 //! does at the origin. It runs alongside the clocks and interpolates between the last two.
 
 mod batches;
 mod canvas;
+mod cast;
 mod cells;
 mod depth_sort;
+mod effects;
 mod faults;
+mod fonts;
 mod glyphs;
 mod gpu;
 mod instances;
@@ -21,6 +24,7 @@ mod memory;
 mod model;
 mod monitor;
 mod overlay;
+mod painting;
 mod palette;
 mod passes;
 mod pipelines;
@@ -34,6 +38,7 @@ mod sight;
 mod stage;
 mod stopwatch;
 mod triangle_sort;
+mod ui;
 mod upload;
 
 use std::sync::Arc;
@@ -41,17 +46,22 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
+use purlin_interfaces::plumbing::{Covered, Fit};
 use purlin_interfaces::{
-    Chosen, Depicts, Lines, ModelImport, Orientation, Overlay, Pose, Position, Resources, Scale, Scenery, Shield,
-    Sprites, Triangles, Vertices, Viewpoint,
+    Chosen, Depicts, Lines, ModelImport, Orientation, Overlay, Pose, Position, Resources, Scale, Scenery,
+    ShaderParameters, Shield, Sprites, Tint, Triangles, Ui, Vertices, Viewpoint, Viewport, Visible,
 };
 
+pub use fonts::Fonts;
 use gpu::{Gpu, Renderer};
 pub use look::Look;
+use painting::Painting;
 use passes::Passes;
 use settings::GraphicsSettings;
 pub use shader::Shaders;
+use shader::{Custom, Purpose};
 use stage::Stage;
+pub use ui::UiSystem;
 
 /// The `graphics` system.
 pub struct Graphics {
@@ -73,6 +83,18 @@ impl System for Graphics {
         setup.observes::<Pose>().observes::<Vertices>().observes::<Triangles>();
         setup.observes_all::<Overlay>().observes_all::<Lines>().observes_all::<Sprites>();
         setup.reads::<Viewpoint>().reads::<Chosen>().needs::<Scenery>().posts::<Depicts>().posts::<Shield>();
+        setup
+            .observes::<Tint>()
+            .observes::<ShaderParameters>()
+            .observes_all::<Visible>()
+            .observes_all::<purlin::Children>();
+        setup
+            .reads::<Viewport>()
+            .reads::<Painting>()
+            .observes_all::<Ui>()
+            .posts::<Covered>()
+            .posts::<Fit>()
+            .inits_in_check();
         let settings = setup.settings::<GraphicsSettings>()?.checked()?;
         let platform = setup.platform();
         settings.screenshot.iter().for_each(|path| platform.writes("the screenshot", path));
@@ -85,7 +107,8 @@ impl System for Graphics {
             (renderer, passes)
         });
         let room = device.as_ref().map_or(usize::MAX, |(renderer, _)| Passes::most_instances(&renderer.lock().maker));
-        let stage = Stage::new(platform.service::<dyn Resources>()?, room);
+        let stage =
+            Stage::new(platform.service::<dyn Resources>()?, platform.module::<Fonts>()?.typesetter.clone(), room);
         let mut this = Self { settings: GraphicsSettings::default(), device, stage, frames_drawn: 0 };
         this.apply(settings);
         Ok(this)
@@ -94,6 +117,9 @@ impl System for Graphics {
     fn first_values(look: &Look, values: &mut FirstValues) -> Result<()> {
         if let Some(path) = &look.model {
             values.set(Depicts(path.clone()));
+            if look.fit() != Fit::NONE {
+                values.set(look.fit());
+            }
         }
         look.check()
     }
@@ -118,12 +144,16 @@ impl System for Graphics {
         Ok(())
     }
 
-    /// Builds the pipelines of the scene's own shaders, so that the first frame need not.
+    /// Builds the pipelines of the scene's own shaders, so that the first frame need not. A check makes sure that each is
+    /// of the kind that it is used as.
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {
-        if let Some((renderer, _)) = &self.device {
-            let pipelines = renderer.lock().pipelines(self.settings.samples());
-            self.stage.library.shaders.iter_mut().for_each(|(_, shader)| shader.refresh(&pipelines, true, task));
-        }
+        let materials = self.stage.library.shaders.iter_mut().map(|(path, shader)| (&*path, shader));
+        let mut shaders = materials.chain(self.settings.post.as_ref().zip(self.stage.post.as_mut()));
+        let Some((renderer, _)) = &self.device else {
+            return shaders.try_for_each(|(path, shader)| shader.check(task).map_err(|error| error.context(path)));
+        };
+        let pipelines = renderer.lock().pipelines(self.settings.variant(true));
+        shaders.for_each(|(_, shader)| shader.refresh(&pipelines, true, task));
         Ok(())
     }
 
@@ -156,6 +186,7 @@ impl System for Graphics {
         stats.count("frames_drawn", self.frames_drawn);
         if let Some((renderer, passes)) = &self.device {
             stats.count("instances_sent", passes.instances_sent);
+            stats.count("passes", passes.count as u64);
             stats.count("pipelines_built", renderer.lock().maker.pipelines_built.load(Ordering::Relaxed));
         }
     }
@@ -165,8 +196,12 @@ impl Graphics {
     /// Only what differs is asked of the window, so that the player's own resizing stands.
     fn apply(&mut self, settings: GraphicsSettings) {
         let (old, new) = (std::mem::replace(&mut self.settings, settings), &self.settings);
+        if new.post != old.post {
+            self.stage.post =
+                new.post.as_ref().map(|path| Custom::new(&*self.stage.library.resources, path, Purpose::Post));
+        }
         let Some(mut renderer) = self.device.as_ref().map(|(renderer, _)| renderer.lock()) else { return };
-        renderer.pipelines(new.samples());
+        renderer.pipelines(new.variant(true));
         if let Some(screen) = &mut renderer.canvas.screen {
             screen.resolution = new.resolution.filter(|_| new.resolution != old.resolution).or(screen.resolution);
             screen.fullscreen = (new.fullscreen != old.fullscreen).then_some(new.fullscreen).or(screen.fullscreen);

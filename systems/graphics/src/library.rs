@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use purlin::{Asset, AssetPath, Error, ObjectId, Result, Task};
 use purlin_interfaces::glam::{Affine3A, Vec4};
-use purlin_interfaces::{Claim, Encoding, Image, Material, Mesh, Model, Need, Part, Piece, Resources, Shape, Tier};
+use purlin_interfaces::{
+    Claim, Encoding, Image, Material, Mesh, Model, Need, Part, Piece, Resources, Shape, Tier, Tint,
+};
 use slotmap::{SlotMap, new_key_type};
 
 use crate::look::Look;
 use crate::model::GpuModel;
 use crate::pipelines::Pipelines;
-use crate::shader::Custom;
+use crate::shader::{Custom, Purpose};
 use crate::upload::Maker;
 
 /// The colour of what stands in for a file that did not load.
@@ -43,7 +45,8 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    pub fn of(look: &Look, posted: Option<ObjectId>) -> Self {
+    pub fn of(look: &Look, tint: Option<&Tint>, posted: Option<ObjectId>) -> Self {
+        let opacity = look.opacity * tint.map_or(1.0, |tint| tint.opacity);
         let (body, file) = match (posted, &look.model, look.shape) {
             (Some(id), ..) => (Body::Posted(id), &look.texture),
             (_, Some(_), _) => (Body::Model, &look.model),
@@ -51,7 +54,7 @@ impl Key {
             (_, _, shape) => (Body::Shape(shape.unwrap_or(Shape::Cuboid)), &look.texture),
         };
         let (is_blended, double_sided, casts_shadow) =
-            (look.opacity < 1.0, look.double_sided, look.shadow && look.opacity >= 0.5);
+            (opacity < 1.0, look.double_sided, look.shadow && opacity >= 0.5);
         Self {
             body,
             file: file.clone(),
@@ -118,7 +121,7 @@ impl Library {
         let id = *self.known.entry(key).or_insert_with_key(|key| {
             let shader = key.shader.as_ref().map(|path| {
                 self.shaders.iter().position(|(known, _)| known == path).unwrap_or_else(|| {
-                    self.shaders.push((path.clone(), Custom::new(&*self.resources, path)));
+                    self.shaders.push((path.clone(), Custom::new(&*self.resources, path, Purpose::Material)));
                     self.shaders.len() - 1
                 })
             });

@@ -2,7 +2,8 @@
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
-use purlin_interfaces::{Light, Shape};
+use purlin_interfaces::plumbing::Fit;
+use purlin_interfaces::{Light, LightKind, Shape};
 
 /// An object's `graphics` table.
 #[derive(Debug, Serialize, Deserialize)]
@@ -15,6 +16,9 @@ pub struct Look {
     pub(crate) shader: Option<AssetPath>,
     /// A shape's full extent, or a factor on a model's.
     pub(crate) size: Vec3,
+    /// Where what is drawn is in the object's space, and how it is turned there, in degrees.
+    offset: Vec3,
+    rotation: Vec3,
     /// Linear RGB, which multiplies the texture or the model's own.
     pub(crate) color: Vec3,
     pub(crate) opacity: f32,
@@ -38,6 +42,8 @@ impl Default for Look {
             texture: Default::default(),
             shader: Default::default(),
             size,
+            offset: Vec3::ZERO,
+            rotation: Vec3::ZERO,
             color,
             opacity,
             metallic: Default::default(),
@@ -52,6 +58,10 @@ impl Default for Look {
 }
 
 impl Look {
+    pub(crate) fn fit(&self) -> Fit {
+        Fit { size: self.size, offset: self.offset, rotation: self.rotation }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if self.model.is_some() && (self.shape.is_some() || self.texture.is_some()) {
             return Err(Error::new("a `model` cannot have a `shape` or a `texture` too")
@@ -78,6 +88,10 @@ impl Look {
             (
                 self.light.iter().all(|light| is_cone(light.cone)),
                 "a light's `cone` is two rising angles from 0 to 90 degrees",
+            ),
+            (
+                self.light.iter().all(|light| !light.shadow || light.kind != LightKind::Directional),
+                "of directional lights, only the sun casts shadows",
             ),
         ];
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::new(rule)))

@@ -14,19 +14,29 @@ use crate::library::{KindId, Library};
 use crate::sight::Sight;
 use crate::upload::{GpuMesh, GpuVertex, Maker};
 
-/// The latest `T` of every object that has one, and of the scene.
-pub(crate) struct Collected<T>(pub BTreeMap<ObjectId, T>);
+/// The values that have changed. The first time it is all of them, since those of a save are no changes.
+pub(crate) fn news<'a, T: Value, S>(
+    has_listed: &mut bool,
+    task: &Task<'a, S>,
+) -> impl Iterator<Item = (ObjectId, &'a T)> + use<'a, T, S> {
+    let of_scene = task.get::<T>(ObjectId::SCENE).map(|value| (ObjectId::SCENE, value));
+    let all = (!std::mem::replace(has_listed, true)).then(|| task.iter::<&T>().chain(of_scene));
+    all.into_iter().flatten().chain(task.changed::<T>())
+}
+
+/// The latest `T` of every object that has one, and of the scene; and whether they have been listed at all.
+pub(crate) struct Collected<T>(pub BTreeMap<ObjectId, T>, bool);
 
 impl<T> Default for Collected<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self(BTreeMap::new(), false)
     }
 }
 
 impl<T: Value> Collected<T> {
     pub fn follow<S>(&mut self, task: &Task<S>) {
         self.0.retain(|&id, _| task.get::<T>(id).is_some());
-        self.0.extend(task.changed::<T>().map(|(id, value)| (id, value.clone())));
+        self.0.extend(news::<T, S>(&mut self.1, task).map(|(id, value)| (id, value.clone())));
     }
 }
 

@@ -7,6 +7,7 @@ use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 
 use crate::monitor::Availability;
+use crate::pipelines::Variant;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +37,12 @@ pub(crate) struct GraphicsSettings {
     /// The distance from the eye up to which things have shadows.
     pub shadow_range: f32,
     pub msaa: bool,
+    /// The most lamps that cast shadows in one picture.
+    pub lamp_shadows: usize,
+    /// How much of what is brighter than white spills over its surroundings.
+    pub bloom: f32,
+    /// A WGSL file with a function `post`.
+    pub post: Option<AssetPath>,
     pub resolution: Option<[u32; 2]>,
     pub fullscreen: bool,
     pub vsync: bool,
@@ -59,6 +66,9 @@ impl Default for GraphicsSettings {
             tone_mapping: ToneMapping::Neutral,
             shadow_range: 100.0,
             msaa: false,
+            lamp_shadows: 4,
+            bloom: 0.0,
+            post: None,
             resolution: None,
             fullscreen: false,
             vsync: true,
@@ -75,12 +85,19 @@ impl GraphicsSettings {
         let rules = [
             (amounts >= 0.0, "`sunlight`, `sky`, `haze`, `ambient` and `shadow_range` cannot be below 0"),
             (self.exposure > 0.0 && self.fog.is_none_or(|fog| fog > 0.0), "`exposure` and `fog` must be above 0"),
+            (self.bloom >= 0.0, "`bloom` cannot be below 0"),
+            (self.lamp_shadows <= 8, "`lamp_shadows` must be from 0 to 8"),
             (
                 self.resolution.iter().flatten().all(|side| (1..=16_384).contains(side)),
                 "a side of `resolution` must be from 1 to 16384",
             ),
         ];
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(self), |(_, rule)| Err(Error::new(rule)))
+    }
+
+    /// Effects are for the lowest scene that is drawn.
+    pub fn variant(&self, is_lowest: bool) -> Variant {
+        Variant { samples: self.samples(), has_effects: is_lowest && (self.bloom > 0.0 || self.post.is_some()) }
     }
 
     pub fn samples(&self) -> u32 {

@@ -1,4 +1,4 @@
-//! A material's own WGSL: its importer, and its pipelines.
+//! The user's own WGSL, for a material or for the full-screen pass: its importer, and its pipelines.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -8,35 +8,88 @@ use purlin_interfaces::{Handle, Imported, Need, Resources, Tier};
 use wgpu::naga;
 
 use crate::faults::attempt;
-use crate::pipelines::{Pipelines, Style, mesh_source};
+use crate::pipelines::{Pipelines, Style, Variant, mesh_source, post_source};
 
-const SIGNATURE: &str = "fn shade(surface: Surface, fragment: Fragment) -> Surface";
-
-/// The text of a file that has been found to compile.
-struct Shader(String);
-
-fn compile(text: &str) -> Result<()> {
-    let source = mesh_source(text);
-    let fault = |what: String, place: Option<naga::SourceLocation>| match place
-        .filter(|place| (place.offset as usize) <= text.len())
-    {
-        Some(place) => Error::new(format!("line {}: {what}", place.line_number)),
-        None => {
-            Error::new(what).help(format!("it must define `{SIGNATURE}`, and use no name that the mesh shader has"))
-        }
-    };
-    let module = naga::front::wgsl::parse_str(&source)
-        .map_err(|error| fault(error.message().into(), error.location(&source)))?;
-    let mut validator =
-        naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::default());
-    validator.validate(&module).map(drop).map_err(|error| {
-        let causes = std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
-        let place = error.spans().last().map(|(span, _)| span.location(&source));
-        fault(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "), place)
-    })
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Material,
+    Post,
 }
 
-/// The module that imports `.wgsl` files, which give materials a look of their own.
+impl Purpose {
+    /// A material may have a helper that is called `post`.
+    fn of(text: &str) -> Self {
+        let lines = || text.lines().filter_map(|line| line.split("//").next());
+        let words: Vec<_> =
+            lines().flat_map(|line| line.split([' ', '\t', '('])).filter(|word| !word.is_empty()).collect();
+        let defines = |name| words.windows(2).any(|pair| pair == ["fn", name]);
+        if defines("post") && !defines("shade") { Self::Post } else { Self::Material }
+    }
+
+    fn signature(self) -> &'static str {
+        match self {
+            Self::Material => "fn shade(surface: Surface, fragment: Fragment) -> Surface",
+            Self::Post => "fn post(pixel: Pixel) -> vec3f",
+        }
+    }
+
+    /// Whether its pipelines bind this for a fragment shader.
+    fn offers(self, &naga::ResourceBinding { group, binding }: &naga::ResourceBinding) -> bool {
+        match self {
+            Self::Material => matches!((group, binding), (0, 0 | 3..=5) | (1, 0 | 2..=11)),
+            Self::Post => matches!((group, binding), (0, 0) | (1, 0 | 1) | (2, 0)),
+        }
+    }
+}
+
+/// The text of a file that has been found to compile.
+struct Shader(String, Purpose);
+
+/// Takes a file through all that building its pipelines does before the driver comes in.
+fn compile(text: &str, purpose: Purpose) -> Result<()> {
+    let source = if purpose == Purpose::Post { post_source(text) } else { mesh_source(text) };
+    let own_line = |span: naga::Span| {
+        Some(span.location(&source)).filter(|it| span.is_defined() && (it.offset as usize) <= text.len())
+    };
+    let fault = |what: String, span: Option<naga::Span>| match span.and_then(own_line) {
+        Some(place) => Error::new(format!("line {}: {what}", place.line_number)),
+        None => Error::new(what)
+            .help(format!("it must define `{}`, and use no name that Purlin's own part has", purpose.signature())),
+    };
+    let causes = |error: &dyn std::error::Error| {
+        std::iter::successors(Some(error), |error| error.source())
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(": ")
+    };
+    let module = naga::front::wgsl::parse_str(&source)
+        .map_err(|error| fault(error.message().into(), error.labels().next().map(|(span, _)| span)))?;
+    let mut validator =
+        naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::default());
+    let info = validator
+        .validate(&module)
+        .map_err(|error| fault(causes(error.as_inner()), error.spans().last().map(|it| it.0)))?;
+
+    let entry = if purpose == Purpose::Post { "purlin_finish" } else { "paint" };
+    let uses = module.entry_points.iter().position(|point| point.name == entry).map(|at| info.get_entry_point(at));
+    for (handle, global) in
+        module.global_variables.iter().filter(|(handle, _)| uses.is_some_and(|it| !it[*handle].is_empty()))
+    {
+        let span = module.global_variables.get_span(handle);
+        if global.binding.as_ref().is_some_and(|binding| !purpose.offers(binding)) {
+            let name = global.name.as_deref().unwrap_or_default();
+            let line = own_line(span).map_or(String::new(), |place| format!("line {}: ", place.line_number));
+            return Err(Error::new(format!("{line}nothing is bound to `{name}` where this shader runs"))
+                .help("numbers of your own come as `parameters`"));
+        }
+    }
+    let entry = Some((naga::ShaderStage::Fragment, entry));
+    naga::back::pipeline_constants::process_overrides(&module, &info, entry, &Default::default()).map(drop).map_err(
+        |error| Error::new(causes(&error)).help("an `override` needs a value, and what follows from it must be valid"),
+    )
+}
+
+/// The module that imports `.wgsl` files, which give a material or the whole picture a look of its own.
 pub struct Shaders(Arc<dyn Resources>);
 
 impl Module for Shaders {
@@ -47,7 +100,8 @@ impl Module for Shaders {
         let resources = platform.service::<dyn Resources>()?;
         resources.register(Self::IMPORTS, |bytes, _| {
             let text = std::str::from_utf8(&bytes)?.trim_start_matches('\u{feff}');
-            compile(text).map(|()| Imported::new(Shader(text.into()), bytes.len()))
+            let purpose = Purpose::of(text);
+            compile(text, purpose).map(|()| Imported::new(Shader(text.into(), purpose), bytes.len()))
         });
         Ok(Self(resources))
     }
@@ -59,33 +113,48 @@ impl Module for Shaders {
 
 const STYLES: [Style; 3] = [Style::Any, Style::Solid, Style::Blended];
 
-/// One for each of those, with their number of samples.
-type Built = ([wgpu::RenderPipeline; 3], u32);
+/// One for each of those, or the one of the full-screen pass.
+type Built = (Vec<wgpu::RenderPipeline>, Variant);
 
 /// One file's pipelines. They are built in the background, and the last ones serve meanwhile.
 pub(crate) struct Custom {
     file: Handle<Shader>,
-    begun: Option<(Arc<Shader>, u32)>,
+    purpose: Purpose,
+    begun: Option<(Arc<Shader>, Variant)>,
     building: Option<JoinHandle<Result<Built>>>,
     built: Option<Built>,
 }
 
 impl Custom {
-    pub fn new(resources: &dyn Resources, path: &AssetPath) -> Self {
-        Self { file: Handle::load(resources, path), begun: None, building: None, built: None }
+    pub fn new(resources: &dyn Resources, path: &AssetPath, purpose: Purpose) -> Self {
+        Self { file: Handle::load(resources, path), purpose, begun: None, building: None, built: None }
+    }
+
+    /// Whether the file, if it has loaded, is the kind of shader that it is used as.
+    pub fn check<S>(&self, task: &Task<S>) -> Result<()> {
+        match self.file.get(task) {
+            Ok(Some(shader)) if shader.1 != self.purpose => {
+                Err(Error::new(format!("it must define `{}`", self.purpose.signature())))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn refresh<S>(&mut self, pipelines: &Arc<Pipelines>, may_wait: bool, task: &Task<S>) {
         let is_begun = |shader| {
-            self.begun.as_ref().is_some_and(|begun| Arc::ptr_eq(&begun.0, shader) && begun.1 == pipelines.samples)
+            self.begun.as_ref().is_some_and(|begun| Arc::ptr_eq(&begun.0, shader) && begun.1 == pipelines.variant)
         };
         match self.file.get(task) {
             Ok(Some(shader)) if self.building.is_none() && !is_begun(&shader) => {
-                self.begun = Some((shader.clone(), pipelines.samples));
-                let pipelines = pipelines.clone();
+                self.begun = Some((shader.clone(), pipelines.variant));
+                let (pipelines, purpose, checked) = (pipelines.clone(), self.purpose, self.check(task));
                 // A shader that compiles may still not fit the pipeline, which is no fault of the device.
                 let build = move || {
-                    attempt(&pipelines.maker.device, || (pipelines.for_meshes(&shader.0, STYLES), pipelines.samples))
+                    let make = || match purpose {
+                        Purpose::Material => pipelines.for_meshes(&shader.0, STYLES).into(),
+                        Purpose::Post => pipelines.for_effects(&shader.0, ["purlin_finish"]).into(),
+                    };
+                    checked.and_then(|()| attempt(&pipelines.maker.device, || (make(), pipelines.variant)))
                 };
                 self.building = std::thread::Builder::new()
                     .name("shader".into())
@@ -104,8 +173,12 @@ impl Custom {
         }
     }
 
-    pub fn pipeline(&self, style: Style, samples: u32) -> Option<&wgpu::RenderPipeline> {
-        let ([opaque, solid, blended], _) = self.built.as_ref().filter(|built| built.1 == samples)?;
+    pub fn pipelines(&self, variant: Variant) -> &[wgpu::RenderPipeline] {
+        self.built.as_ref().filter(|built| built.1 == variant).map_or(&[], |built| &built.0)
+    }
+
+    pub fn pipeline(&self, style: Style, variant: Variant) -> Option<&wgpu::RenderPipeline> {
+        let [opaque, solid, blended] = self.pipelines(variant) else { return None };
         match style {
             Style::Plain | Style::Rich | Style::Any => Some(opaque),
             Style::Solid => Some(solid),

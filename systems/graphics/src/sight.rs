@@ -6,7 +6,7 @@ use purlin_interfaces::glam::camera::rh::{proj::directx, view};
 use purlin_interfaces::glam::{DVec3, Mat4, Vec3, Vec4, Vec4Swizzles};
 
 use crate::instances::split;
-use crate::lamps::{Lamp, MAX_LAMPS};
+use crate::lamps::{Caster, Lamp, MAX_LAMPS};
 use crate::settings::GraphicsSettings;
 
 pub(crate) const CASCADES: usize = 3;
@@ -18,7 +18,7 @@ const DEFAULT_FOV: f32 = 40.0;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Globals {
-    camera: Mat4,
+    pub camera: Mat4,
     rays: Mat4,
     to_light: Mat4,
     cascades: [Vec4; CASCADES],
@@ -30,13 +30,26 @@ pub(crate) struct Globals {
     picture: Vec4,
     backdrop: Vec4,
     time: Vec4,
+    parameters: Vec4,
     pub lamps: [Lamp; MAX_LAMPS],
 }
 
 // `Pod` rules out padding, so the size fixes the layout that the shaders read, whatever glam's alignment.
-const _: () = assert!(size_of::<Globals>() == (3 * 4 + CASCADES + 9 + 3 * MAX_LAMPS) * 16);
+const _: () = assert!(size_of::<Globals>() == (3 * 4 + CASCADES + 10 + 4 * MAX_LAMPS) * 16);
 
-/// What one picture is of.
+impl Globals {
+    /// For drawing the light itself, which the effects then expose and tone.
+    pub fn untoned(self) -> Self {
+        Self { picture: self.picture.with_z(1.0).with_w(0.0), ..self }
+    }
+
+    /// Sets what is about the whole picture and not one viewport.
+    pub fn set_picture(&mut self, [width, height]: [u32; 2], parameters: Vec4) {
+        (self.picture.x, self.picture.y, self.parameters) = (width as f32, height as f32, parameters);
+    }
+}
+
+/// What one viewport shows.
 pub(crate) struct Outlook {
     pub viewpoint: Viewpoint,
     pub near: f32,
@@ -66,6 +79,8 @@ pub(crate) struct Sight {
     pub eye: DVec3,
     pub globals: Globals,
     pub has_shadows: bool,
+    /// The lamps that cast shadows.
+    pub casters: Vec<Caster>,
     /// The x, y and z of the inward normals of the view's four sides, which all pass through the eye.
     sides: [Vec4; 3],
     reach: f32,
@@ -119,10 +134,12 @@ impl Sight {
                     (settings.tone_mapping as u8).into(),
                 ),
                 backdrop: settings.backdrop.map_or(Vec4::ZERO, |color| color.extend(1.0)),
-                time: Vec4::splat(outlook.seconds),
+                time: Vec4::new(outlook.seconds, settings.bloom, 0.0, 0.0),
+                parameters: Vec4::ZERO,
                 lamps: Zeroable::zeroed(),
             },
             has_shadows,
+            casters: Vec::new(),
             sides: [0, 1, 2].map(|axis| sides.map(|side| side[axis]).into()),
             reach: outlook.fog.unwrap_or(f32::MAX),
         }

@@ -4,19 +4,24 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
-use purlin_interfaces::glam::UVec2;
-use purlin_interfaces::{Orientation, Pose, Position, Resources, Scale, Scenery, Triangles, Vertices, Viewpoint};
+use purlin_interfaces::glam::{UVec2, Vec2};
+use purlin_interfaces::{Resources, Scenery, ShaderParameters, Viewport};
 
 use crate::batches::{Backdrop, Batches};
 use crate::canvas::Target;
+use crate::cast::Hidden;
+use crate::effects::Effects;
+use crate::fonts::Typesetter;
 use crate::gpu::Renderer;
 use crate::instances::Instances;
-use crate::lamps::{self, Lamp};
-use crate::library::{Body, Key, KindId, Library};
+use crate::lamps::{self, Candidate};
+use crate::library::{KindId, Library};
 use crate::overlay::Widgets;
-use crate::passes::{Drawing, Passes};
+use crate::passes::{Drawing, Overlaid, Passes};
+use crate::pipelines::Variant;
 use crate::posted::Posted;
 use crate::settings::GraphicsSettings;
+use crate::shader::Custom;
 use crate::sight::{Outlook, Sight};
 use crate::{Graphics, Look};
 
@@ -24,18 +29,22 @@ pub(crate) struct Stage {
     pub library: Library,
     /// The triangles and the draw calls of the last picture.
     pub main_pass: (u64, u64),
-    instances: Instances,
+    pub instances: Instances,
+    pub posted: Posted,
+    pub hidden: Hidden,
+    /// The shader of the full-screen pass.
+    pub post: Option<Custom>,
+    effects: Option<Effects>,
     batches: Batches,
-    posted: Posted,
     widgets: Widgets,
-    lamps: Vec<(f32, Lamp)>,
+    lamps: Vec<Candidate>,
     /// The instances that stand at the origins of the scenery.
     origins: Vec<u32>,
 }
 
 impl Stage {
     /// `room` is for how many instances the GPU has room.
-    pub fn new(resources: Arc<dyn Resources>, room: usize) -> Self {
+    pub fn new(resources: Arc<dyn Resources>, typesetter: Arc<Mutex<Typesetter>>, room: usize) -> Self {
         let mut instances = Instances::default();
         instances.room = room;
         Self {
@@ -44,74 +53,21 @@ impl Stage {
             instances,
             batches: Default::default(),
             posted: Default::default(),
-            widgets: Default::default(),
+            hidden: Default::default(),
+            post: None,
+            effects: None,
+            widgets: Widgets::new(typesetter),
             lamps: Default::default(),
             origins: Default::default(),
         }
     }
 
-    pub fn add(&mut self, id: ObjectId, look: &mut Look, task: &Task<Graphics>) {
-        look.slot = self.instances.add(look, self.library.acquire(Key::of(look, None)));
-        if look.slot as usize >= self.instances.room {
-            task.warn(format_args!(
-                "this GPU has room for {} objects, and the rest are not drawn",
-                self.instances.room
-            ));
-        }
-        self.instances.place(look.slot, id, task);
-        self.instances.settle();
-    }
-
-    pub fn remove(&mut self, id: ObjectId, look: &Look) {
-        self.library.release(self.instances.get(look.slot).kind);
-        self.instances.remove(look.slot);
-        self.posted.meshes.remove(&id);
-    }
-
     pub fn follow(&mut self, task: &mut Task<Graphics>) {
-        let Self { instances, library, posted, .. } = self;
-        task.each::<Option<&Triangles>>().changed::<Vertices>().changed::<Triangles>().for_each(
-            |look, triangles, item| {
-                let has_mesh = triangles.is_some() && item.get::<Vertices>(item.id()).is_some();
-                let (key, old) = (Key::of(look, has_mesh.then_some(item.id())), instances.get(look.slot).kind);
-                if library.kinds[old].key.body != key.body {
-                    library.release(old);
-                    instances.set_kind(look.slot, library.acquire(key));
-                    instances.place(look.slot, item.id(), item);
-                    instances.settle();
-                    posted.meshes.insert(item.id(), true);
-                }
-                posted.meshes.entry(item.id()).or_default();
-            },
-        );
-        task.changed::<Triangles>().for_each(|(id, _)| _ = posted.meshes.insert(id, true));
-        let moved = task.each::<()>().changed::<Position>().changed::<Orientation>().changed::<Scale>();
-        moved.par_for_each(|look, (), item| instances.place(look.slot, item.id(), item));
-        instances.settle();
-        let (posed, newly_posed) = (task.each::<Option<&Pose>>().changed::<Pose>(), Mutex::new(Vec::new()));
-        posed.par_for_each(|look, pose, item| {
-            if instances.set_pose(look.slot, pose.map(|pose| pose.0.clone())) {
-                newly_posed.lock().push((look.slot, item.id()));
-            }
-        });
-        // A model with no clips of its own is drawn in a quicker way, unless its kind says that it is posed.
-        let mut newly_posed = newly_posed.into_inner();
-        newly_posed.sort_unstable();
-        for (slot, id) in newly_posed {
-            let old = instances.get(slot).kind;
-            if library.kinds[old].key.body == Body::Model && !library.kinds[old].key.is_posed {
-                let mut key = library.kinds[old].key.clone();
-                key.is_posed = true;
-                instances.set_kind(slot, library.acquire(key));
-                library.release(old);
-                instances.place(slot, id, task);
-            }
-        }
-        instances.settle();
-        posted.lines.follow(task);
-        posted.sprites.follow(task);
-        self.widgets.follow(&*library.resources, task);
-        library.sweep();
+        self.follow_objects(task);
+        self.posted.lines.follow(task);
+        self.posted.sprites.follow(task);
+        self.widgets.follow(&*self.library.resources, task);
+        self.library.sweep();
     }
 
     pub fn draw(
@@ -122,7 +78,8 @@ impl Stage {
         settings: &GraphicsSettings,
         task: &Task<Graphics>,
     ) -> Result<()> {
-        let (frame, maker, pipelines) = (task.frame()?, renderer.maker.clone(), renderer.pipelines(target.samples));
+        let variant = Variant { samples: target.samples, ..settings.variant(target.is_blank) };
+        let (frame, maker, pipelines) = (task.frame()?, renderer.maker.clone(), renderer.pipelines(variant));
         while let Some((id, is_new)) = self.posted.meshes.pop_first() {
             let Some(look) = task.object(id) else { continue };
             let kind = self.instances.get(look.slot).kind;
@@ -134,37 +91,84 @@ impl Stage {
         let scenery = task.service::<Scenery>();
         self.take_scenery(scenery);
 
-        let outlook = match task.get::<Viewpoint>(ObjectId::SCENE) {
-            Some(&viewpoint) => {
-                let near = (settings.shadow_range / 1000.0).clamp(1e-4, 0.05);
-                Outlook { viewpoint, near, shadows: [0.0, settings.shadow_range], fog: None, seconds: 0.0 }
-            }
-            None => Outlook::framing(self.instances.bounds(&self.library, task.tasks()), target.size),
-        };
+        self.effects.take_if(|effects| !variant.has_effects || !effects.suits(target));
+        if variant.has_effects {
+            self.effects.get_or_insert_with(|| Effects::new(&maker, target));
+            self.post.iter_mut().for_each(|post| post.refresh(&pipelines, frame.is_last, task));
+        }
+        let views = self.views(target.size, settings, task);
         let (fog, seconds) =
             (settings.fog.or(scenery.and_then(|scenery| scenery.reach)), (task.shown_time().secs() % 3600.0) as f32);
-        let mut sight = Sight::new(&Outlook { fog, seconds, ..outlook }, target.size, passes.shadow_size, settings);
-        let Self { instances, library, batches, posted, widgets, .. } = self;
-        lamps::choose(instances, library, &mut sight, &mut self.lamps);
+        let parameters = task.get::<ShaderParameters>(ObjectId::SCENE).copied().unwrap_or_default().0;
+        let Self { instances, library, batches, posted, widgets, effects, .. } = self;
         instances.take_in_poses(library, task.tasks());
-        batches.fill(instances, library, &sight, task.tasks());
-        posted.gather_dots(&sight, task.tasks());
-        posted.fit_dots(&maker);
         widgets.lay_out(UVec2::from(target.size).as_vec2(), &mut renderer.glyphs, &maker, task);
+        let overlaid = Overlaid { widgets, glyphs: &renderer.glyphs.group };
+        let canvas = effects.as_ref().map_or_else(|| target.clone(), |effects| effects.canvas(target));
 
-        let mut encoder = maker.device.create_command_encoder(&Default::default());
-        passes.send(&maker, instances, &mut encoder, task.tasks());
-        let glyphs = &renderer.glyphs.group;
-        passes.draw(
-            &maker,
-            &Drawing { target, pipelines: &pipelines, sight: &sight, batches, library, posted, widgets, glyphs },
-            encoder,
-            task.tasks(),
-        );
-        self.main_pass = batches.main_pass(library);
+        self.main_pass = (0, 0);
+        let last = views.len() - 1;
+        for (at, (area, outlook)) in views.into_iter().enumerate() {
+            let mut sight = Sight::new(&Outlook { fog, seconds, ..outlook }, area.1, passes.shadow_size, settings);
+            sight.globals.set_picture(target.size, parameters);
+            lamps::choose(instances, library, &mut sight, settings.lamp_shadows, &mut self.lamps);
+            batches.fill(instances, library, &sight, task.tasks());
+            posted.gather_dots(&sight, task.tasks());
+            posted.fit_dots(&maker);
+
+            let mut encoder = maker.device.create_command_encoder(&Default::default());
+            if at == 0 {
+                passes.send(&maker, instances, &mut encoder, task.tasks());
+            }
+            let (is_first, overlay) = (at == 0, (at == last && effects.is_none()).then_some(overlaid));
+            let drawing = Drawing {
+                target: &canvas,
+                area,
+                is_first,
+                pipelines: &pipelines,
+                sight: &sight,
+                batches,
+                library,
+                posted,
+                overlay,
+            };
+            passes.draw(&maker, &drawing, encoder, task.tasks());
+            let (triangles, calls) = batches.main_pass(library);
+            self.main_pass = (self.main_pass.0 + triangles, self.main_pass.1 + calls);
+            if let Some(effects) = effects.as_ref().filter(|_| at == last) {
+                let post = self.post.as_ref().and_then(|post| post.pipelines(variant).first());
+                passes.finish(
+                    &maker,
+                    (target, &pipelines),
+                    (effects, settings.bloom > 0.0, post),
+                    &sight.globals,
+                    overlaid,
+                );
+            }
+        }
         // The streamer may evict these from now on.
         batches.backdrops.clear();
         Ok(())
+    }
+
+    /// Each viewport's corner and size, and what it shows. There is at least one.
+    fn views(
+        &self,
+        size: [u32; 2],
+        settings: &GraphicsSettings,
+        task: &Task<Graphics>,
+    ) -> Vec<((Vec2, [u32; 2]), Outlook)> {
+        let (near, shadows) = ((settings.shadow_range / 1000.0).clamp(1e-4, 0.05), [0.0, settings.shadow_range]);
+        let view = |(viewport, viewpoint): (Viewport, _)| {
+            (viewport.pixels(size), Outlook { viewpoint, near, shadows, fog: None, seconds: 0.0 })
+        };
+        let mut views: Vec<_> =
+            Viewport::all(task).into_iter().map(view).filter(|((_, size), _)| !size.contains(&0)).collect();
+        if views.is_empty() {
+            views
+                .push(((Vec2::ZERO, size), Outlook::framing(self.instances.bounds(&self.library, task.tasks()), size)));
+        }
+        views
     }
 
     fn take_scenery(&mut self, scenery: Option<&Scenery>) {

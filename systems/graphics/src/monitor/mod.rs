@@ -8,12 +8,14 @@ use purlin::prelude::*;
 use purlin::{Frame, Key, MouseButton, WindowEvent};
 use purlin_interfaces::Shield;
 use purlin_interfaces::glam::Vec2;
+use purlin_interfaces::plumbing::Covered;
 
 use crate::canvas::Target;
 use crate::gpu::Renderer;
 use crate::upload::Maker;
 use panel::Panel;
 
+/// In logical pixels.
 const WIDTH: f32 = 440.0;
 
 /// The setting `monitor`.
@@ -33,6 +35,7 @@ pub(crate) struct Monitor {
     painter: egui_wgpu::Renderer,
     panel: Panel,
     pointer: egui::Pos2,
+    scale: f32,
     shapes: Vec<egui::ClippedPrimitive>,
     /// Textures that those shapes were the last to use.
     spent: Vec<egui::TextureId>,
@@ -48,12 +51,7 @@ pub(crate) fn update<S>(renderer: &mut Renderer, availability: Availability, tas
     let is_open =
         availability != Availability::Never && was_open.unwrap_or(availability == Availability::Open) != is_toggled;
     let [width, height] = frame.size.map(|side| side as f32);
-    let shield = is_open.then(|| Shield(Vec2::new(width - WIDTH, 0.0), Vec2::new(width, height)));
-    match shield {
-        _ if task.get(ObjectId::SCENE) == shield.as_ref() => {}
-        Some(shield) => task.post(ObjectId::SCENE, shield),
-        None => task.clear::<Shield>(ObjectId::SCENE),
-    }
+    cover(is_open.then(|| Shield(Vec2::new(width - WIDTH * frame.scale, 0.0), Vec2::new(width, height))), task);
     if is_open || was_open == Some(true) {
         let monitor = renderer.monitor.get_or_insert_with(|| Monitor::new(&renderer.maker, renderer.canvas.format));
         monitor.is_open = is_open;
@@ -61,6 +59,24 @@ pub(crate) fn update<S>(renderer: &mut Renderer, availability: Availability, tas
         requests.into_iter().for_each(|request| task.request(request));
     }
     Ok(())
+}
+
+/// Says what the monitor covers. That is the scene's shield too, unless the game has one of its own there.
+fn cover<S>(area: Option<Shield>, task: &mut Task<S>) {
+    let before = task.get::<Covered>(ObjectId::SCENE).map(|covered| covered.0);
+    if before == area {
+        return;
+    }
+    let has_shield = task.get::<Shield>(ObjectId::SCENE).is_none_or(|shield| Some(*shield) == before);
+    match area {
+        Some(area) => task.post(ObjectId::SCENE, Covered(area)),
+        None => task.clear::<Covered>(ObjectId::SCENE),
+    }
+    match area {
+        _ if !has_shield => {}
+        Some(area) => task.post(ObjectId::SCENE, area),
+        None => task.clear::<Shield>(ObjectId::SCENE),
+    }
 }
 
 impl Monitor {
@@ -74,6 +90,7 @@ impl Monitor {
             painter,
             panel: Default::default(),
             pointer: Default::default(),
+            scale: 1.0,
             shapes: Default::default(),
             spent: Default::default(),
         }
@@ -83,7 +100,7 @@ impl Monitor {
         let modifiers = egui::Modifiers::NONE;
         Some(match event {
             WindowEvent::Pointer(position) => {
-                self.pointer = position.into();
+                self.pointer = egui::Pos2::from(position) / self.scale;
                 egui::Event::PointerMoved(self.pointer)
             }
             WindowEvent::Button(MouseButton::Left, pressed) => egui::Event::PointerButton {
@@ -105,14 +122,16 @@ impl Monitor {
 
     /// Returns what the panel asks of the engine.
     fn lay_out(&mut self, frame: &Frame, maker: &Maker) -> Vec<Request> {
-        let size = frame.size.map(|side| side.max(1) as f32);
-        let input = egui::RawInput {
+        self.scale = frame.scale;
+        let size = frame.size.map(|side| side.max(1) as f32 / frame.scale);
+        let mut input = egui::RawInput {
             screen_rect: Some(egui::Rect::from_min_size(egui::Pos2::ZERO, size.into())),
             max_texture_side: Some(maker.device.limits().max_texture_dimension_2d as usize),
             time: Some(frame.real_time.secs()),
             events: frame.events.iter().filter_map(|&event| self.translate(event)).collect(),
             ..Default::default()
         };
+        input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point = Some(self.scale);
         self.panel.follow(frame);
         let mut requests = Vec::new();
         let mut output = self.context.run_ui(input, |ui| {
@@ -126,7 +145,7 @@ impl Monitor {
         for (id, deltas) in output.textures_delta.set.drain() {
             deltas.iter().for_each(|delta| self.painter.update_texture(&maker.device, &maker.queue, id, delta));
         }
-        self.shapes = self.context.tessellate(output.shapes, 1.0);
+        self.shapes = self.context.tessellate(output.shapes, self.scale);
         requests.push(Request::Examine(Some(self.panel.objects())));
         requests
     }
@@ -135,7 +154,7 @@ impl Monitor {
         if !self.is_open {
             return;
         }
-        let screen = egui_wgpu::ScreenDescriptor { size_in_pixels: target.size, pixels_per_point: 1.0 };
+        let screen = egui_wgpu::ScreenDescriptor { size_in_pixels: target.size, pixels_per_point: self.scale };
         let mut encoder = device.create_command_encoder(&Default::default());
         let before = self.painter.update_buffers(device, queue, &mut encoder, &self.shapes, &screen);
         let color = wgpu::RenderPassColorAttachment {

@@ -44,22 +44,32 @@ fn paint_disc(in: Flat) -> @location(0) vec4f {
     return in.color * inside * inside;
 }
 
-// `source` is the rectangle in the picture. `kind` is 0 for a solid quad, 1 for a glyph, 2 for an image.
+struct Quad {
+    @builtin(position) clip: vec4f,
+    @location(0) at: vec2f,
+    @location(1) color: vec4f,
+    @location(2) @interpolate(flat, either) shape: vec4f,
+}
+
+// `shape.w` is 0 for a solid quad, 1 for a glyph and 2 for an image. For those two, `source` is the rectangle in the
+// picture. For a solid one it is in pixels from the middle of its box, and `shape` has half that box and its corners' radius.
 @vertex
 fn place_quad(
     @builtin(vertex_index) index: u32,
     @location(0) rectangle: vec4f,
     @location(1) source: vec4f,
     @location(2) color: vec4f,
-    @location(3) kind: f32,
-) -> Flat {
+    @location(3) shape: vec4f,
+) -> Quad {
     let corner = corner_of_square(index);
     let clip = ((rectangle.xy + corner * rectangle.zw) / globals.picture.xy * 2.0 - 1.0) * vec2f(1.0, -1.0);
-    return Flat(vec4f(clip, 1.0, 1.0), vec3f(source.xy + corner * source.zw, kind), color);
+    return Quad(vec4f(clip, 1.0, 1.0), source.xy + corner * source.zw, color, shape);
 }
 
 @fragment
-fn paint_quad(in: Flat) -> @location(0) vec4f {
-    let read = textureSample(picture, picture_sampler, in.at.xy);
-    return in.color * select(select(vec4f(1.0), vec4f(1.0, 1.0, 1.0, read.r), in.at.z > 0.5), read, in.at.z > 1.5);
+fn paint_quad(in: Quad) -> @location(0) vec4f {
+    let read = textureSample(picture, picture_sampler, in.at);
+    let outside = length(max(abs(in.at) - in.shape.xy + in.shape.z, vec2f(0.0))) - in.shape.z;
+    let solid = select(1.0, saturate(0.5 - outside), in.shape.z > 0.0);
+    return in.color * select(vec4f(1.0, 1.0, 1.0, select(solid, read.r, in.shape.w > 0.5)), read, in.shape.w > 1.5);
 }

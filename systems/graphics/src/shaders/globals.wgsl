@@ -6,6 +6,9 @@ struct Lamp {
     // With the scale and the offset of a spot's cone in `w`.
     color: vec4f,
     axis: vec4f,
+    // Its first layer of the lamps' shadow map, or -1; the tangent of half a layer's angle; whether it has six layers;
+    // and the width of a texel as a share of half a layer's.
+    shadow: vec4f,
 }
 
 struct Globals {
@@ -26,7 +29,10 @@ struct Globals {
     // The picture's width and height, the exposure, and which tone mapping.
     picture: vec4f,
     backdrop: vec4f,
+    // With the strength of the bloom in `y`.
     time: vec4f,
+    // The scene's `ShaderParameters`.
+    parameters: vec4f,
     lamps: array<Lamp, 32>,
 }
 

@@ -1,4 +1,5 @@
-// Meshes: placing, bending and lighting them. A function `shade` is added to this.
+// Meshes: placing, bending and lighting them. A function `shade` is added to this. Its file may use any name that
+// was free when it was written, so a new one here starts with `purlin_`.
 
 // False for what has no map but of colour, no skin and no morph targets.
 override RICH = true;
@@ -18,6 +19,7 @@ struct Instance {
     color: vec4f,
     // Its glow; its metal and roughness, or below 0 for the material's; and whether it has two sides.
     finish: vec4f,
+    parameters: vec4f,
 }
 
 struct Part {
@@ -40,6 +42,7 @@ struct Part {
 @group(0) @binding(2) var<storage> palette: array<vec4f>;
 @group(0) @binding(3) var shadow_map: texture_depth_2d_array;
 @group(0) @binding(4) var shadow_sampler: sampler_comparison;
+@group(0) @binding(5) var purlin_lamp_map: texture_depth_2d_array;
 @group(1) @binding(0) var<uniform> part: Part;
 // Three for each vertex: its tangent; its second coordinates and its joints; and their shares. Then
 // three for each vertex of each morph target.
@@ -74,6 +77,7 @@ struct Placed {
     @location(5) local: vec3f,
     // The instance's finish, with in `w` the side that is the front, times 2 if both are drawn.
     @location(6) @interpolate(flat, either) finish: vec4f,
+    @location(7) @interpolate(flat, either) parameters: vec4f,
 }
 
 fn posed(at: u32) -> mat3x4f {
@@ -133,6 +137,7 @@ fn place_corner(in: Corner) -> Placed {
         in.color * instance.color * part.color,
         position,
         vec4f(instance.finish.xyz, side * sides),
+        instance.parameters,
     );
 }
 
@@ -199,6 +204,28 @@ fn sunlit(position: vec3f, facet: vec3f) -> f32 {
     return mix(lit * 0.5, 1.0, smoothstep(0.98, 1.0, outside));
 }
 
+// How much of a lamp's light gets to a point. The layers look the ways that `lamps.rs` has them look.
+fn purlin_lamplit(lamp: Lamp, position: vec3f, facet: vec3f) -> f32 {
+    let texel = distance(position, lamp.place.xyz) * lamp.shadow.y * lamp.shadow.w;
+    let offset = position + facet * 1.5 * texel - lamp.place.xyz;
+    var ahead = lamp.axis.xyz;
+    var layer = i32(lamp.shadow.x);
+    if lamp.shadow.z > 0.5 {
+        let size = abs(offset);
+        let axis = select(select(2, 1, size.y > size.z), 0, size.x > max(size.y, size.z));
+        ahead = sign(offset) * vec3f(vec3i(axis) == vec3i(0, 1, 2));
+        layer += 2 * axis + i32(ahead.x + ahead.y + ahead.z < 0.0);
+    }
+    let right = normalize(cross(ahead, select(vec3f(0.0, 1.0, 0.0), vec3f(0.0, 0.0, 1.0), abs(ahead.y) > 0.99)));
+    let along = max(dot(offset, ahead), 1e-4);
+    let uv = vec2f(dot(offset, right), -dot(offset, cross(right, ahead))) / (2.0 * along * lamp.shadow.y) + 0.5;
+    // Its near plane is at a thousandth of its range.
+    let depth = (1.0 - 0.001 * lamp.place.w / max(along - texel, 1e-4)) / 0.999;
+    let step = lamp.shadow.w / 4.0;
+    return 0.5 * (textureSampleCompareLevel(purlin_lamp_map, shadow_sampler, uv + step, layer, depth)
+        + textureSampleCompareLevel(purlin_lamp_map, shadow_sampler, uv - step, layer, depth));
+}
+
 // What a material's own `shade` gets, and may change.
 struct Surface {
     color: vec4f,
@@ -216,6 +243,8 @@ struct Fragment {
     uv: vec2f,
     // Game time in seconds. It starts over every hour.
     time: f32,
+    // The object's `ShaderParameters`.
+    parameters: vec4f,
 }
 
 // What goes towards the eye of the light that comes from one way: GGX, with Smith's masking.
@@ -253,7 +282,11 @@ fn lit(surface: Surface, position: vec3f, facet: vec3f) -> vec3f {
         let way = offset * inverseSqrt(squared);
         let share = select(0.0, squared / (lamp.place.w * lamp.place.w), is_near);
         let cone = saturate(-dot(lamp.axis.xyz, way) * lamp.color.w + lamp.axis.w);
-        light += lamp.color.rgb * reflected(surface, to_eye, way) * (saturate(1.0 - share * share) * cone * cone / squared);
+        var strength = saturate(1.0 - share * share) * cone * cone / squared;
+        if lamp.shadow.x >= 0.0 && strength > 0.0 {
+            strength *= purlin_lamplit(lamp, position, facet);
+        }
+        light += lamp.color.rgb * reflected(surface, to_eye, way) * strength;
     }
     let head_on = mix(vec3f(0.04), surface.color.rgb, surface.metallic);
     let grazing = max(vec3f(1.0 - surface.roughness), head_on);
@@ -311,7 +344,7 @@ fn paint(in: Placed, @builtin(front_facing) is_counter_clockwise: bool) -> @loca
     }
     surface.emissive += surface.color.rgb * in.finish.x;
     let opacity = in.color.a / max(part.color.a, 1e-6);
-    surface = shade(surface, Fragment(in.position, in.local, in.uvs.xy, globals.time.x));
+    surface = shade(surface, Fragment(in.position, in.local, in.uvs.xy, globals.time.x, in.parameters));
     surface.roughness = clamp(surface.roughness, 0.06, 1.0);
     if DISCARDS && (surface.color.a < part.emissive.w * opacity || !(is_front || abs(in.finish.w) > 1.5)) {
         discard;

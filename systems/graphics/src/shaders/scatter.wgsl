@@ -2,11 +2,11 @@
 
 struct Change {
     slot: vec4u,
-    instance: array<vec4u, 6>,
+    instance: array<vec4u, 7>,
 }
 
 @group(0) @binding(0) var<storage> changes: array<Change>;
-@group(0) @binding(1) var<storage, read_write> instances: array<array<vec4u, 6>>;
+@group(0) @binding(1) var<storage, read_write> instances: array<array<vec4u, 7>>;
 
 // The changes are padded to whole groups with copies of the last.
 @compute @workgroup_size(64)
