@@ -3,17 +3,26 @@
 //! The `animation` system plays a model's clips, and posts each object's [`Pose`] for graphics. It
 //! runs once a frame, in game time. Gameplay steers it by posting a [`Playback`], and hears
 //! [`ClipEnded`].
+//!
+//! The [`Animator`] plays layers of clips by the clock, for figures that gameplay depends on.
 
+mod animator;
+mod mix;
 mod player;
 mod retarget;
+mod rig;
+mod runs;
 mod sample;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
 use purlin::prelude::*;
+use purlin_interfaces::plumbing::Fit;
 use purlin_interfaces::{ClipEnded, Depicts, Handle, Model, ModelImport, Playback, Pose, Resources};
 
+pub use animator::{Actor, Animator};
+use mix::Mix;
 use player::{Player, Reel};
 use retarget::{Retargeted, retarget};
 
@@ -86,6 +95,8 @@ pub struct Animation {
     reels: HashMap<(usize, usize, u16), Reel>,
     /// As of the last look at the models. `None` calls for another.
     arrivals: Option<u64>,
+    /// The shown time of the last frame.
+    shown: Time,
 }
 
 impl System for Animation {
@@ -96,6 +107,7 @@ impl System for Animation {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Pose>().observes::<Playback>().reads::<Depicts>().sends::<ClipEnded>().inits_in_check();
+        setup.observes_all::<Mix>().reads::<Fit>();
         setup.platform().service::<ModelImport>()?;
         Ok(Self {
             resources: setup.platform().service()?,
@@ -103,6 +115,7 @@ impl System for Animation {
             retargeted: HashMap::new(),
             reels: HashMap::new(),
             arrivals: None,
+            shown: Time::ZERO,
         })
     }
 
@@ -149,11 +162,12 @@ impl System for Animation {
         task.each::<&Playback>()
             .changed::<Playback>()
             .for_each(|animated, wish, item| self.play(animated, wish, 0.0, now, item));
-        task.each::<()>().par_for_each(|animated, (), item| {
+        task.each::<()>().without::<Mix>().par_for_each(|animated, (), item| {
             if let Some(player) = &mut animated.player {
                 player.show(now, item);
             }
         });
+        mix::show_all(std::mem::replace(&mut self.shown, now), task);
         Ok(())
     }
 }

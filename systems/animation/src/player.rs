@@ -55,7 +55,15 @@ pub(crate) struct Player {
     buffers: Buffers<Joints>,
 }
 
-fn find_clip(model: &Model, name: &str) -> Result<usize> {
+pub(crate) fn find_node(model: &Model, name: &str) -> Result<usize> {
+    model.nodes.iter().position(|node| node.name == name).ok_or_else(|| {
+        let names = model.nodes.iter().filter(|node| !node.name.is_empty()).map(|node| format!("`{}`", node.name));
+        let (error, names) = (Error::new(format!("its model has no node `{name}`")), names.collect::<Vec<_>>());
+        if names.is_empty() { error } else { error.help(format!("it has {}", names.join(", "))) }
+    })
+}
+
+pub(crate) fn find_clip(model: &Model, name: &str) -> Result<usize> {
     let by_number = || name.parse().ok().filter(|&number| number < model.clips.len());
     model.clips.iter().position(|clip| clip.name == name).or_else(by_number).ok_or_else(|| {
         let names = model

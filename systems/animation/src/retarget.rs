@@ -34,7 +34,7 @@ fn by_name(source: &Model, figure: &Model) -> Vec<Option<usize>> {
 }
 
 /// The first weight and the count of them, of each node that has some.
-fn weights_of(model: &Model) -> HashMap<usize, (usize, usize)> {
+pub(crate) fn weights_of(model: &Model) -> HashMap<usize, (usize, usize)> {
     let morphed = model.parts.iter().filter(|part| !part.mesh.morphs.is_empty());
     morphed.filter_map(|part| Some((part.node?, (part.first_weight, part.mesh.morphs.len())))).collect()
 }

@@ -13,18 +13,25 @@ pub(crate) struct Stance {
 impl Stance {
     /// With no clip, that is the model at rest.
     pub fn sample(&mut self, model: &Model, clip: Option<&Clip>, seconds: f32) {
+        self.sample_some(model, clip, seconds, |_| true);
+    }
+
+    /// The nodes that are not `wanted` stay at rest.
+    pub fn sample_some(&mut self, model: &Model, clip: Option<&Clip>, seconds: f32, wanted: impl Fn(usize) -> bool) {
         self.locals.clear();
         self.locals.extend(model.nodes.iter().map(|node| node.rest));
         self.weights.clone_from(&model.weights);
         for track in clip.iter().flat_map(|clip| &clip.tracks) {
+            if let Target::Position(node) | Target::Orientation(node) | Target::Scale(node) = track.target
+                && (node >= self.locals.len() || !wanted(node))
+            {
+                continue;
+            }
             let Some(at) = Between::of(track, seconds) else { continue };
-            let vector = || Vec3::from([0, 1, 2].map(|part| at.number(part)));
             match track.target {
-                Target::Position(node) if node < self.locals.len() => self.locals[node].position = vector(),
-                Target::Scale(node) if node < self.locals.len() => self.locals[node].scale = vector(),
-                Target::Orientation(node) if node < self.locals.len() => {
-                    self.locals[node].orientation = at.orientation()
-                }
+                Target::Position(node) => self.locals[node].position = at.vector(),
+                Target::Scale(node) => self.locals[node].scale = at.vector(),
+                Target::Orientation(node) => self.locals[node].orientation = at.orientation(),
                 Target::Weights(first) => {
                     self.weights
                         .iter_mut()
@@ -39,12 +46,31 @@ impl Stance {
 
     /// Goes the share `t` of the way to `other`.
     pub fn blend(&mut self, other: &Self, t: f32) {
-        for (own, other) in self.locals.iter_mut().zip(&other.locals) {
-            (own.position, own.scale) = (own.position.lerp(other.position, t), own.scale.lerp(other.scale, t));
-            own.orientation = own.orientation.slerp(other.orientation, t);
-        }
-        self.weights.iter_mut().zip(&other.weights).for_each(|(own, other)| *own += (other - *own) * t);
+        self.blend_each(other, |_| t, |_| t);
     }
+
+    /// Each node, and each morph weight, goes its own share of the way.
+    pub fn blend_each(&mut self, other: &Self, of_node: impl Fn(usize) -> f32, of_weight: impl Fn(usize) -> f32) {
+        for (node, (own, other)) in self.locals.iter_mut().zip(&other.locals).enumerate() {
+            match of_node(node) {
+                0.0 => {}
+                1.0 => *own = *other,
+                t => {
+                    (own.position, own.scale) = (own.position.lerp(other.position, t), own.scale.lerp(other.scale, t));
+                    own.orientation = own.orientation.slerp(other.orientation, t);
+                }
+            }
+        }
+        for (at, (own, other)) in self.weights.iter_mut().zip(&other.weights).enumerate() {
+            *own += (other - *own) * of_weight(at);
+        }
+    }
+}
+
+/// Where a clip has a node in its parent's space, or the origin if it does not move it.
+pub(crate) fn position_at(clip: &Clip, node: usize, seconds: f32) -> Vec3 {
+    let track = clip.tracks.iter().rfind(|track| track.target == Target::Position(node));
+    track.and_then(|track| Between::of(track, seconds)).map_or(Vec3::ZERO, |at| at.vector())
 }
 
 /// A moment between two keys of a track.
@@ -88,6 +114,10 @@ impl<'a> Between<'a> {
                 from + (to - from) * t * t * (3.0 - 2.0 * t) + t * (1.0 - t) * (leaving * (1.0 - t) - arriving * t)
             }
         }
+    }
+
+    fn vector(&self) -> Vec3 {
+        Vec3::from([0, 1, 2].map(|part| self.number(part)))
     }
 
     fn orientation(&self) -> Quat {
