@@ -42,6 +42,8 @@ type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 #[must_use]
 pub struct App {
     name: String,
+    /// Its folder among the user's settings.
+    pub(crate) home: PathBuf,
     registry: Registry,
     scene: Scene,
     greeting: Option<String>,
@@ -49,9 +51,10 @@ pub struct App {
 }
 
 impl App {
-    /// `name` is the window's title, and the stem of the picture that a run with no display saves.
+    /// `name` is the window's title, the stem of the picture that a run with no display saves, and the folder
+    /// among the user's settings in which the player's options are kept.
     pub fn new(name: &str, registry: Registry, scene: Scene) -> Self {
-        Self { name: name.into(), registry, scene, greeting: None, prepare: None }
+        Self { name: name.into(), home: name.into(), registry, scene, greeting: None, prepare: None }
     }
 
     /// Text for the start of a run that is not headless, such as a list of keys.
@@ -82,6 +85,9 @@ impl App {
     pub(crate) fn run(mut self, mut flags: RunFlags) -> Result<()> {
         flags.tracy.then(purlin::profile::start_tracy).transpose()?;
         crate::outputs::check(&flags)?;
+        if !flags.headless && flags.options.is_none() {
+            flags.options = dirs::config_dir().map(|folder| folder.join(&self.home).join("options.toml"));
+        }
         if let Some(prepare) = self.prepare {
             self.scene = prepare(self.scene, &Choices(&flags))?;
         }
@@ -140,6 +146,7 @@ impl App {
             record: Default::default(),
             save: Default::default(),
             trace: Default::default(),
+            options: Default::default(),
             clocks: Default::default(),
             ..flags
         };

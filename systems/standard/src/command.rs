@@ -84,7 +84,13 @@ pub fn command(registry: Registry) -> ExitCode {
     let (command, stem) =
         (Command::parse(), |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     with_messages(|| match command {
-        Command::Run { scene, flags } => App::new(&stem(&scene), registry, Scene::file(&scene)).run(*flags),
+        Command::Run { scene, flags } => {
+            // Many games have a `scene.toml`, so each one's folder tells their options apart.
+            let mut app = App::new(&stem(&scene), registry, Scene::file(&scene));
+            let whole = std::path::absolute(&scene)?;
+            app.home = Path::new("purlin").join(whole.parent().and_then(Path::file_name).unwrap_or_default());
+            app.run(*flags)
+        }
         Command::Check { scene, flags } => {
             Study::Check(flags).run(registry, Scene::file(&scene), &scene.to_string_lossy())
         }

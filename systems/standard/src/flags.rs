@@ -40,7 +40,7 @@ pub(crate) struct RunFlags {
     pub seed: Option<u64>,
     #[command(flatten)]
     pub scene: SceneFlags,
-    /// The size of the window or the picture [default: 1280x720]
+    /// The size of the window or the picture, in pixels [default: 1280x720, times the display's scale]
     #[arg(long, value_name = "WxH", value_parser = size)]
     pub size: Option<[u32; 2]>,
     /// Save the last frame
@@ -64,6 +64,9 @@ pub(crate) struct RunFlags {
     /// Start from a saved state
     #[arg(long, value_name = "FILE")]
     pub load: Option<PathBuf>,
+    /// Keep the player's options here [default: in the user's folder, unless the run is headless]
+    #[arg(long, value_name = "FILE.toml")]
+    pub options: Option<PathBuf>,
     /// Write the report of the run
     #[arg(long, value_name = "FILE.json")]
     pub report: Option<PathBuf>,
@@ -173,6 +176,7 @@ impl RunFlags {
             given(builder, self.screenshot.as_ref(), |builder, path| set_path(builder, "graphics.screenshot", path));
         builder = given(builder, self.audio_out.as_ref(), |builder, path| set_path(builder, "audio.output", path));
         builder = given(builder, self.report.as_ref(), |builder, path| builder.writes("the report", path));
+        builder = given(builder, self.options.as_ref(), EngineBuilder::options);
         builder = given(builder, self.record.as_ref(), EngineBuilder::record);
         builder = given(builder, self.replay.as_ref(), EngineBuilder::replay);
         builder = given(builder, self.save.as_ref(), EngineBuilder::save);

@@ -31,15 +31,25 @@ pub fn registry() -> Registry {
         .system::<purlin_streamer::Streamer>()
         .module::<purlin_streamer::Caches>();
     #[cfg(feature = "animation")]
-    let registry = registry.system::<purlin_animation::Animation>();
+    let registry = registry.system::<purlin_animation::Animation>().fallback::<purlin_animation::Animator>();
     #[cfg(feature = "particles")]
     let registry = registry.system::<purlin_particles::Particles>();
     #[cfg(feature = "ai")]
-    let registry = registry.system::<purlin_ai::Flocking>().system::<purlin_ai::Routing>().module::<purlin_ai::Maps>();
+    let registry = registry
+        .system::<purlin_ai::Flocking>()
+        .system::<purlin_ai::Routing>()
+        .module::<purlin_ai::Maps>()
+        .fallback::<purlin_ai::Navigation>()
+        .fallback::<purlin_ai::Locomotion>()
+        .fallback::<purlin_ai::Neighbourhood>();
     #[cfg(feature = "audio")]
     let registry = registry.system::<purlin_audio::Audio>().module::<purlin_audio::Sounds>();
     #[cfg(feature = "graphics")]
-    let registry = registry.system::<purlin_graphics::Graphics>().module::<purlin_graphics::Shaders>();
+    let registry = registry
+        .system::<purlin_graphics::Graphics>()
+        .module::<purlin_graphics::Shaders>()
+        .fallback::<purlin_graphics::UiSystem>()
+        .module::<purlin_graphics::Fonts>();
     #[cfg(feature = "input")]
     let registry =
         registry.system::<purlin_input::Input>().system::<purlin_input::Camera>().system::<purlin_input::Interface>();
