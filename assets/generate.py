@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the samples' texture, sounds and map. Run it from anywhere; it needs only Python."""
+"""Makes the samples' texture, sounds, map and model. Run it from anywhere; it needs only Python."""
 
 import math
 import random
@@ -8,6 +8,8 @@ import wave
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+
+from figure import figure
 
 HERE = Path(__file__).parent
 RATE = 22_050
@@ -71,3 +73,5 @@ if __name__ == "__main__":
     sound(HERE / "sounds/thud.wav", 0.4, [(62, 11), (104, 17), (170, 30)], lambda t: 0.6 * math.exp(-90 * t))
     sound(HERE / "sounds/crack.wav", 0.35, [(330, 30), (1150, 60)], lambda t: 4 * math.exp(-14 * t - 260 * (t % 0.031)))
     town(HERE / "maps/town.map")
+    sound(HERE / "sounds/chime.wav", 0.35, [(1320, 12), (1980, 16), (2640, 24)], lambda t: 0)
+    figure(HERE / "models/figure.glb")

@@ -9,7 +9,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn list_assets(assets: &Path) -> Result<String> {
     let mut files = Vec::new();
-    for kind in ["maps", "scenes", "sounds", "textures"] {
+    for kind in ["maps", "models", "scenes", "shaders", "sounds", "textures"] {
         for entry in assets.join(kind).read_dir()? {
             let entry = entry?;
             let name = format!("{kind}/{}", entry.file_name().display());

@@ -3,7 +3,7 @@
 use purlin::prelude::*;
 use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::Vec3;
-use purlin_interfaces::{Action, Click, KeyInput, Overlay, PadButton, PadInput, Viewpoint, Widget};
+use purlin_interfaces::{Action, Click, Element, KeyInput, PadButton, PadInput, Ui, Viewpoint};
 
 const SLOW_MOTION: f64 = 0.2;
 const MAX_THREADS: usize = 1024;
@@ -15,6 +15,8 @@ const REFRESH: Time = Time::from_millis(500);
 struct ControlSettings {
     /// The scene that Esc opens. With none, Esc quits.
     menu: Option<String>,
+    /// The game has a menu of its own on Esc and Start.
+    own_menu: bool,
     hint: String,
     /// The key for slow motion, if it is not S.
     slow_motion: Option<Key>,
@@ -38,7 +40,7 @@ impl System for Controls {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.receives::<KeyInput>().posts::<Overlay>().brings("input").after("input").after("camera");
+        setup.receives::<KeyInput>().posts::<Ui>().brings("ui").brings("input").after("input").after("camera");
         setup.receives::<PadInput>().receives::<Action>().reads::<Viewpoint>().sends::<Click>();
         Ok(Self { settings: setup.settings()?, has_window: setup.platform().window().is_some(), ..Self::default() })
     }
@@ -51,7 +53,7 @@ impl System for Controls {
         let mut threads = status.threads;
         let slow_motion = self.settings.slow_motion.unwrap_or(Key::S);
         let buttons = task.events::<PadInput>().filter_map(|(_, input)| match input {
-            PadInput::Button(_, PadButton::Start, true) => {
+            PadInput::Button(_, PadButton::Start, true) if !self.settings.own_menu => {
                 Some(self.settings.menu.as_ref().map_or(Key::P, |_| Key::Escape))
             }
             PadInput::Button(_, PadButton::Select, true) => Some(Key::R),
@@ -78,13 +80,15 @@ impl System for Controls {
                 Key::M => Request::Mode(if free { Mode::FreeStep } else { Mode::LockStep }),
                 Key::Minus | Key::NumpadSubtract | Key::Equal | Key::NumpadAdd => Request::Threads(threads),
                 Key::R => Request::Restart,
-                Key::Escape => self.settings.menu.clone().map_or(Request::Exit, Request::Overlay),
+                Key::Escape if !self.settings.own_menu => {
+                    self.settings.menu.clone().map_or(Request::Exit, Request::Overlay)
+                }
                 _ => continue,
             });
         }
 
         // A gamepad has no pointer, so its `click` is on the middle of the picture.
-        if let Some(eye) = task.get::<Viewpoint>(ObjectId::SCENE) {
+        if let Some(eye) = task.get::<Viewpoint>(ObjectId::SCENE).filter(|_| !status.paused) {
             for _ in task.events::<Action>().filter(|(_, action)| action.is("click")) {
                 task.send(
                     ObjectId::SCENE,
@@ -111,15 +115,9 @@ impl System for Controls {
             self.has_window.then(|| format!(", {} thread{plural}, slowest frame {slowest_ms:.0} ms", status.threads));
         let line = format!("{}{pace}{}", status.mode, slowest.unwrap_or_default());
         if line != self.shown.1 {
-            let text = |text: &str, row: f32| Widget::text(text, 14.0).at([0.0, 1.0], [12.0, -5.0 - 18.0 * row]);
-            task.post(
-                ObjectId::SCENE,
-                Overlay(vec![
-                    Widget::panel(1e4, 46.0).at([0.0, 1.0], [0.0, 0.0]),
-                    text(&self.settings.hint, 0.0),
-                    text(&line, 1.0),
-                ]),
-            );
+            let rows = [&line, &self.settings.hint].into_iter().filter(|row| !row.is_empty()).map(Element::text);
+            let strip = Element::column(rows).font_size(14.0).gap(0.0).padding(6.0).background([0.0, 0.0, 0.0, 0.7]);
+            task.post(ObjectId::SCENE, Ui::hud([strip.at([0.0, 1.0], [0.0, 0.0])]));
             self.shown.1 = line;
         }
         Ok(())

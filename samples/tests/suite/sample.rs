@@ -31,7 +31,7 @@ impl Folder {
             .args(arguments.split_whitespace())
             .args(["--report", "report.json"])
             .stdout(Stdio::null());
-        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        command.env("XDG_CONFIG_HOME", self.0.path()).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
         command
     }
 

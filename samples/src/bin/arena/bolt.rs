@@ -1,9 +1,11 @@
 //! Projectiles. They have no body: each casts a ray along its next step, so none passes through anything.
 
+use purlin::Tags;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{Bodies, Filter, Orientation, Position};
 
+use crate::figure::is_tagged;
 use crate::health::Damage;
 
 #[derive(Serialize, Deserialize)]
@@ -22,7 +24,7 @@ impl System for Bolts {
     type Object = Bolt;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Position>().reads::<Orientation>().needs::<dyn Bodies>().sends::<Damage>();
+        setup.posts::<Position>().reads::<Orientation>().reads::<Tags>().needs::<dyn Bodies>().sends::<Damage>();
         Ok(Self)
     }
 
@@ -32,7 +34,7 @@ impl System for Bolts {
             let step = facing.0 * Vec3::NEG_Z * bolt.speed * item.delta_secs();
             let hit = bodies.cast_ray(position.0, step, Filter::default().except(bolt.shooter));
             bolt.range -= step.length();
-            if let Some(hit) = hit {
+            if let Some(hit) = hit.filter(|hit| is_tagged(hit.object, "enemy", item)) {
                 item.send(hit.object, Damage(bolt.damage));
             }
             if hit.is_some() || bolt.range <= 0.0 {

@@ -1,20 +1,36 @@
-//! The player's character.
+//! The players' characters.
 
+use purlin::Tags;
 use purlin::prelude::*;
-use purlin_interfaces::glam::{DVec3, Quat, Vec3};
-use purlin_interfaces::{Action, Actions, Grounded, Heading, Jump, Position, Stride};
+use purlin_interfaces::glam::{DVec3, Vec3};
+use purlin_interfaces::{
+    Action, Actions, ClipEnded, ClipEvent, Layer, Layers, Neighbours, Orientation, Position, RootMotion, Stride,
+};
 
-use crate::health::Health;
+use crate::figure::{facing, is_tagged, layers};
+use crate::shop::Order;
+
+/// A hero aims at the nearest enemy within this.
+const SIGHT: f64 = 10.0;
+/// In radians a second.
+const TURNING: f32 = 16.0;
+/// An autopilot builds once in so many clocks.
+const BUILDING: u64 = 150;
 
 #[derive(Serialize, Deserialize)]
 pub struct Hero {
+    player: u8,
     speed: f32,
     /// Seconds between two bolts.
     reload: f32,
-    /// Whether it aims and fires by itself. Any input ends that.
+    /// Whether it fires and builds by itself. Any input of its player's ends that.
     autopilot: bool,
     #[serde(default)]
     wait: f32,
+    #[serde(default)]
+    shots: u64,
+    #[serde(default)]
+    is_dashing: bool,
 }
 
 pub struct Heroes;
@@ -24,40 +40,66 @@ impl System for Heroes {
     type Object = Hero;
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.receives::<Action>().reads::<Actions>().reads::<Heading>().reads::<Position>().reads::<Health>();
-        setup.reads::<Grounded>().posts::<Stride>().sends::<Jump>();
+        setup.receives::<Action>().reads::<Actions>().receives::<ClipEvent>().receives::<ClipEnded>();
+        setup.reads::<Position>().reads::<RootMotion>().reads::<Tags>().needs::<dyn Neighbours>();
+        setup.posts::<Stride>().posts::<Orientation>().posts::<Layers>().sends::<Order>().priority(10);
         Ok(Self)
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let idle = Actions::default();
         let actions = task.get(ObjectId::SCENE).unwrap_or(&idle);
-        let view = task.get(ObjectId::SCENE).copied().unwrap_or(Heading(0.0));
-        // A tap may be over within one clock, so the event counts as well as the value.
-        let [fires, jumps] = ["fire", "jump"].map(|name| task.events::<Action>().any(|(_, action)| action.is(name)));
-        let fires = fires || actions.is_held(0, "fire");
+        task.each::<(&Position, &Orientation, &RootMotion)>().for_each(|hero, (place, turn, motion), item| {
+            let (id, player) = (item.id(), hero.player);
+            // A tap may be over within one clock, so the event counts as well as the value.
+            let is_tapped = |name| item.events::<Action>().any(|(_, it)| it.is(name) && it.player == player);
+            let [fires, builds, dashes] = ["fire", "build", "dash"].map(is_tapped);
+            let way = Vec3::new(actions.axis(player, "right"), 0.0, -actions.axis(player, "ahead"));
+            let (way, target) = (way.clamp_length_max(1.0), nearest_enemy(place.0, item));
+            hero.autopilot &= !(fires || builds || dashes) && way == Vec3::ZERO;
+            hero.is_dashing |= dashes;
+            hero.is_dashing &= !item.events::<ClipEnded>().any(|(to, ended)| to == id && ended.0 == "dash");
 
-        task.each::<(&Position, Option<&Grounded>)>().for_each(|hero, (&Position(place), grounded), item| {
-            hero.autopilot &= *actions == idle && !fires;
-            item.post(item.id(), Stride(view.way(actions.axis(0, "right"), actions.axis(0, "ahead")) * hero.speed));
-            if jumps && grounded == Some(&Grounded(true)) {
-                item.send(item.id(), Jump(6.0));
-            }
             hero.wait -= item.delta_secs();
-            let aim = if hero.autopilot { way_to_nearest(place, item) } else { fires.then(|| view.way(0.0, 1.0)) };
-            if let Some(aim) = aim.filter(|_| hero.wait <= 0.0) {
-                hero.wait = hero.reload;
-                let bolt =
-                    ObjectDef::from_prefab("bolt").set("geometry.position", place).set("bolt.shooter", item.id());
-                item.create(bolt.set("geometry.orientation", Quat::from_rotation_arc(Vec3::NEG_Z, aim)));
+            let fires = fires || actions.is_held(player, "fire") || hero.autopilot && target.is_some();
+            if fires && hero.wait <= 0.0 && !hero.is_dashing {
+                (hero.wait, hero.shots) = (hero.reload, hero.shots + 1);
             }
+            let ahead = turn.0 * Vec3::NEG_Z;
+            if item.events::<ClipEvent>().any(|(to, event)| to == id && event.name == "loose") {
+                shoot(target, ahead, item);
+            }
+            if builds || hero.autopilot && target.is_some() && item.clock() % BUILDING == 0 {
+                item.send(ObjectId::SCENE, Order { builder: place.0, ahead });
+            }
+
+            let aim = target.filter(|_| hero.wait > -0.1 && !hero.is_dashing).map(|it| (it - place.0).as_vec3());
+            if let Some(aim) = aim.or(way.try_normalize()) {
+                item.post(id, Orientation(turn.0.rotate_towards(facing(aim), TURNING * item.delta_secs())));
+            }
+            let mut layers = layers(way.length() * hero.speed, "shoot", hero.shots);
+            if hero.is_dashing {
+                layers.0[0] = Layer::of("dash").once().fading(0.05);
+            }
+            item.post(id, layers);
+            item.post(id, Stride(if hero.is_dashing { motion.0 } else { way * hero.speed }));
         });
         Ok(())
     }
 }
 
-fn way_to_nearest(from: DVec3, hero: &Subtask) -> Option<Vec3> {
-    let others = hero.iter::<(&Position, &Health)>().filter(|(id, _)| *id != hero.id());
-    let ways = others.map(|(_, (position, _))| (position.0 - from).as_vec3());
-    ways.min_by(|a, b| a.length().total_cmp(&b.length())).filter(|way| way.length() < 9.0)?.try_normalize()
+fn nearest_enemy(to: DVec3, hero: &Subtask) -> Option<DVec3> {
+    let found = hero.service::<dyn Neighbours>()?.nearest(to, 1, SIGHT, &|id| is_tagged(id, "enemy", hero));
+    Some(found.first()?.position)
+}
+
+/// The bolt leaves the tip of the wand, wherever the clip has that.
+fn shoot(target: Option<DVec3>, ahead: Vec3, hero: &mut Subtask) {
+    let Some(&Position(tip)) = hero.get(hero.child(hero.id(), "hand/wand/tip")) else { return };
+    let Some(&Position(middle)) = hero.get(hero.id()) else { return };
+    // The wand reaches past an enemy that is close.
+    let start = tip.midpoint(middle).with_y(tip.y);
+    let aim = facing(target.map_or(ahead, |target| (target - start).as_vec3()));
+    let bolt = ObjectDef::from_prefab("bolt").set("geometry.position", start).set("geometry.orientation", aim);
+    hero.create(bolt.set("bolt.shooter", hero.id()));
 }

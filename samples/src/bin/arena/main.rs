@@ -1,21 +1,26 @@
-//! A small third-person game: shoot the waves that chase you, and pick up what they drop. Until a key
-//! is pressed, the hero defends itself.
+//! A game for two on a split screen: shoot the waves that chase you, pick up the coins that they drop, and spend those
+//! on barricades. Until its player presses a key, each hero defends itself.
 
 mod bolt;
 mod enemy;
+mod figure;
 mod health;
 mod hero;
 mod hud;
+mod menu;
 mod pickup;
 mod referee;
+mod shop;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use purlin_standard::App;
 
 const KEYS: &str = "\
-W A S D      walk            right drag   turn the camera    Esc   menu, with save and load
-left click   fire, as F      Space        jump               P     pause";
+           walk       fire    build         dash
+player 1   W A S D    F       E             Space      Esc   menu: save, load and options
+player 2   arrows     Enter   right Shift   /          P     pause";
 
 fn registry() -> purlin::Registry {
     purlin_standard::registry()
@@ -24,10 +29,11 @@ fn registry() -> purlin::Registry {
         .system::<health::Wounds>()
         .system::<hero::Heroes>()
         .system::<hud::Hud>()
+        .system::<menu::Menu>()
         .system::<pickup::Pickups>()
         .system::<referee::Referee>()
+        .system::<shop::Shop>()
         .system::<samples::Controls>()
-        .system::<samples::Menu>()
 }
 
 fn main() -> std::process::ExitCode {

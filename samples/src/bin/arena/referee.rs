@@ -2,6 +2,7 @@
 
 use std::f32::consts::TAU;
 
+use purlin::Tags;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Quat, Vec3};
 
@@ -19,16 +20,8 @@ impl Value for Score {
     const NAME: &str = "score";
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Earned(pub u32);
-
-impl Event for Earned {
-    const NAME: &str = "earned";
-}
-
 #[derive(Deserialize)]
 pub struct Referee {
-    hero: ObjectId,
     /// Enemies in the first wave, and more in each after it.
     first_wave: u32,
     growth: u32,
@@ -41,16 +34,16 @@ impl System for Referee {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Score>().receives_all::<Died>().receives::<Earned>().settings()
+        setup.posts::<Score>().receives_all::<Died>().reads::<Tags>().settings()
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let before = task.get(ObjectId::SCENE).copied();
         let mut score: Score = before.unwrap_or_default();
-        score.points += task.events::<Earned>().map(|(_, earned)| earned.0).sum::<u32>();
-        for (id, died) in task.events::<Died>() {
-            score.is_over |= id == self.hero;
-            if id != self.hero {
+        for (_, died) in task.events::<Died>() {
+            if died.tags.has("player") {
+                score.is_over = !task.iter::<&Tags>().any(|(_, tags)| tags.has("player"));
+            } else if died.tags.has("enemy") {
                 (score.points, score.enemies) = (score.points + died.worth, score.enemies.saturating_sub(1));
                 let loot = if task.rng().chance(0.3) { "potion" } else { "coin" };
                 task.create(ObjectDef::from_prefab(loot).set("geometry.position", died.place.with_y(0.6)));
@@ -76,9 +69,9 @@ impl Referee {
         let first = task.rng().range(0.0..TAU);
         for number in 0..enemies {
             let place =
-                Quat::from_rotation_y(first + number as f32 / enemies as f32 * TAU) * Vec3::new(0.0, 1.0, self.radius);
+                Quat::from_rotation_y(first + number as f32 / enemies as f32 * TAU) * Vec3::new(0.0, 1.3, self.radius);
             let kind = if number % 5 == 4 { "brute" } else { "runner" };
-            task.create(ObjectDef::from_prefab(kind).set("geometry.position", place).set("enemy.prey", self.hero));
+            task.create(ObjectDef::from_prefab(kind).set("geometry.position", place));
         }
     }
 }

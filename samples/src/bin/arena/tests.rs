@@ -1,80 +1,155 @@
 //! The game, played by hand.
 
 use purlin::prelude::*;
-use purlin::{Key, Trial};
+use purlin::{EngineBuilder, Key, Trial};
 use purlin_interfaces::glam::DVec3;
-use purlin_interfaces::{Overlay, Teleport};
+use purlin_interfaces::{Journey, Position, Progress, SoundAt, Teleport, Ui};
 
 use crate::health::{Damage, Health};
 use crate::referee::Score;
+use crate::shop::Purse;
 
-fn game(scene: impl FnOnce(Scene) -> Scene) -> Trial {
-    Trial::of(Engine::builder(crate::registry()).scene(scene(samples::scene("arena.toml"))).without("graphics"))
+fn builder(scene: impl FnOnce(Scene) -> Scene) -> EngineBuilder {
+    Engine::builder(crate::registry()).scene(scene(samples::scene("arena.toml"))).without("graphics")
+}
+
+/// The heroes do nothing by themselves, and no enemy comes: the one of the first wave starts far outside.
+fn quiet(scene: Scene) -> Scene {
+    scene.set("autopilot", false).set("enemies", 1).set("referee.radius", 500)
+}
+
+fn placed(prefab: &str, name: &str, place: [f64; 3]) -> ObjectDef {
+    ObjectDef::from_prefab(prefab).name(name).set("geometry.position", place)
 }
 
 fn score(trial: &Trial) -> Score {
     *trial.get(ObjectId::SCENE).unwrap()
 }
 
+fn place(trial: &Trial, name: &str) -> DVec3 {
+    trial.get::<Position>(name).unwrap().0
+}
+
 fn tap(trial: &mut Trial, keys: &[Key]) {
     keys.iter().for_each(|&key| _ = trial.press(key).run(1).release(key).run(2));
 }
 
-#[test]
-fn enemies_chase_and_hit_a_hero_who_does_nothing_until_the_game_is_over() {
-    let mut trial = game(|scene| scene.set("autopilot", false));
-    trial.run(2400);
-    assert!(trial.sent::<Damage>("enemy").iter().all(|(to, _)| *to == "hero".into()));
-    assert_eq!(
-        (score(&trial).is_over, score(&trial).points, trial.find("hero"), trial.warnings()),
-        (true, 0, None, vec![])
-    );
+fn shown(trial: &mut Trial) -> String {
+    trial.run(2).host(|host| format!("{:?}", host.iter::<&Ui>().collect::<Vec<_>>())).unwrap()
 }
 
 #[test]
-fn a_bolt_hits_what_is_ahead_and_a_potion_heals() {
-    let target = ObjectDef::from_prefab("brute").name("target").set("geometry.position", [0, 1, -6]);
-    let potion = ObjectDef::from_prefab("potion").name("potion").set("geometry.position", [0.0, 0.6, 3.0]);
-    let mut trial = game(|scene| scene.set("autopilot", false).object(target).object(potion));
-    trial.run(5).send("hero", Damage(30.0)).send("hero", Damage(20.0)).press(Key::F).release(Key::F).run(30);
+fn enemies_chase_and_hit_heroes_who_do_nothing_until_the_game_is_over() {
+    let mut trial = Trial::of(builder(|scene| scene.set("autopilot", false)));
+    trial.run(3000);
+    assert!(trial.sent::<Damage>("enemy").iter().all(|(to, _)| ["blue".into(), "gold".into()].contains(to)));
+    assert_eq!((score(&trial).is_over, score(&trial).points, trial.warnings()), (true, 0, vec![]));
+    assert_eq!((trial.find("blue"), trial.find("gold/hand/wand")), (None, None));
+}
+
+#[test]
+fn a_bolt_hits_the_nearest_enemy_and_a_potion_heals_with_a_sound() {
+    let others = |scene| quiet(scene).object(placed("brute", "target", [-6.0, 1.3, -5.0]));
+    let mut trial = Trial::of(builder(|scene| others(scene).object(placed("potion", "potion", [-2.0, 0.6, 3.0]))));
+    trial.run(5).send("blue", Damage(30.0)).send("blue", Damage(20.0)).press(Key::F).release(Key::F).run(40);
     assert_eq!(trial.sent("bolt"), [("target".into(), Damage(10.0))]);
-    assert_eq!(trial.get("hero"), Some(&Health(0.5)));
-    trial.send("hero", Teleport::to(DVec3::new(0.0, 1.0, 3.0))).run(10);
-    assert_eq!((trial.get("hero"), trial.find("potion")), (Some(&Health(0.75)), None));
+    assert_eq!(trial.get("blue"), Some(&Health(0.5)));
+    trial.send("blue", Teleport::to(DVec3::new(-2.0, 1.0, 3.0))).run(10);
+    assert_eq!((trial.get("blue"), trial.find("potion")), (Some(&Health(0.75)), None));
+    assert_eq!(trial.sent::<SoundAt>("pickup").len(), 1);
+}
+
+#[test]
+fn each_player_walks_and_dashes_by_keys_of_their_own() {
+    let mut trial = Trial::of(builder(quiet));
+    trial.run(20).press(Key::A).press(Key::Down).run(30).release(Key::A).release(Key::Down).run(5);
+    let [blue, gold] = ["blue", "gold"].map(|name| place(&trial, name).with_y(0.0));
+    assert!(blue.distance(DVec3::new(-5.0, 0.0, 0.0)) < 0.2 && gold.distance(DVec3::new(2.0, 0.0, 3.0)) < 0.2);
+    tap(&mut trial, &[Key::Slash]);
+    let dashed = place(trial.run(60), "gold").with_y(0.0) - gold;
+    assert!(dashed.distance(DVec3::Z * 5.0) < 0.5, "the clip goes 5 m, and the hero went {dashed}");
+    assert!(place(&trial, "blue").with_y(0.0).distance(blue) < 0.01);
+}
+
+#[test]
+fn two_orders_in_one_clock_do_not_share_the_last_coins() {
+    for (coins, left, built) in [(1, 1, 0), (3, 1, 1), (4, 0, 2)] {
+        let mut trial = Trial::of(builder(|scene| quiet(scene).set("shop.coins", coins)));
+        trial.run(5).press(Key::E).press(Key::ShiftRight).run(5);
+        assert_eq!((trial.get(ObjectId::SCENE), trial.sent::<SoundAt>("shop").len()), (Some(&Purse(left)), built));
+    }
+}
+
+#[test]
+fn an_enemy_goes_round_a_barricade_that_is_built_in_its_way() {
+    let mut trial = Trial::of(builder(|scene| quiet(scene).object(placed("runner", "runner", [-2.0, 1.0, -14.0]))));
+    tap(trial.run(60), &[Key::E]);
+    let widest = (0..400).map(|_| (place(trial.run(1), "runner").x + 2.0).abs()).fold(0.0, f64::max);
+    assert!(widest > 1.8, "the barricade is 3 m wide, and it went {widest} m aside");
+    assert!(["blue", "gold"].iter().any(|&hero| trial.get::<Health>(hero).unwrap().0 < 1.0));
+}
+
+#[test]
+fn an_enemy_that_is_shut_in_breaks_out() {
+    let side = |scene: Scene, (at, [x, z]): (usize, [f64; 2])| {
+        let barricade = placed("barricade", &format!("side {at}"), [x, 0.5, z + 12.0]);
+        scene.object(barricade.set("geometry.rotation", [0, if x == 0.0 { 0 } else { 90 }, 0]).set("health.points", 12))
+    };
+    let sides = [[0.0, 1.7], [0.0, -1.7], [1.7, 0.0], [-1.7, 0.0]].into_iter().enumerate();
+    let runner = placed("runner", "runner", [0.0, 1.0, 12.0]);
+    let mut trial = Trial::of(builder(|scene| sides.fold(quiet(scene), side).object(runner)));
+    assert_eq!(trial.run(40).get::<Journey>("runner").unwrap().progress, Progress::NoWay);
+    assert_eq!(trial.run(500).get::<Journey>("runner").unwrap().progress, Progress::Arrived);
+    let standing = |part: &str| (0..4).filter_map(|at| trial.find(&format!("side {at}{part}"))).count();
+    assert_eq!((standing(""), standing("/left"), trial.warnings()), (3, 3, vec![]));
 }
 
 #[test]
 fn the_menu_saves_a_game_and_loads_it_as_it_was() {
     let folder = tempfile::tempdir().unwrap();
     let save = serde_json::json!(folder.path().join("arena.save")).to_string();
-    let mut trial = Trial::of(
-        Engine::builder(crate::registry()).scene(samples::scene("arena.toml")).without("graphics").set("save", &save),
-    );
-    trial.run(900);
-    tap(&mut trial, &[Key::Escape, Key::Down, Key::Enter]);
-    let saved = (trial.clock(), trial.state_hash(), score(&trial));
-    assert!(saved.2.points > 0 && saved.2.wave > 1, "{saved:?}");
-    trial.run(600);
-    assert_ne!(score(&trial), saved.2);
-    tap(&mut trial, &[Key::Escape, Key::Down, Key::Down, Key::Enter]);
-    assert_eq!(((trial.clock(), trial.state_hash(), score(&trial)), trial.warnings()), (saved, vec![]));
+    let mut trial = Trial::of(builder(|scene| scene).set("save", &save));
+    tap(trial.run(900), &[Key::Escape, Key::Down, Key::Enter]);
+    assert!(score(&trial).points > 0 && score(&trial).wave > 1, "{:?}", score(&trial));
+    let later = |trial: &mut Trial| (trial.run(1200 - trial.clock()).state_hash(), score(trial));
+    let first = later(&mut trial);
+    tap(trial.run(300), &[Key::Escape, Key::Down, Key::Down, Key::Enter]);
+    assert!(trial.clock() < 920 && !shown(&mut trial).contains("Paused"));
+    assert_eq!((later(&mut trial), trial.warnings()), (first, vec![]));
 }
 
 #[test]
 fn the_hud_says_how_a_save_or_a_load_has_ended_for_a_while() {
-    let (folder, mut trial) = (tempfile::tempdir().unwrap(), game(|scene| scene));
-    let shown = |trial: &mut Trial| {
-        trial.run(2).host(|host| format!("{:?}", host.iter::<&Overlay>().collect::<Vec<_>>())).unwrap()
-    };
+    let (folder, mut trial) = (tempfile::tempdir().unwrap(), Trial::of(builder(|scene| scene)));
     let (good, bad) = (folder.path().join("arena.save"), folder.path().join("no/arena.save"));
     for (request, words) in [
-        (Request::Save(bad.clone()), "Save failed"),
-        (Request::Save(good.clone()), "Saved"),
-        (Request::Load(bad), "Load failed"),
-        (Request::Load(good), "Loaded"),
+        (Request::Save(bad.clone()), "Save: Failed"),
+        (Request::Save(good.clone()), "Save: Done"),
+        (Request::Load(bad), "Load: Failed"),
+        (Request::Load(good), "Load: Done"),
     ] {
         trial.host(|host| host.request(request)).unwrap();
         assert!(shown(&mut trial).contains(words), "{words}");
     }
-    assert!(!shown(trial.run(200)).contains("Loaded"));
+    assert!(!shown(trial.run(200)).contains("Load: Done"));
+}
+
+#[test]
+fn a_language_and_a_key_that_are_chosen_in_the_options_hold_in_the_next_run() {
+    use Key::{Down, Enter, Escape};
+    let folder = tempfile::tempdir().unwrap();
+    let start = || Trial::of(builder(quiet).options(folder.path().join("options.toml")));
+    let mut trial = start();
+    tap(trial.run(5), &[Escape, Down, Down, Down, Enter, Enter]);
+    assert!(shown(&mut trial).contains("Настройки"));
+    tap(&mut trial, &[Down, Down, Down, Down, Down, Down, Enter, Key::B, Escape, Escape]);
+    assert_eq!(trial.warnings(), Vec::<String>::new());
+    drop(trial);
+
+    let mut trial = start();
+    assert!(shown(&mut trial).contains("B: строить"));
+    for (key, coins) in [(Key::E, 6), (Key::B, 4)] {
+        tap(trial.run(5), &[key]);
+        assert_eq!(trial.get(ObjectId::SCENE), Some(&Purse(coins)));
+    }
 }

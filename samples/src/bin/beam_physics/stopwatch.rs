@@ -2,7 +2,7 @@
 
 use purlin::Insight;
 use purlin::prelude::*;
-use purlin_interfaces::{Overlay, Widget};
+use purlin_interfaces::{Element, Ui};
 
 /// How often the figures are brought up to date. They are the means over that time.
 const REFRESH: Time = Time::from_millis(300);
@@ -28,7 +28,7 @@ impl System for Stopwatch {
     type Object = ();
 
     fn start(setup: &mut Setup) -> Result<Self> {
-        setup.posts::<Overlay>();
+        setup.posts::<Ui>().brings("ui");
         Ok(Self { has_window: setup.platform().window().is_some(), since: Time::ZERO, totals: Totals::default() })
     }
 
@@ -44,9 +44,8 @@ impl System for Stopwatch {
         self.totals.add(insight);
         if frame.real_time - self.since >= REFRESH && self.totals.steps > 0 {
             let text = std::mem::take(&mut self.totals).describe(insight, frame.status.threads);
-            let panel = Widget::panel(16.0 + 11.0 * text.len() as f32, 34.0).at([0.0, 0.0], [0.0, 0.0]);
-            let overlay = Overlay(vec![panel, Widget::text(text, 18.0).at([0.0, 0.0], [12.0, 6.0])]);
-            task.each::<()>().for_each(|(), (), item| item.post(item.id(), overlay.clone()));
+            let ui = Ui::hud([Element::column([Element::text(text)]).padding(6.0).background([0.0, 0.0, 0.0, 0.7])]);
+            task.each::<()>().for_each(|(), (), item| item.post(item.id(), ui.clone()));
             self.since = frame.real_time;
         }
         Ok(())

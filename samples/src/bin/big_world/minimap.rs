@@ -30,8 +30,12 @@ impl System for Minimap {
         let (Some(holdings), Some(eye)) = (task.service::<Holdings>(), task.get::<Viewpoint>(ObjectId::SCENE)) else {
             return Ok(());
         };
-        let patch =
-            |low: Vec2, high: Vec2| Widget::panel(high.x - low.x, high.y - low.y).at([0.0; 2], (low + 10.0).into());
+        // An overlay is in the picture's own pixels.
+        let scale = task.frame()?.scale;
+        let patch = |low: Vec2, high: Vec2| {
+            let size = (high - low) * scale;
+            Widget::panel(size.x, size.y).at([0.0; 2], ((low + 10.0) * scale).into())
+        };
         let mut widgets = vec![patch(Vec2::ZERO, Vec2::new(SIDE, SIDE + 64.0))];
         for area in &holdings.areas {
             let [low, high] = area.bounds.map(|corner| {
@@ -46,10 +50,12 @@ impl System for Minimap {
         widgets.push(patch(Vec2::splat(SIDE / 2.0 - 2.0), Vec2::splat(SIDE / 2.0 + 2.0)).colored([1.0; 4]));
         for ((tier, name, color), row) in TIERS.into_iter().zip(0_u8..) {
             let usage = self.0.usage(tier);
-            let line =
-                Widget::text(format!("{name} {:4} of {} MB", usage.bytes / 1_000_000, usage.budget / 1_000_000), 14.0);
+            let line = Widget::text(
+                format!("{name} {:4} of {} MB", usage.bytes / 1_000_000, usage.budget / 1_000_000),
+                14.0 * scale,
+            );
             widgets.push(
-                line.at([0.0; 2], [18.0, SIDE + 14.0 + 19.0 * f32::from(row)])
+                line.at([0.0; 2], [18.0 * scale, (SIDE + 14.0 + 19.0 * f32::from(row)) * scale])
                     .colored(color.lerp(Vec3::ONE, 0.15).extend(1.0).into()),
             );
         }
