@@ -38,7 +38,8 @@ pub(super) fn is_the_systems() -> bool {
 fn shares_the_systems_heap(allocate: impl Fn(usize) -> usize) -> bool {
     SIZES.into_iter().all(|size| {
         let reuses = |next: &dyn Fn(usize) -> usize| (0..TRIES).filter(|_| from_system(size) == next(size)).count();
-        reuses(&allocate) > 0 || reuses(&from_system) < TRIES / 2
+        // The heap may have begun to reuse blocks only after the first count.
+        reuses(&allocate) > 0 || reuses(&from_system) < TRIES / 2 || reuses(&allocate) > 0
     })
 }
 
