@@ -44,7 +44,7 @@ impl Presentation {
             let system = self.systems.get_mut(index);
             if system.declared.inits_in_check {
                 system.run_alone(Step::Init, &self.view.surroundings(simulation, frame), tasks);
-                faults.check(system.check());
+                faults.check(system.take_error().map_or(Ok(()), Err));
             }
         }
         faults.finish()

@@ -304,7 +304,8 @@ impl Setup<'_> {
     }
 
     /// A [check](crate::EngineBuilder::check) runs the system as far as its [`init`](super::System::init), so that
-    /// it can warn of what only shows once all its objects are there. What it posts is dropped.
+    /// it can warn of what only shows once all its objects are there. What it posts is dropped. A frame
+    /// system's error there fails the check, even if the system is not essential.
     pub fn inits_in_check(&mut self) -> &mut Self {
         self.declared.inits_in_check = true;
         self

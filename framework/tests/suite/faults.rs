@@ -104,13 +104,13 @@ fn a_graph_shows_systems_edges_and_types_and_names_stay_plain_text_everywhere() 
     s3["x#34;#93;#59; click s0 #60;b#62;, every 3, lag 2"]
   end
   s0 ==> s1
-  t2(["number"])
-  s0 --> t2
-  t2 --> s1
-  t2 -.-> s3
-  t4>"ping"]
-  s2 --> t4
-  t4 --> s3
+  t3(["number"])
+  s0 --> t3
+  t3 --> s1
+  t3 -.-> s3
+  t5>"ping"]
+  s2 --> t5
+  t5 --> s3
 "#;
     assert_eq!(rig.builder().graph().unwrap(), expected);
 
