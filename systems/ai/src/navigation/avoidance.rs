@@ -48,7 +48,7 @@ fn allowed(velocity: Vec2, other: &Other, seconds: f32) -> HalfPlane {
 }
 
 /// A velocity near `wish` that keeps clear of the others, who come nearest first. It is found by projecting onto each
-/// half-plane in turn. In a crush, where none suits all, the nearest have the last word.
+/// half-plane in turn. In a crush none suits all, so it is then slowed until it takes at most its half of each gap.
 pub(super) fn steer(wish: Vec2, velocity: Vec2, speed: f32, others: &[Other], seconds: f32) -> Vec2 {
     let planes: ArrayVec<HalfPlane, HEEDED> =
         others.iter().rev().map(|other| allowed(velocity, other, seconds)).collect();
@@ -61,5 +61,14 @@ pub(super) fn steer(wish: Vec2, velocity: Vec2, speed: f32, others: &[Other], se
         planes.iter().for_each(|plane| chosen += plane.normal * shortfall(plane, chosen));
         chosen = chosen.clamp_length_max(speed);
     }
-    chosen
+    // How fast it would close in on another, and how fast it may. Standing still is always allowed.
+    let closing = |other: &Other, chosen: Vec2| {
+        (chosen.dot(other.offset.normalize_or_zero()), (other.offset.length() - other.radius).max(0.0) / 2.0 / seconds)
+    };
+    for other in others.iter().rev() {
+        let (fast, most) = closing(other, chosen);
+        chosen -= other.offset.normalize_or_zero() * (fast - most).max(0.0);
+    }
+    let excess = others.iter().map(|other| closing(other, chosen)).filter(|(fast, most)| *fast > most + 1e-3);
+    chosen * excess.map(|(fast, most)| most / fast).fold(1.0, f32::min)
 }

@@ -3,13 +3,13 @@
 //! It is a cache of tiles. A tile follows from the obstacles alone, and is made when a search first comes to it. So a
 //! world of any size costs what is walked, and no result depends on what happens to be cached.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use purlin_interfaces::glam::{DVec2, DVec3, IVec2, Vec2, Vec3Swizzles};
 use purlin_interfaces::plumbing::Obstacles;
+use rustc_hash::FxHashMap;
 
 use super::tile::{Floor, SIDE, Tile, WAYS};
 
@@ -78,7 +78,7 @@ struct Entry {
 
 pub(super) struct Ground {
     pub build: Build,
-    entries: RwLock<HashMap<IVec2, Arc<Entry>>>,
+    entries: RwLock<FxHashMap<IVec2, Arc<Entry>>>,
 }
 
 impl Ground {
@@ -125,6 +125,11 @@ pub(super) struct Spot {
 }
 
 impl Spot {
+    /// A patch's floor in one of its cells.
+    pub fn new(tile: Arc<Tile>, patch: u32, cell: IVec2) -> Self {
+        Self { cell, level: tile.level_of(patch, cell), tile }
+    }
+
     fn floor(&self) -> &Floor {
         &self.tile.column(self.cell)[self.level]
     }
@@ -156,7 +161,9 @@ impl Survey<'_> {
     fn entry(&self, key: IVec2) -> Arc<Entry> {
         let known = self.ground.entries.read().get(&key).cloned();
         let entry = known.unwrap_or_else(|| self.ground.entries.write().entry(key).or_default().clone());
-        entry.is_used.store(true, Relaxed);
+        if !entry.is_used.load(Relaxed) {
+            entry.is_used.store(true, Relaxed);
+        }
         entry
     }
 
@@ -181,12 +188,13 @@ impl Survey<'_> {
     }
 
     fn portals_of(&self, node: Node) -> Vec<Portal> {
-        let (patch, mut portals) = (self.tile(node.0).patches[node.1 as usize], Vec::<Portal>::new());
+        let tile = self.tile(node.0);
+        let (patch, mut portals) = (tile.patches[node.1 as usize], Vec::<Portal>::new());
         for (side, way) in WAYS.into_iter().enumerate() {
             let first = IVec2::select(way.cmpgt(IVec2::ZERO), patch.high, patch.low);
             let along = IVec2::ONE - way.abs();
             for cell in (0..=(patch.high - patch.low).dot(along)).map(|at| first + along * at) {
-                let mut spot = self.spot(node, cell);
+                let mut spot = Spot::new(tile.clone(), node.1, cell);
                 if !self.step(&mut spot, side) {
                     continue;
                 }
@@ -199,13 +207,6 @@ impl Survey<'_> {
             }
         }
         portals
-    }
-
-    /// A patch's floor in one of its cells.
-    pub fn spot(&self, (key, patch): Node, cell: IVec2) -> Spot {
-        let tile = self.tile(key);
-        let level = tile.column(cell).iter().position(|floor| floor.patch == patch);
-        Spot { cell, level: level.expect("a patch has a floor in each of its cells"), tile }
     }
 
     /// Moves a spot by one of the [`WAYS`], unless nothing joins it there.
@@ -264,16 +265,29 @@ impl Survey<'_> {
         let (from, last) = (build.within(from, [spot.cell; 2]), build.cell_at(to));
         let (signs, line) = ((last - spot.cell).signum(), to - from);
         let ways = [if signs.x > 0 { 0 } else { 2 }, if signs.y > 0 { 1 } else { 3 }];
-        while spot.cell != last {
-            // The share of the line at which it leaves this cell along each axis.
-            let exits = ((spot.cell + signs.max(IVec2::ZERO)).as_dvec2() * build.cell - from) / line;
-            let exits = DVec2::select(spot.cell.cmpeq(last), DVec2::INFINITY, exits);
+        // The share of the line at which it leaves a cell along each axis.
+        let exits_of = |cell: IVec2| {
+            let exits = ((cell + signs.max(IVec2::ZERO)).as_dvec2() * build.cell - from) / line;
+            DVec2::select(cell.cmpeq(last), DVec2::INFINITY, exits)
+        };
+        loop {
+            // Within a patch nothing is in the way, so it goes straight to the cell from which it leaves that.
+            let number = spot.floor().patch;
+            let patch = spot.tile.patches[number as usize];
+            let farthest = last.clamp(patch.low, patch.high);
+            let share = exits_of(farthest).min_element();
+            let cell = if share.is_finite() { build.cell_at(from + line * share) } else { farthest };
+            spot.cell = cell.clamp(spot.cell.min(farthest), spot.cell.max(farthest));
+            spot.level = spot.tile.level_of(number, spot.cell);
+            if spot.cell == last {
+                return true;
+            }
+            let exits = exits_of(spot.cell);
             let (axis, is_corner) = (exits.min_position(), (exits.x - exits.y).abs() < 1e-9);
             if !(self.step(spot, ways[axis]) || is_corner && self.step(spot, ways[1 - axis])) {
                 return false;
             }
         }
-        true
     }
 
     /// Whether a straight line leads from a spot to a point on the ground, and not under or over it.

@@ -13,7 +13,7 @@ mod walker;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
 use purlin::prelude::*;
@@ -30,21 +30,23 @@ use walker::{Change, Trip, Walker};
 
 /// An agent's radius is at most this many cells.
 const MAX_RADIUS: f64 = 64.0;
+/// Searches run this many at a time, until the update's effort is spent.
+const BATCH: usize = 32;
 
 #[derive(Deserialize)]
 #[serde(default)]
 struct NavigationSettings {
     /// The side of a cell of the ground, in metres.
     cell: f64,
-    /// The most searches in one update.
-    searches: NonZeroU32,
+    /// The patches of ground that the searches of one update may look at.
+    effort: NonZeroU32,
     /// The layers of colliders that are neither ground nor in the way.
     ignores: Vec<u8>,
 }
 
 impl Default for NavigationSettings {
     fn default() -> Self {
-        Self { cell: 0.25, searches: NonZeroU32::MIN.saturating_add(199), ignores: Vec::new() }
+        Self { cell: 0.25, effort: NonZeroU32::MIN.saturating_add(29_999), ignores: Vec::new() }
     }
 }
 
@@ -148,13 +150,14 @@ impl System for Navigation {
         // Those that have waited longest come first.
         let mut waiting: Vec<_> = walkers.iter_mut().filter(|walker| walker.trip.waiting_since.is_some()).collect();
         waiting.sort_by_key(|walker| walker.trip.waiting_since);
-        waiting.truncate(self.settings.searches.get() as usize);
-        self.searches += waiting.len() as u64;
-        tasks.for_each(&mut waiting, |_, walker| {
-            if !task.is_cancelled() {
-                walker.search(&survey(walker));
+        let effort = AtomicUsize::new(0);
+        for batch in waiting.chunks_mut(BATCH) {
+            if effort.load(Relaxed) >= self.settings.effort.get() as usize || task.is_cancelled() {
+                break;
             }
-        });
+            self.searches += batch.len() as u64;
+            tasks.for_each(batch, |_, walker| _ = effort.fetch_add(walker.search(&survey(walker)), Relaxed));
+        }
         tasks.for_each(walkers, |_, walker| walker.trip.progress = walker.follow(&survey(walker), seconds));
 
         self.crowd.fill(walkers.iter().map(|walker| walker.position).enumerate(), tasks);
@@ -166,7 +169,8 @@ impl System for Navigation {
             let others = others_near(point.item, stride(walker) + farthest, walkers, crowd);
             let chosen =
                 avoidance::steer(walker.wish, walker.trip.velocity.xz(), walker.speed, &others, seconds as f32);
-            (point.item, walker.constrain(&survey(walker), chosen, seconds))
+            let velocity = walker.constrain(&survey(walker), chosen, seconds);
+            (point.item, velocity, walker.is_held(&survey(walker), velocity))
         });
         self.hand_out(velocities, task);
         self.grounds.iter_mut().for_each(Ground::trim);
@@ -257,12 +261,12 @@ impl Navigation {
     }
 
     /// Gives each agent its trip back, and posts what is new.
-    fn hand_out(&mut self, mut velocities: Vec<(usize, Vec3)>, task: &mut Task<Self>) {
-        velocities.sort_unstable_by_key(|(at, _)| *at);
+    fn hand_out(&mut self, mut velocities: Vec<(usize, Vec3, bool)>, task: &mut Task<Self>) {
+        velocities.sort_unstable_by_key(|(at, ..)| *at);
         let (first_end, period) = (task.time() + task.delta(), task.delta());
         let mut walkers = self.walkers.drain(..).zip(velocities);
         task.each::<Option<&Journey>>().with::<Position>().for_each(|agent, told, item| {
-            let Some((walker, (_, velocity))) = walkers.next() else { return };
+            let Some((mut walker, (_, velocity, is_held))) = walkers.next() else { return };
             let journey =
                 walker.trip.goal.zip(walker.trip.progress).map(|(goal, progress)| Journey::new(goal, progress));
             match journey {
@@ -281,8 +285,8 @@ impl Navigation {
                 let legs = [(walker.trip.velocity, first_end), (velocity, first_end + period)];
                 item.post(item.id(), Legs { legs, turning: agent.turning.to_radians() });
             }
+            walker.set_off(velocity, is_held, item.delta_secs());
             agent.trip = walker.trip;
-            agent.trip.velocity = velocity;
         });
     }
 }
@@ -292,7 +296,7 @@ fn others_near(at: usize, range: f64, walkers: &[Walker], crowd: &KdTree<usize>)
     let (own, mut nearest) = (&walkers[at], ArrayVec::<(f64, usize), { HEEDED + 1 }>::new());
     crowd.search(own.position, range * range, &mut |point, squared| {
         let is_level = (point.position.y - own.position.y).abs() < own.height.max(walkers[point.item].height).into();
-        if point.item != at && is_level {
+        if point.item != at && is_level && own.heeds(&walkers[point.item]) {
             nearest.insert(nearest.partition_point(|&known| known < (squared, point.item)), (squared, point.item));
             nearest.truncate(HEEDED);
         }

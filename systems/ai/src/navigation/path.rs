@@ -1,10 +1,11 @@
 //! Finding a path: A* from patch to patch, and then pulling the line taut.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::BinaryHeap;
 
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ground::{Node, Spot, Survey};
 
@@ -13,6 +14,9 @@ const MAX_PATCHES: usize = 4096;
 /// After this many, it looks whether the goal is shut in with no more than [`MAX_ENCLOSURE`].
 const DOUBT: usize = 48;
 const MAX_ENCLOSURE: usize = 512;
+/// The distance that is left counts this many times. A search then takes a small part of the patches that it would, and
+/// its path is at most this many times too long, and mostly far less.
+const GREED: f64 = 1.2;
 /// No straight stretch is made longer than this, in metres, since each is tested cell by cell.
 pub(super) const MAX_STRETCH: f64 = 48.0;
 
@@ -45,7 +49,7 @@ fn crossing(survey: &Survey<'_>, cells: [IVec2; 2], way: IVec2, from: DVec2, to:
 
 /// Whether few patches can be reached from the goal's, and the start's is not among them.
 fn is_shut_in(survey: &Survey<'_>, goal: Node, start: Node) -> bool {
-    let (mut seen, mut queue, mut next) = (HashSet::from([goal]), vec![goal], 0);
+    let (mut seen, mut queue, mut next) = (FxHashSet::from_iter([goal]), vec![goal], 0);
     while let Some(&(key, patch)) = queue.get(next) {
         // Open ground is a patch for each tile, and is not worth making far from the goal.
         if queue.len() > MAX_ENCLOSURE || (key - goal.0).abs().max_element() > 6 || seen.contains(&start) {
@@ -58,20 +62,23 @@ fn is_shut_in(survey: &Survey<'_>, goal: Node, start: Node) -> bool {
 }
 
 /// The corners of a path from `from`, which is on `start`, towards `to`, which is on `goal` if it is on the ground.
+/// Last comes the number of patches that it has looked at.
 pub(super) fn find(
     survey: &Survey<'_>,
     start: &Spot,
     from: DVec2,
     goal: Option<&Spot>,
     to: DVec3,
-) -> (Vec<DVec3>, Outcome) {
+) -> (Vec<DVec3>, Outcome, usize) {
+    // The ground's own table has a lock, which all searches share.
+    let mut tiles = FxHashMap::default();
     let mut visits = vec![Visit { node: start.node(), from: None, entry: from, cost: 0.0 }];
-    let (mut latest, mut open) = (HashMap::from([(start.node(), 0)]), BinaryHeap::from([Reverse((0, 0))]));
+    let (mut latest, mut open) = (FxHashMap::from_iter([(start.node(), 0)]), BinaryHeap::from([Reverse((0, 0))]));
     let (mut nearest, mut expanded, mut is_hopeless) = ((f64::MAX, 0, to), 0, goal.is_none());
     // With no way to the goal, it still looks this far for a way round to a nearer place.
     let detour = 2.0 * from.distance(to.xz()) + 20.0;
     let outcome = loop {
-        let Some(Reverse((estimate, at))) = open.pop() else { break Outcome::Blocked };
+        let Some(Reverse((_, at))) = open.pop() else { break Outcome::Blocked };
         let Visit { node, entry, cost, .. } = visits[at];
         if latest[&node] != at {
             continue;
@@ -79,31 +86,33 @@ pub(super) fn find(
             nearest = (0.0, at, to);
             break Outcome::Whole;
         }
-        let patch = survey.tile(node.0).patches[node.1 as usize];
+        let (tile, portals) = tiles.entry(node.0).or_insert_with(|| (survey.tile(node.0), survey.portals(node.0)));
+        let patch = tile.patches[node.1 as usize];
         let point = survey.build().within(to.xz(), [patch.low, patch.high]);
-        let point = DVec3::new(point.x, survey.spot(node, survey.build().cell_at(point)).height(), point.y);
+        let cell = survey.build().cell_at(point);
+        let point = DVec3::new(point.x, tile.column(cell)[tile.level_of(node.1, cell)].height.into(), point.y);
         if point.distance(to) < nearest.0 - 1e-3 {
             nearest = (point.distance(to), at, point);
         }
         expanded += 1;
         is_hopeless |= expanded == DOUBT && goal.is_some_and(|goal| is_shut_in(survey, goal.node(), start.node()));
-        if is_hopeless && (f64::from_bits(estimate) > detour || expanded == MAX_PATCHES) {
+        if is_hopeless && (cost + entry.distance(to.xz()) > detour || expanded == MAX_PATCHES) {
             break Outcome::Blocked;
         } else if expanded == MAX_PATCHES {
             break if nearest.2.xz().distance(from) > 1.0 { Outcome::Partial } else { Outcome::Blocked };
         }
-        for portal in &survey.portals(node.0)[node.1 as usize] {
+        for portal in &portals[node.1 as usize] {
             let next = crossing(survey, portal.cells.map(|cell| cell + portal.way), portal.way, entry, to.xz());
             let cost = cost + entry.distance(next);
             if latest.get(&portal.to).is_none_or(|&known| cost < visits[known].cost - survey.build().cell) {
                 latest.insert(portal.to, visits.len());
                 // The bits of a number that is not negative are in its order.
-                open.push(Reverse(((cost + next.distance(to.xz())).to_bits(), visits.len())));
+                open.push(Reverse(((cost + GREED * next.distance(to.xz())).to_bits(), visits.len())));
                 visits.push(Visit { node: portal.to, from: Some((at, portal.cells, portal.way)), entry: next, cost });
             }
         }
     };
-    (corners(survey, &visits, nearest.1, (start, from), nearest.2), outcome)
+    (corners(survey, &visits, nearest.1, (start, from), nearest.2), outcome, expanded)
 }
 
 /// The line through the portals that lead to a visit, and on to `end`.
@@ -122,7 +131,7 @@ fn corners(survey: &Survey<'_>, visits: &[Visit], last: usize, start: (&Spot, DV
         let Some((before, _, way)) = visit.from else { continue };
         for (node, point) in [(visits[before].node, point - way.as_dvec2() * survey.build().cell), (visit.node, point)]
         {
-            let spot = survey.spot(node, survey.build().cell_at(point));
+            let spot = Spot::new(survey.tile(node.0), node.1, survey.build().cell_at(point));
             points.push((DVec3::new(point.x, spot.height(), point.y), spot));
         }
     }

@@ -165,6 +165,12 @@ impl Tile {
         Self::key_of(cell) * SIDE == self.corner
     }
 
+    /// Which of a cell's floors is a patch's.
+    pub fn level_of(&self, patch: u32, cell: IVec2) -> usize {
+        let level = self.column(cell).iter().position(|floor| floor.patch == patch);
+        level.expect("a patch has a floor in each of its cells")
+    }
+
     /// The floors of one of its cells, from the bottom up.
     pub fn column(&self, cell: IVec2) -> &[Floor] {
         let at = ((cell.y - self.corner.y) * SIDE + cell.x - self.corner.x) as usize;

@@ -13,6 +13,8 @@ const RESCUE: f64 = 3.0;
 const LOOKAHEAD: f64 = 2.0;
 /// It is at a point from this near.
 const NEAR: f64 = 0.03;
+/// Once others have held it up for this many seconds, as in a passage with room for one, it squeezes past them.
+const PATIENCE: f32 = 3.0;
 
 /// What an agent keeps from one update to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub(super) struct Trip {
     pub waiting_since: Option<u64>,
     /// For the period that is now beginning.
     pub velocity: Vec3,
+    /// The seconds for which it has been held up, and those that it goes on squeezing past.
+    held: f32,
+    squeezing: f32,
 }
 
 impl Trip {
@@ -161,11 +166,12 @@ impl Walker {
         self.has_new_path = true;
     }
 
-    pub fn search(&mut self, survey: &Survey<'_>) {
-        let (Some(spot), Some(target)) = (&self.spot, self.target) else { return };
+    /// Returns the number of patches that it has looked at.
+    pub fn search(&mut self, survey: &Survey<'_>) -> usize {
+        let (Some(spot), Some(target)) = (&self.spot, self.target) else { return 0 };
         let (goal, end, mut gap) = self.aim_at(survey, target);
         let from = survey.build().within(self.position.xz(), [spot.cell; 2]);
-        let (corners, mut outcome) = path::find(survey, spot, from, goal.as_ref(), end);
+        let (corners, mut outcome, effort) = path::find(survey, spot, from, goal.as_ref(), end);
         // A goal in something solid, such as a tower, is reached from any side.
         let left = corners.last().map_or(f64::MAX, |last| last.xz().distance(target.xz()));
         if outcome == Outcome::Blocked && gap > f64::from(self.radius) + 2.0 * survey.build().cell && left <= self.reach
@@ -173,6 +179,7 @@ impl Walker {
             (outcome, gap) = (Outcome::Whole, left);
         }
         self.set_path((corners, outcome), target, gap);
+        effort
     }
 
     /// Sets its wish for a period of `seconds`, and says how it fares.
@@ -206,6 +213,29 @@ impl Walker {
             Outcome::Whole if has_ended && is_current => Progress::Arrived,
             _ => Progress::Moving,
         })
+    }
+
+    /// It never squeezes past those who wait for the same goal, or a queue would close up to a heap.
+    pub fn heeds(&self, other: &Self) -> bool {
+        self.trip.squeezing == 0.0 || self.trip.goal == other.trip.goal
+    }
+
+    /// Whether a velocity hardly gets it on, at a place with no room to step aside. A crush in the open clears by itself.
+    pub fn is_held(&self, survey: &Survey<'_>, velocity: Vec3) -> bool {
+        let (from, aside) = (self.position.xz(), (self.wish.perp().normalize_or_zero() * 2.0 * self.radius).as_dvec2());
+        let is_cramped =
+            |spot: &Spot| [aside, -aside].iter().any(|&way| !survey.walk(&mut spot.clone(), from, from + way));
+        velocity.xz().dot(self.wish) < self.wish.length_squared() / 4.0 && self.spot.as_ref().is_some_and(is_cramped)
+    }
+
+    /// Takes up the velocity for the next period.
+    pub fn set_off(&mut self, velocity: Vec3, is_held: bool, seconds: f32) {
+        let trip = &mut self.trip;
+        (trip.velocity, trip.squeezing) = (velocity, (trip.squeezing - seconds).max(0.0));
+        trip.held = (trip.held + if is_held { seconds } else { -seconds }).max(0.0);
+        if trip.held > PATIENCE {
+            (trip.held, trip.squeezing) = (0.0, 1.0 + 4.0 * self.radius / self.speed.max(0.01));
+        }
     }
 
     /// The nearest to `velocity` that keeps it on the ground for `seconds`, with the ground's rise.
