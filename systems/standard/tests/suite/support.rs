@@ -148,7 +148,13 @@ pub fn step_until(engine: &mut Engine, mut is_done: impl FnMut(&mut Engine) -> b
 pub fn purlin_after(shell: &str, folder: &Path, arguments: &[&str]) -> (i32, String) {
     let mut command = std::process::Command::new("sh");
     command.args(["-c", &format!("{shell}\nexec \"$0\" \"$@\" 2>&1"), env!("CARGO_BIN_EXE_purlin")]).args(arguments);
-    let output = command.current_dir(folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").output().unwrap();
+    let output = command
+        .current_dir(folder)
+        .env("XDG_CONFIG_HOME", folder)
+        .env_remove("DISPLAY")
+        .env_remove("WAYLAND_DISPLAY")
+        .output()
+        .unwrap();
     (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
 }
 
@@ -178,4 +184,19 @@ pub fn mixed(builder: EngineBuilder) -> Vec<[f32; 2]> {
         .map(|sample| f32::from(sample.unwrap()) / 32_767.0)
         .collect();
     samples.as_chunks().0.into()
+}
+
+/// The run ends on one hash on any threads and in both modes, and goes on unchanged from saves.
+#[track_caller]
+pub fn assert_exact(describe: impl Fn() -> EngineBuilder) {
+    let ways = [(1, Mode::LockStep), (4, Mode::LockStep), (3, Mode::FreeStep)];
+    let hashes = ways.map(|(threads, mode)| describe().threads(threads).mode(mode).run().unwrap().state_hash);
+    assert!(hashes.iter().all(|hash| *hash == hashes[0]), "{hashes:?}");
+    assert!(purlin::verify_saves(describe).unwrap().len() > 3);
+}
+
+#[track_caller]
+pub fn assert_near(found: impl Into<DVec3>, expected: [f64; 3], slack: f64) {
+    let found = found.into();
+    assert!(found.distance(expected.into()) <= slack, "{found} is not within {slack} of {expected:?}");
 }
