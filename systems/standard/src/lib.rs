@@ -69,6 +69,9 @@ mod manual {
     #[doc = include_str!("../../../docs/writing.md")]
     struct Writing;
 
+    #[doc = include_str!("../../../docs/recipes.md")]
+    struct Recipes;
+
     #[doc = include_str!("../../../docs/modules.md")]
     struct Modules;
 }
