@@ -32,7 +32,7 @@ struct Choice {
 
 #[derive(Default)]
 struct Store {
-    /// By dotted path. None holds a table.
+    /// By dotted path.
     choices: BTreeMap<String, Choice>,
     file: Option<PathBuf>,
     is_damaged: bool,
@@ -42,9 +42,10 @@ struct Store {
 #[derive(Clone, Default)]
 pub(crate) struct Options(Arc<(AtomicU64, Mutex<Store>)>);
 
-/// Calls `visit` with the dotted path of each value that is no table.
+/// Calls `visit` with the dotted path of each value that is no table. A table with keys that no path can hold stays whole.
 fn each_leaf(path: &str, data: Data, visit: &mut impl FnMut(String, Data)) {
-    if !matches!(data.kind, Kind::Table(_)) {
+    let has_odd_keys = !path.is_empty() && data.keys().any(|key| key.is_empty() || key.contains('.'));
+    if has_odd_keys || !matches!(data.kind, Kind::Table(_)) {
         return visit(path.into(), data);
     }
     for entry in data.into_entries() {
@@ -93,7 +94,14 @@ impl Options {
     }
 
     /// With a value that is nothing, it resets the option and all under it.
-    pub fn set(&self, name: &str, value: Data) {
+    ///
+    /// # Errors
+    /// If the file could not hold the value.
+    pub fn set(&self, name: &str, value: Data) -> Result<()> {
+        let mut leaves = Data::table();
+        each_leaf(name, value.clone(), &mut |path, leaf| *leaves.append(&path) = leaf);
+        leaves.drop_unset();
+        toml::to_string(&leaves).map_err(|why| Error::new(format!("TOML cannot hold it: {why}")))?;
         let mut store = self.0.1.lock();
         let version = self.0.0.fetch_add(1, Relaxed) + 1;
         let old = store.choices.keys().filter(|path| within(path, name).or(within(name, path)).is_some());
@@ -105,6 +113,7 @@ impl Options {
             store.choices.insert(path, Choice { value, version, replaced: Some(replaced) });
         }
         store.changed_at = Some(Instant::now());
+        Ok(())
     }
 
     /// Lays the choices at and under `name` over `default`.

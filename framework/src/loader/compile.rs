@@ -41,7 +41,8 @@ pub(super) fn compile(document: &Document, catalog: &Catalog, found: Found, faul
     compiler.out.found.objects.extract_if(of_prefabs, |subject| is_relative(&subject.written)).for_each(drop);
     let mut total = 0_usize;
     for object in &document.objects {
-        total = total.saturating_add(object.get("count").and_then(|count| count.read_plain(&"").ok()).unwrap_or(1));
+        let count: usize = object.get("count").and_then(|count| count.read_plain(&"").ok()).unwrap_or(1);
+        total = total.saturating_add(count.saturating_mul(catalog.family_size(object)));
         if total > MAX_OBJECTS {
             compiler.is_too_large = true;
             let error =

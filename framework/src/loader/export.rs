@@ -1,5 +1,7 @@
 //! A scene's objects as they stand alone, for tools that store them elsewhere.
 
+use std::collections::HashMap;
+
 use super::Document;
 use crate::data::{Data, Found, Kind};
 use crate::error::Result;
@@ -19,14 +21,17 @@ pub struct Authored {
 }
 
 pub(crate) fn export(document: &Document, catalog: &Catalog) -> Result<Vec<Authored>> {
-    let mut objects = Vec::new();
-    for (at, object) in document.objects.iter().enumerate() {
+    let (mut objects, mut twins) = (Vec::new(), HashMap::new());
+    for object in &document.objects {
         let mut object = object.clone();
         let count = object.take("count").map(|count| count.read_plain::<usize>(&"for `count`")).transpose()?;
         let is_family = catalog.is_family(&object);
         let name = object.get("name").map(|name| name.read_plain::<String>(&"for `name`")).transpose()?;
         // The members of a family that stand alone find each other by name.
-        let name = name.or_else(|| is_family.then(|| format!("family #{at}")));
+        let name = match name {
+            None if is_family => Some(made_up_name(&catalog.fold(object.clone())?, catalog, &mut twins)),
+            name => name,
+        };
         let single = (!is_family).then(|| standing_alone(catalog.fold(object.clone())?, catalog)).transpose()?;
         for number in 0..count.unwrap_or(1) {
             let mut object = single.as_ref().map_or(&object, |(definition, _)| definition).clone();
@@ -44,6 +49,18 @@ pub(crate) fn export(document: &Document, catalog: &Catalog) -> Result<Vec<Autho
         }
     }
     Ok(objects)
+}
+
+/// It follows from the root's place and systems, which outlast most edits of the file.
+fn made_up_name(root: &Data, catalog: &Catalog, twins: &mut HashMap<u64, u32>) -> String {
+    let mut likeness = String::new();
+    for (system, _) in catalog.systems.iter().filter(|(system, _)| root.get(system.name).is_some()) {
+        likeness += system.name;
+        let place = root.get(system.name).filter(|_| system.parent_setting.is_some());
+        likeness.extend(place.map(Data::to_string));
+    }
+    let likeness = crate::random::key_of(&likeness);
+    format!("family {likeness:016x}-{}", twins.entry(likeness).and_modify(|count| *count += 1).or_default())
 }
 
 fn standing_alone(mut definition: Data, catalog: &Catalog) -> Result<(Data, Found)> {

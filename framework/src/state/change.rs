@@ -173,10 +173,10 @@ impl Value for Tags {
     const NAME: &'static str = "tags";
 }
 
-/// The children that an object's definition gave it. Removing the object removes them too, in the same clock.
-/// [`Task::child`](crate::Task::child) finds one by its name.
+/// The children that an object's definition gave it, by their names. Removing the object removes them too, in the same clock.
+/// [`Task::child`](crate::Task::child) finds one of any generation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Children(pub Vec<crate::ObjectId>);
+pub struct Children(pub std::collections::BTreeMap<String, crate::ObjectId>);
 
 impl Value for Children {
     const NAME: &'static str = "family_children";

@@ -49,7 +49,7 @@ impl StateManager {
         let mut descendants_in = |outbox: &Outbox| {
             let mut found = Vec::new();
             let mut add_children = |id, found: &mut Vec<ObjectId>| {
-                let children = children_of(id).into_iter().flat_map(|children| &children.0);
+                let children = children_of(id).into_iter().flat_map(|children| children.0.values());
                 found.extend(children.filter(|&&child| seen.insert(child, ()).is_none()));
             };
             outbox.removals().iter().flat_map(|batch| &batch.items).for_each(|&(id, ())| add_children(id, &mut found));

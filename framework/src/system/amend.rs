@@ -18,8 +18,9 @@ impl<S> Task<'_, S> {
     /// Changes the keys that `changes` sets, and keeps the rest of each extension as it is now. A key that it
     /// [removes](ObjectDef::remove) gets its default. Values and tags are given as by [`extend`](Self::extend).
     ///
-    /// The system has the object `removed` and `added` again. Of its first values, those that the change makes
-    /// different follow a clock later. A system that does not extend the object, or refuses the outcome, warns.
+    /// The system is told by [`System::amended`]. Of its first values, those that the change makes different
+    /// follow a clock later. So a key that only says how an object starts, as `geometry.position` does, is no way to
+    /// move it. A system that does not extend the object, or refuses the outcome, warns.
     ///
     #[doc = crate::examples::example!()]
     /// task.amend(hero, ObjectDef::new().set("combat.left", 50));
@@ -86,9 +87,15 @@ pub(super) fn amended<S: System>(
     let mut settings = Data::of(old)?;
     // A running object may hold what no scene could start with.
     let (linked, old_values) = read(&settings, task).map(|(_, linked, values)| (linked, values)).unwrap_or_default();
-    settings.merge(changes.clone());
-    settings.drop_unset();
-    let (object, subjects, mut values) = read(&settings, task)?;
+    let mut read_with_changes = |is_replacing: bool| {
+        changes.keys().filter(|_| is_replacing).for_each(|key| _ = settings.take(key));
+        settings.merge(changes.clone());
+        settings.drop_unset();
+        read(&settings, task)
+    };
+    // Tables merge, but two variants of an enum do not.
+    let (object, subjects, mut values) =
+        read_with_changes(false).or_else(|error| read_with_changes(true).map_err(|_| error))?;
     linked.iter().filter(|subject| !subjects.contains(subject)).for_each(|&subject| task.unlink(id, subject));
     subjects.iter().filter(|subject| !linked.contains(subject)).for_each(|&subject| task.link(id, subject));
 

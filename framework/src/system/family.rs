@@ -106,6 +106,11 @@ impl Catalog {
         definition.get(CHILDREN).is_some() || prefab.is_some_and(|prefab| prefab.data.get(CHILDREN).is_some())
     }
 
+    /// How many objects a definition makes. A faulty one counts as one.
+    pub fn family_size(&self, definition: &Data) -> usize {
+        if self.is_family(definition) { self.family_tree(definition.clone()).map_or(1, |nodes| nodes.len()) } else { 1 }
+    }
+
     /// The definition of each of a prefab's descendants, as it stands before its relatives are looked up.
     pub(super) fn descendants(&self, prefab: &Data) -> Result<impl Iterator<Item = Data>> {
         Ok(self.family_tree(prefab.clone())?.into_iter().skip(1).map(|node| node.definition))
@@ -146,9 +151,8 @@ impl Catalog {
             if let Some(name) = names[at].as_ref().filter(|_| at > 0) {
                 *definition.slot("name") = Data::text(name);
             }
-            if !node.children.is_empty() {
-                let children = node.children.iter().map(|&(_, child)| references[child].clone());
-                *definition.slot("values").slot(Children::NAME) = Kind::List(children.collect()).into();
+            for (key, child) in &node.children {
+                *definition.slot("values").slot(Children::NAME).append(key) = references[*child].clone();
             }
             members.push(Member { id: ids[at], definition });
         }

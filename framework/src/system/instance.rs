@@ -143,13 +143,16 @@ fn amend<S: System>(
         return Ok(());
     };
     match super::amend::amended(id, &old, changes, task) {
-        Ok(new) => system.removed(id, old, task).and_then(|()| add(system, id, slot, new, task)),
+        Ok(mut new) => {
+            system.amended(id, old, &mut new, task).map_err(|error| error.context(task.describe(id)))?;
+            task.own_mut().put(slot, (owner, new));
+        }
         Err(error) => {
             task.warn(format!("{} is not amended: {error}", task.describe(id)));
             task.own_mut().put(slot, (owner, old));
-            Ok(())
         }
     }
+    Ok(())
 }
 
 fn deliver<S: System>(

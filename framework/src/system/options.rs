@@ -20,9 +20,9 @@ impl<S> Task<'_, S> {
     #[doc = end!()]
     #[doc(alias = "PlayerPrefs", alias = "preferences")]
     pub fn set_option(&mut self, name: &str, value: impl Serialize) {
-        match self.check_option(name).and_then(|()| Data::of(&value)) {
-            Ok(value) => self.view.context.catalog.options.set(name, value),
-            Err(error) => self.view.fail(error.context(format!("cannot set the option `{name}`"))),
+        let value = self.check_option(name).and_then(|()| Data::of(&value));
+        if let Err(error) = value.and_then(|value| self.view.context.catalog.options.set(name, value)) {
+            self.view.fail(error.context(format!("cannot set the option `{name}`")));
         }
     }
 

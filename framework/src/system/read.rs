@@ -95,21 +95,16 @@ impl<'a, S> Task<'a, S> {
         self.view.world.directory.find(name)
     }
 
-    /// The id of a child that an object's definition gave it, or by a path such as `"arm/hand"` of a later
-    /// generation. It is known as soon as the parent's is. The child may not [exist](Self::exists).
+    /// One of an object's [`Children`](crate::Children), which the system reads, or by a path such as `"arm/hand"` one of
+    /// a later generation. For a parent that is still being created, it is the id that such a child will have.
     ///
     #[doc = example!()]
     /// let sword = task.child(hero, "hand/sword");
     #[doc = end!()]
-    pub fn child(&self, parent: ObjectId, path: &str) -> ObjectId {
-        let derived = super::family::derived_child(parent, path);
-        match self.name(parent) {
-            // The members of a scene's named family have the ids of their names, as all its named objects do.
-            Some(name) if !self.exists(derived) && ObjectId::named(name) == parent => {
-                ObjectId::named(&format!("{name}/{path}"))
-            }
-            _ => derived,
-        }
+    pub fn child(&self, parent: ObjectId, path: &str) -> Option<ObjectId> {
+        let step = |parent, key: &str| self.get::<crate::Children>(parent)?.0.get(key).copied();
+        let found = path.split('/').try_fold(parent, step);
+        found.or_else(|| (!self.exists(parent)).then(|| super::family::derived_child(parent, path)))
     }
 
     /// The object's name.

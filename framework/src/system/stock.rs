@@ -48,7 +48,7 @@ impl Stock<'_> {
     pub fn linked(&self, id: ObjectId) -> BTreeSet<ObjectId> {
         let directory = &self.scene.directory;
         let children = self.children.zip(directory.slot(id)).and_then(|(children, slot)| children.get(slot));
-        let children = children.into_iter().flat_map(|children| children.0.iter().copied());
+        let children = children.into_iter().flat_map(|children| children.0.values().copied());
         self.scene.linked(id).chain(children.filter(|&child| directory.slot(child).is_some())).collect()
     }
 

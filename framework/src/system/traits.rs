@@ -95,6 +95,19 @@ pub trait System: Send + Sized + 'static {
         Ok(())
     }
 
+    /// Some of an object's settings were [amended](Task::amend). By default it calls [`removed`](Self::removed) with
+    /// `old`, and [`added`](Self::added) with `new`.
+    fn amended(
+        &mut self,
+        id: ObjectId,
+        old: Self::Object,
+        new: &mut Self::Object,
+        task: &mut Task<'_, Self>,
+    ) -> Result<()> {
+        self.removed(id, old, task)?;
+        self.added(id, new, task)
+    }
+
     /// An object is being [stowed](Stock::stow), as when the player leaves its part of a streamed world. Its
     /// values, its links and `object` are kept anyway: this is for what the system holds about it elsewhere.
     /// The object may stay in the scene. If it leaves, [`removed`](Self::removed) follows.

@@ -11,7 +11,7 @@ use purlin_interfaces::Tone;
 use purlin_interfaces::glam::DVec3;
 
 use crate::card::Card;
-use crate::mixer::{Ears, Mixer, RATE, Voice};
+use crate::mixer::{Cue, Ears, Mixer, RATE, Voice};
 
 type Shared<T> = Arc<Mutex<T>>;
 type Writer = hound::WavWriter<BufWriter<File>>;
@@ -142,6 +142,14 @@ impl Output {
     /// The voices that sound, and those that have had to make way.
     pub fn counts(&self) -> (u64, u64) {
         self.mixer.as_ref().map(|mixer| mixer.lock()).map_or((0, 0), |mixer| (mixer.voices.len() as u64, mixer.dropped))
+    }
+
+    /// Changes how one object's voices sound.
+    pub fn recue(&self, object: ObjectId, change: impl Fn(&mut Cue)) {
+        if let Some(mixer) = &self.mixer {
+            let is_own = |voice: &&mut Voice| voice.scene == self.scene && voice.cue.source == Some(object);
+            mixer.lock().voices.iter_mut().filter(is_own).for_each(|voice| change(&mut voice.cue));
+        }
     }
 
     /// Ends one object's voices, or with `None` all of this scene's.

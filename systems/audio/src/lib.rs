@@ -231,6 +231,21 @@ impl System for Audio {
         Ok(())
     }
 
+    /// What it is playing goes on, unless that is no longer its sound.
+    fn amended(&mut self, id: ObjectId, old: Emitter, new: &mut Emitter, _: &mut Task<Self>) -> Result<()> {
+        self.sounds.hold(new);
+        self.sounds.release(&old);
+        if new.sound != old.sound {
+            self.output.silence(Some(id));
+        }
+        let is_starting = new.autoplay && (!old.autoplay || new.sound != old.sound) && !self.waiting.contains(&id);
+        self.waiting.extend(is_starting.then_some(id));
+        let Cue { volume, pitch, range, group, .. } = new.cue_at(DVec3::ZERO);
+        let looping = new.looping;
+        self.output.recue(id, |cue| *cue = Cue { volume, pitch, range, looping, group: group.clone(), ..cue.clone() });
+        Ok(())
+    }
+
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         self.output.catch_up(task.time(), task.frame()?);
         self.listeners.clear();

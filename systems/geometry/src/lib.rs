@@ -144,6 +144,16 @@ impl System for Geometry {
         self.family.set_parent(id, None, |id, is_child| Pose::read(id, is_child, task)).map(drop)
     }
 
+    /// Another parent comes as a first value, which cannot say that there is none.
+    fn amended(&mut self, id: ObjectId, old: Placement, new: &mut Placement, task: &mut Task<Self>) -> Result<()> {
+        if old.parent.is_some() && new.parent.is_none() {
+            task.clear::<Parent>(id);
+            self.adopt(id, None, task)?;
+        }
+        new.kin = self.kin(id);
+        Ok(())
+    }
+
     /// A child goes with its parent.
     fn link_lost(&mut self, id: ObjectId, subject: ObjectId, task: &mut Task<Self>) -> Result<()> {
         if self.family.parent(id) == Some(subject) {
@@ -244,8 +254,11 @@ impl Geometry {
         self.left.sort_unstable();
         for left in self.left.chunk_by(|a, b| a.0 == b.0) {
             let has_left = |child: &ObjectId| left.binary_search(&(left[0].0, *child)).is_ok();
-            if let Some(Children(children)) = task.get(left[0].0).filter(|it: &&Children| it.0.iter().any(has_left)) {
-                task.post(left[0].0, Children(children.iter().copied().filter(|child| !has_left(child)).collect()));
+            if let Some(Children(children)) = task.get(left[0].0).filter(|it: &&Children| it.0.values().any(has_left)) {
+                task.post(
+                    left[0].0,
+                    Children(children.clone().into_iter().filter(|(_, child)| !has_left(child)).collect()),
+                );
             }
         }
         self.left.clear();

@@ -173,6 +173,14 @@ impl System for Physics {
         Ok(())
     }
 
+    /// The body is made anew, and gets back its joints as one that has been stowed does.
+    fn amended(&mut self, id: ObjectId, old: Body, new: &mut Body, task: &mut Task<Self>) -> Result<()> {
+        let kept = self.world.keep_for_amendment(id, old.joints != new.joints);
+        self.removed(id, old, task)?;
+        self.world.returning.extend(kept.map(|kept| (id, kept)));
+        self.added(id, new, task)
+    }
+
     fn stow(&self, id: ObjectId, body: &Body, stowage: &mut Stowage) -> Result<()> {
         self.world.stow(id, body, stowage)
     }

@@ -10,7 +10,7 @@ use crate::integrity;
 use crate::motors::{Servo, Winding};
 use crate::world::World;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct KeptJoint {
     /// The object that has it, and the one that it leads to.
     ends: [ObjectId; 2],
@@ -27,6 +27,9 @@ pub(crate) struct Kept {
     joints: Vec<KeptJoint>,
     is_rejoined: bool,
     rolled: Vec<f32>,
+    /// An amendment has changed its `joints`, so those are made from its settings.
+    #[serde(skip)]
+    pub has_new_joints: bool,
 }
 
 impl Kept {
@@ -43,8 +46,8 @@ impl World {
         self.parts_of(body).into_iter().find(|&part| self.parts.has_joint(part, joint)).unwrap_or(self.owner(body))
     }
 
-    pub fn stow(&self, id: ObjectId, settings: &Body, stowage: &mut Stowage) -> Result<()> {
-        let Some((body, _)) = self.body_of(id) else { return Ok(()) };
+    fn kept_of(&self, id: ObjectId) -> Option<Kept> {
+        let (body, _) = self.body_of(id)?;
         let mut attached: Vec<_> = self.rapier.impulse_joints.attached_joints(body).collect();
         attached.sort_by_key(|(.., handle, _)| handle.into_raw_parts());
         let whole = attached.into_iter().filter(|(.., handle, _)| !self.broken.contains(handle));
@@ -55,16 +58,35 @@ impl World {
             winding: self.windings.iter().find(|winding| winding.joint == handle).cloned(),
             servo: self.servos.get(&handle.into_raw_parts().0).filter(|servo| servo.joint == handle).cloned(),
         });
-        let joints: Vec<KeptJoint> = joints.filter(|joint| joint.ends.contains(&id)).collect();
-        let own = joints.iter().filter(|joint| joint.ends[0] == id).count();
-        let is_rejoined = self.rejoined.contains(&id) || own != settings.joints.len();
-        let rolled = self.vehicles.get(&id).cloned().unwrap_or_default();
-        if is_rejoined {
-            stowage.keep(Saved::new(&Kept { joints, is_rejoined, rolled })?);
-        } else if !joints.is_empty() || !rolled.is_empty() {
-            stowage.keep_if_changed(Saved::new(&Kept { joints, is_rejoined, rolled })?);
+        Some(Kept {
+            joints: joints.filter(|joint| joint.ends.contains(&id)).collect(),
+            is_rejoined: self.rejoined.contains(&id),
+            rolled: self.vehicles.get(&id).cloned().unwrap_or_default(),
+            has_new_joints: false,
+        })
+    }
+
+    pub fn stow(&self, id: ObjectId, settings: &Body, stowage: &mut Stowage) -> Result<()> {
+        let Some(mut kept) = self.kept_of(id) else { return Ok(()) };
+        kept.is_rejoined |= kept.joints.iter().filter(|joint| joint.ends[0] == id).count() != settings.joints.len();
+        if kept.is_rejoined {
+            stowage.keep(Saved::new(&kept)?);
+        } else if !kept.joints.is_empty() || !kept.rolled.is_empty() {
+            stowage.keep_if_changed(Saved::new(&kept)?);
         }
         Ok(())
+    }
+
+    /// `None` for an object that has no body yet. A joint to one that was amended before it is by now only in that one's hands.
+    pub fn keep_for_amendment(&mut self, id: ObjectId, has_new_joints: bool) -> Option<Kept> {
+        let mut kept = self.returning.remove(&id).or_else(|| {
+            let (mut kept, others) = (self.kept_of(id)?, self.returning.values().flat_map(|other| &other.joints));
+            kept.joints.extend(others.filter(|joint| joint.ends.contains(&id)).cloned());
+            Some(kept)
+        })?;
+        kept.joints.retain(|joint| !has_new_joints || joint.ends[0] != id);
+        kept.has_new_joints |= has_new_joints;
+        Some(kept)
     }
 
     /// Gives the objects that have come back what they had, once all of them have their bodies.

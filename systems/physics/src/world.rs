@@ -168,7 +168,7 @@ impl World {
             if body.contacts {
                 self.watched.entry(id).or_default();
             }
-            if !self.returning.contains_key(&id) {
+            if self.returning.get(&id).is_none_or(|kept| kept.has_new_joints) {
                 joints.extend(body.joints.iter().map(|joint| (id, joint)));
             }
         }

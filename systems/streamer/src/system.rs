@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use purlin::Stock;
 use purlin::prelude::*;
+use purlin::{Children, Stock};
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{
     Arrived, Dent, Gate, Holdings, NewGame, Orientation, Paint, Position, Resources, Scenery, Tier, Viewpoint,
@@ -59,7 +59,7 @@ impl System for Streamer {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.reads::<Viewpoint>().after_posters::<Viewpoint>().reads::<Position>().reads::<Orientation>();
         setup.reads_everything().observes_all::<Gate>().posts::<Arrived>().offers::<Scenery>().offers::<Holdings>();
-        setup.receives::<NewGame>().receives_all::<Paint>().receives_all::<Dent>().keeps_state();
+        setup.receives::<NewGame>().receives_all::<Paint>().receives_all::<Dent>().reads::<Children>().keeps_state();
         let (settings, started): (StreamerSettings, _) = (setup.settings()?, Instant::now());
         settings.check()?;
         let platform = setup.platform();

@@ -1,7 +1,7 @@
 //! The players' characters.
 
-use purlin::Tags;
 use purlin::prelude::*;
+use purlin::{Children, Tags};
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{
     Action, Actions, ClipEnded, ClipEvent, Layer, Layers, Neighbours, Orientation, Position, RootMotion, Stride,
@@ -41,7 +41,7 @@ impl System for Heroes {
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.receives::<Action>().reads::<Actions>().receives::<ClipEvent>().receives::<ClipEnded>();
-        setup.reads::<Position>().reads::<RootMotion>().reads::<Tags>().needs::<dyn Neighbours>();
+        setup.reads::<Position>().reads::<RootMotion>().reads::<Tags>().reads::<Children>().needs::<dyn Neighbours>();
         setup.posts::<Stride>().posts::<Orientation>().posts::<Layers>().sends::<Order>().priority(10);
         Ok(Self)
     }
@@ -95,7 +95,7 @@ fn nearest_enemy(to: DVec3, hero: &Subtask) -> Option<DVec3> {
 
 /// The bolt leaves the tip of the wand, wherever the clip has that.
 fn shoot(target: Option<DVec3>, ahead: Vec3, hero: &mut Subtask) {
-    let Some(&Position(tip)) = hero.get(hero.child(hero.id(), "hand/wand/tip")) else { return };
+    let Some(&Position(tip)) = hero.child(hero.id(), "hand/wand/tip").and_then(|tip| hero.get(tip)) else { return };
     let Some(&Position(middle)) = hero.get(hero.id()) else { return };
     // The wand reaches past an enemy that is close.
     let start = tip.midpoint(middle).with_y(tip.y);

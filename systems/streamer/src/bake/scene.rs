@@ -7,6 +7,7 @@ use std::sync::Arc;
 use purlin::Authored;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Affine3A, DVec3, EulerRot, Vec3};
+use purlin_interfaces::plumbing::Fit;
 use purlin_interfaces::{Image, Material, Model, Part, Shape};
 use serde_json::Value as Json;
 
@@ -33,6 +34,8 @@ struct Look {
     model: Option<AssetPath>,
     texture: Option<AssetPath>,
     size: Option<Vec3>,
+    offset: Option<Vec3>,
+    rotation: Option<Vec3>,
     color: Option<Vec3>,
     metallic: Option<f32>,
     roughness: Option<f32>,
@@ -44,13 +47,19 @@ struct Look {
 impl Look {
     /// The shape that any `graphics` table has, whatever else is in it.
     fn of_any(graphics: &Json) -> Result<Self> {
-        let shape =
-            ["shape", "model", "size"].into_iter().filter_map(|key| Some((key.into(), graphics.get(key)?.clone())));
+        let shape = ["shape", "model", "size", "offset", "rotation"]
+            .into_iter()
+            .filter_map(|key| Some((key.into(), graphics.get(key)?.clone())));
         Ok(Self::deserialize(Json::Object(shape.collect()))?)
     }
 
+    fn fit(&self) -> Fit {
+        let [offset, rotation] = [self.offset, self.rotation].map(Option::unwrap_or_default);
+        Fit { size: self.size.unwrap_or(Vec3::ONE), offset, rotation }
+    }
+
     fn model(&self, importers: &Importers, placement: &Placement) -> Result<Model> {
-        let scale = placement.scale.unwrap_or(Vec3::ONE) * self.size.unwrap_or(Vec3::ONE);
+        let (scale, fit) = (placement.scale.unwrap_or(Vec3::ONE), self.fit());
         let parts = match &self.model {
             Some(path) => importers.load::<Model>(path)?.parts.clone(),
             None => {
@@ -59,7 +68,7 @@ impl Look {
                 vec![Part::new(self.shape.unwrap_or(Shape::Cuboid).mesh(), material, Affine3A::IDENTITY)]
             }
         };
-        let placed = Affine3A::from_scale_rotation_translation(scale, placement.turn(), Vec3::ZERO);
+        let placed = Affine3A::from_scale_rotation_translation(scale, placement.turn(), Vec3::ZERO) * fit.transform();
         Ok(Model::of(parts.into_iter().map(|part| {
             let mut material = Arc::unwrap_or_clone(part.material);
             material.color *= self.color.unwrap_or(Vec3::ONE).extend(1.0);
@@ -160,6 +169,7 @@ impl Bake {
         let scale = placement.scale.unwrap_or(Vec3::ONE).abs();
         let size_of = |table: &Json| Ok::<_, Error>(read::<Option<Vec3>>(&table["size"])?.unwrap_or(Vec3::ONE) * scale);
         let mut radius = size_of(solid)?.max(size_of(&definition["physics"])?).length() / 2.0;
+        radius += (read::<Option<Vec3>>(&definition["graphics"]["offset"])?.unwrap_or_default() * scale).length();
         self.take_occluders(key, definition, is_fixed, importers)?;
         if let Some(body) = definition.get_mut("physics") {
             radius = radius.max(inline_shapes(body, scale, importers)?);
@@ -212,18 +222,19 @@ impl Bake {
         let scale = placement.scale.unwrap_or(Vec3::ONE);
         let size = (read::<Option<Vec3>>(&solid["size"])?.unwrap_or(Vec3::ONE) * scale).abs();
         let drawn = definition.get("graphics").map(Look::of_any).transpose()?;
-        let cuboid = |size: Vec3| Cuboid {
-            middle: placement.position,
-            half: size.as_dvec3() / 2.0,
-            turn: placement.turn().as_dquat(),
-        };
+        let fit = drawn.as_ref().map_or(Fit::NONE, Look::fit);
+        let middle = placement.position + (placement.turn() * (fit.offset * scale)).as_dvec3();
+        let turn = (placement.turn() * fit.turn()).as_dquat();
+        let cuboid = |size: Vec3| Cuboid { middle, half: size.as_dvec3() / 2.0, turn };
         if (streamed.door || streamed.portal || streamed.room.is_some()) && !is_root {
             return Err(Error::new("a room, a portal or a door needs a `geometry` table with no parent"));
         }
         if streamed.occluder {
-            let is_cuboid = solid.get("model").is_none() && solid.get("shape").is_none_or(|shape| shape == "cuboid");
+            let is_cuboid = fit.rotation == Vec3::ZERO
+                && solid.get("model").is_none()
+                && solid.get("shape").is_none_or(|shape| shape == "cuboid");
             let (half, turn) = (size / 2.0, placement.turn());
-            let upright = Occluder(placement.position, half, turn.to_euler(EulerRot::YXZ).0);
+            let upright = Occluder(middle, half, turn.to_euler(EulerRot::YXZ).0);
             match &drawn {
                 _ if !is_fixed => return Err(Error::new("an occluder cannot move or have a parent").help(DOOR_HELP)),
                 _ if is_cuboid && (turn * Vec3::Y).y > 0.999_999 => self.upright_occluder(upright),
@@ -246,7 +257,7 @@ impl Bake {
             let (low, high) = look.model(importers, &unturned)?.bounds().unwrap_or_default();
             let middle = placement.position + (placement.turn() * low.midpoint(high)).as_dvec3();
             let door = Door { id: ObjectId::named(key), position: placement.position, orientation: placement.turn() };
-            self.add_door(door, Cuboid { middle, ..cuboid(high - low) })?;
+            self.add_door(door, Cuboid { middle, turn: placement.turn().as_dquat(), ..cuboid(high - low) })?;
         }
         Ok(())
     }

@@ -19,8 +19,8 @@ mod view;
 
 use std::sync::Arc;
 
-use purlin::Stock;
 use purlin::prelude::*;
+use purlin::{Children, Stock};
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{Holding, Holdings, Sight, Tier};
 
@@ -163,10 +163,15 @@ impl World {
         }
     }
 
-    /// Takes charge of an object in the scene that has asked to persist.
+    /// Takes charge of an object in the scene that has asked to persist, and of its descendants.
     pub fn adopt<S>(&mut self, id: ObjectId, task: &Task<S>) {
-        if let Some(population) = &mut self.population {
-            population.adopt(id, &self.changes.table(), task);
+        let Some(population) = &mut self.population else { return };
+        let (mut open, mut seen) = (vec![id], std::collections::BTreeSet::new());
+        while let Some(id) = open.pop() {
+            if task.exists(id) && seen.insert(id) {
+                population.adopt(id, &self.changes.table(), task);
+                open.extend(task.get::<Children>(id).into_iter().flat_map(|children| children.0.values()));
+            }
         }
     }
 
