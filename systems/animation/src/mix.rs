@@ -54,7 +54,8 @@ pub(crate) fn show_all<S: System>(earlier: Time, task: &mut Task<S>) {
         let Some(motion) = motion else { return };
         if drawn.is_some() && motion.fit.is_some_and(|own| own != fit.copied().unwrap_or(Fit::NONE)) {
             let help = "give both the same `size`, `offset` and `rotation`, or what it holds is drawn out of place";
-            item.warn(format_args!("`animator` and `graphics` fit a model differently; {help}"));
+            let figure = item.describe(item.id());
+            item.warn(format_args!("`animator` and `graphics` fit the model of {figure} differently; {help}"));
         }
         item.post(item.id(), motion.pose_at(now));
     };

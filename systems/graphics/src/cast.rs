@@ -102,7 +102,7 @@ impl Stage {
         let before = std::mem::take(objects);
         while let Some(id) = open.pop() {
             if objects.insert(id) {
-                open.extend(task.get::<Children>(id).into_iter().flat_map(|children| &children.0));
+                open.extend(task.get::<Children>(id).into_iter().flat_map(|children| children.0.values()));
             }
         }
         task.each::<()>().among(before.symmetric_difference(objects).copied()).for_each(|look, (), item| {

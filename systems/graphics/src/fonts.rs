@@ -20,7 +20,7 @@ use skrifa::raw::FileRef;
 
 pub(crate) const LINE_SPACING: f32 = 1.35;
 pub(crate) const MAX_SIZE: f32 = 512.0;
-/// The cache starts a new generation when it has this many blocks.
+/// The cache starts a new generation after a frame that leaves it with this many blocks.
 const GENERATION: usize = 2048;
 /// The width of each of the fixed-width font's letters, as a share of its size.
 const CELL: f32 = 1233.0 / 2048.0;
@@ -39,11 +39,14 @@ pub(crate) struct Face {
     /// In whole pixels, so that a glyph is drawn into the atlas at few sizes.
     pub size: u32,
     pub is_fixed_width: bool,
+    /// If not, a text's first letter says which way it runs.
+    pub is_right_to_left: bool,
 }
 
 impl Face {
     pub fn new(families: &Families, size: f32, is_fixed_width: bool) -> Self {
-        Self { families: families.clone(), size: size.round().clamp(1.0, MAX_SIZE) as u32, is_fixed_width }
+        let size = size.round().clamp(1.0, MAX_SIZE) as u32;
+        Self { families: families.clone(), size, is_fixed_width, is_right_to_left: false }
     }
 
     pub fn line_height(&self) -> f32 {
@@ -153,9 +156,6 @@ impl Typesetter {
             }
             Arc::new(block)
         });
-        if self.cache[0].len() == GENERATION {
-            self.cache[1] = std::mem::take(&mut self.cache[0]);
-        }
         self.cache[0].insert(key, block.clone());
         block
     }
@@ -165,6 +165,9 @@ impl Typesetter {
         let names = names.chain(BUILT_IN.map(|(name, _)| name)).map(|name| FontFamilyName::Named(name.into()));
         let families: Vec<_> = names.chain([FontFamilyName::Generic(GenericFamily::SansSerif)]).collect();
         let (size, mut builder) = (face.size as f32, self.context.ranged_builder(&mut self.fonts, text, 1.0, true));
+        if face.is_right_to_left {
+            builder.set_base_direction(parley::BaseDirection::Rtl);
+        }
         builder.push_default(StyleProperty::FontFamily(FontFamily::List(families.into())));
         builder.push_default(StyleProperty::FontSize(size));
         builder.push_default(StyleProperty::LineHeight(LineHeight::Absolute(face.line_height())));
@@ -224,7 +227,11 @@ impl Module for Fonts {
 
     /// A scene must ask for the input method in every frame, so one that is covered or gone lets go of it.
     fn end_frame(&mut self) -> Result<()> {
-        let is_typing = std::mem::take(&mut self.typesetter.lock().is_typing);
+        let Typesetter { cache: [new, old], is_typing, .. } = &mut *self.typesetter.lock();
+        if new.len() >= GENERATION {
+            *old = std::mem::take(new);
+        }
+        let is_typing = std::mem::take(is_typing);
         if std::mem::replace(&mut self.was_typing, is_typing) != is_typing
             && let Some(window) = &self.window
         {

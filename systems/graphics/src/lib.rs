@@ -144,6 +144,17 @@ impl System for Graphics {
         Ok(())
     }
 
+    fn amended(&mut self, id: ObjectId, old: Look, new: &mut Look, task: &mut Task<Self>) -> Result<()> {
+        if new.model.is_none() {
+            task.clear::<Depicts>(id);
+        }
+        if new.fit() == Fit::NONE {
+            task.clear::<Fit>(id);
+        }
+        self.stage.remove(id, &old);
+        self.added(id, new, task)
+    }
+
     /// Builds the pipelines of the scene's own shaders, so that the first frame need not. A check makes sure that each is
     /// of the kind that it is used as.
     fn init(&mut self, task: &mut Task<Self>) -> Result<()> {

@@ -115,7 +115,7 @@ impl System for Input {
         }
         self.take_window_events(task)?;
         let mut hub = self.hub.lock();
-        hub.wants_pointer = self.settings.capture && self.has_focus;
+        hub.wants_pointer = self.is_captured(task) && self.has_focus;
         if let Some(fault) = hub.fault.take() {
             task.warn(fault);
         }
@@ -134,7 +134,7 @@ impl System for Input {
             self.controls.set(player, control, level);
             self.settle(task);
         }
-        if let Some(route) = route_of(&self.seats, self.pointer, task) {
+        if let Some(route) = route_of(&self.seats, self.free_pointer(task), task) {
             self.router.repeat(&route);
         }
         self.router.commands.drain(..).for_each(|command| task.send_to_frames(ObjectId::SCENE, command));
@@ -165,13 +165,24 @@ impl Input {
         hub.events = hub.players().map(|player| PadInput::Connected(player, true)).collect();
     }
 
+    /// A menu that the keyboard's player works gets the pointer back.
+    fn is_captured(&self, task: &Task<Self>) -> bool {
+        let is_in_menu = |claims: &UiClaims| claims.navigating.iter().any(|whose| whose.is_none_or(|whose| whose == 0));
+        self.settings.capture && !task.get(ObjectId::SCENE).is_some_and(is_in_menu)
+    }
+
+    /// One that is captured points at no part of the interface, not even at a crosshair.
+    fn free_pointer(&self, task: &Task<Self>) -> Option<Vec2> {
+        self.pointer.filter(|_| !self.is_captured(task))
+    }
+
     fn settle(&mut self, task: &mut Task<Self>) {
         self.controls.settle(&self.seats, |action, is_muted| send(action, is_muted, task));
     }
 
     /// The level that the game is to see, once the interface has had its pick.
     fn route(&mut self, player: u8, control: Control, level: f32, task: &Task<Self>) -> f32 {
-        let route = route_of(&self.seats, self.pointer, task);
+        let route = route_of(&self.seats, self.free_pointer(task), task);
         if route.is_none_or(|route| self.router.passes(player, control, level, &route)) { level } else { 0.0 }
     }
 
@@ -231,6 +242,7 @@ impl Input {
                 matches!(event, WindowEvent::Key(_, true) | WindowEvent::Button(_, true) | WindowEvent::Focus(true));
             let is_covered = task.get(ObjectId::SCENE).zip(self.pointer).is_some_and(|(Covered(it), at)| it.covers(at));
             let claims = task.get::<UiClaims>(ObjectId::SCENE);
+            let is_typing = claims.is_some_and(|claims| claims.is_typing && self.router.yields(0, claims));
             match event {
                 WindowEvent::Button(_, true) | WindowEvent::Wheel(_) if is_covered => {}
                 WindowEvent::Key(key, pressed) => self.take(0, Control::Key(key), u8::from(pressed).into(), task),
@@ -239,15 +251,13 @@ impl Input {
                     self.pointer = Some(position.into());
                     self.router.commands.extend(claims.map(|_| UiInput::Point(position.into())));
                 }
-                WindowEvent::Text(letter) if claims.is_some_and(|claims| claims.is_typing) => {
+                WindowEvent::Text(letter) if is_typing || self.router.is_starting_to_type => {
                     self.router.commands.push(UiInput::Text(letter))
                 }
-                WindowEvent::Repeat(key) if claims.is_some_and(|claims| claims.is_typing) => {
-                    self.router.commands.push(UiInput::Key(key))
-                }
+                WindowEvent::Repeat(key) if is_typing => self.router.commands.push(UiInput::Key(key)),
                 WindowEvent::Motion(delta) if self.has_focus => motion += Vec2::from(delta),
                 WindowEvent::Wheel(notches) => {
-                    match route_of(&self.seats, self.pointer, task).and_then(|route| route.pointer_on_ui()) {
+                    match route_of(&self.seats, self.free_pointer(task), task).and_then(|route| route.pointer_on_ui()) {
                         Some(pointer) => self.router.commands.push(UiInput::Wheel(pointer, notches)),
                         None if self.is_shielded(task) => {}
                         None => task.send(ObjectId::SCENE, WheelInput(notches)),
@@ -261,7 +271,7 @@ impl Input {
                 _ => {}
             }
         }
-        let moved = if self.settings.capture {
+        let moved = if self.is_captured(task) {
             let position = *self.pointer.insert(Vec2::from(frame.size.map(|side| side as f32)) / 2.0);
             (motion != Vec2::ZERO).then_some(PointerInput { position, delta: motion, is_captured: true })
         } else {

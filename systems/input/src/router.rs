@@ -72,6 +72,10 @@ pub(crate) struct Router {
     pushed: BTreeMap<(u8, Control), f32>,
     /// The direction that was taken last, for as long as its control is held, and when it repeats.
     repeating: Option<((u8, Control), u8, UiCommand, Time)>,
+    /// Who holds the control that has last worked the interface, and so has begun any typing or binding.
+    worker: u8,
+    /// Whether the last key went to a text field that has the focus and was not yet typed in. Its letter then does too.
+    pub is_starting_to_type: bool,
     pub commands: Vec<UiInput>,
 }
 
@@ -91,6 +95,11 @@ impl Route<'_> {
 }
 
 impl Router {
+    /// Whether typing or binding takes the controls of a holder. The keyboard is that of any seat that has used it to begin.
+    pub fn yields(&self, holder: u8, claims: &UiClaims) -> bool {
+        claims.owner.is_none_or(|owner| holder == owner || holder == self.worker)
+    }
+
     /// Takes a control's new level. Returns whether the game is to see it.
     pub fn passes(&mut self, holder: u8, control: Control, level: f32, route: &Route<'_>) -> bool {
         let way = if level.abs() > FLICK { level.signum() } else { 0.0 };
@@ -103,11 +112,25 @@ impl Router {
         if before != Some(way) {
             self.repeating.take_if(|repeating| repeating.0 == (holder, control));
         }
+        if is_push && !claims.is_binding && !claims.is_typing {
+            let is_ours = |&(player, command, _): &(u8, UiCommand, f32)| is_wanted(claims, player, command);
+            let is_on_ui = matches!(control, Control::Mouse(_)) && route.pointer_on_ui().is_some();
+            if is_on_ui || commands_of(holder, control, route.seats).iter().any(is_ours) {
+                self.worker = holder;
+            }
+        }
+        let [is_binding, is_typing] = [claims.is_binding, claims.is_typing].map(|it| it && self.yields(holder, claims));
+        if let (Control::Key(key), true) = (control, is_push) {
+            let has_other_use =
+                matches!(key, Key::Escape | Key::Pause) || !commands_of(0, control, route.seats).is_empty();
+            self.is_starting_to_type = claims.is_on_field && (key == Key::Space || !has_other_use);
+        }
+        let is_typing = is_typing || is_push && self.is_starting_to_type;
         let command = match control {
             Control::Mouse(MouseButton::Left) if level == 0.0 => route.pointer.map(UiInput::Up),
-            Control::Key(Key::Escape) if claims.is_binding && is_push => Some(UiInput::Key(Key::Escape)),
-            _ if claims.is_binding => is_push.then(|| UiInput::Control(Binding(control, way).to_string())),
-            Control::Key(key) if claims.is_typing => is_push.then_some(UiInput::Key(key)),
+            Control::Key(Key::Escape) if is_binding && is_push => Some(UiInput::Key(Key::Escape)),
+            _ if is_binding => is_push.then(|| UiInput::Control(Binding(control, way).to_string())),
+            Control::Key(key) if is_typing => is_push.then_some(UiInput::Key(key)),
             Control::Mouse(button) => {
                 // A click elsewhere is the game's, and still ends the editing of a text field.
                 self.commands.extend(route.pointer.filter(|_| button == MouseButton::Left).map(UiInput::Down));
@@ -131,7 +154,9 @@ impl Router {
         commands.is_empty()
     }
 
+    /// Ends a frame.
     pub fn repeat(&mut self, route: &Route<'_>) {
+        self.is_starting_to_type = false;
         self.repeating.take_if(|&mut (_, player, command, _)| !is_wanted(route.claims, player, command));
         if let Some((_, player, command, due)) = self.repeating.as_mut().filter(|it| it.3 <= route.now) {
             self.commands.push(UiInput::Command(*player, *command));

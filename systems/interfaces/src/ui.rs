@@ -156,7 +156,7 @@ pub struct Element {
     pub anchor: Vec2,
     /// How far it is from there.
     pub offset: Vec2,
-    /// If given, it is pinned to the place in the world that is this far from its object, in every viewport.
+    /// If given, it is pinned to the place in the world that is this far from its object, in each player's largest viewport.
     pub world: Option<Vec3>,
 }
 

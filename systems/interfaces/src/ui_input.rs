@@ -20,6 +20,10 @@ pub struct UiClaims {
     /// Whether it takes every key as text, and whether it waits for any control at all.
     pub is_typing: bool,
     pub is_binding: bool,
+    /// Whether the keyboard's focus is on a text field, which begins to take text with the first letter.
+    pub is_on_field: bool,
+    /// The player whose `Ui` is typed in or binds, unless it is everyone's.
+    pub owner: Option<u8>,
 }
 
 impl Value for UiClaims {

@@ -11,6 +11,7 @@ use super::screen::Placed;
 use super::sheet::GUTTER;
 use super::typing::{self, Draft};
 use super::{UiSystem, paint};
+use crate::painting::Rect;
 
 /// How far a notch of the wheel, or a key, scrolls. In logical pixels.
 const NOTCH: f32 = 48.0;
@@ -41,6 +42,10 @@ pub(super) enum Activity {
 
 impl UiSystem {
     pub(super) fn take(&mut self, input: &UiInput, task: &mut Task<Self>) {
+        if let (UiInput::Text(_) | UiInput::Key(_), None, Some(field)) = (input, &self.activity, self.field_in_focus())
+        {
+            self.activate(field, task);
+        }
         match *input {
             UiInput::Point(pointer) => self.point(pointer, task),
             UiInput::Down(pointer) => self.press_at(pointer, task),
@@ -81,6 +86,13 @@ impl UiSystem {
                 }
             }
         }
+    }
+
+    /// The text field that the keyboard's player has the focus on. Typing goes straight into it.
+    pub(super) fn field_in_focus(&self) -> Option<Target> {
+        let sheet = top_sheet(&self.sheets, Some(0), has_focus)?;
+        let element = &self.sheets[&sheet].items[self.sheets[&sheet].focused()?].element;
+        (element.kind == Kind::TextField).then(|| Target { sheet, id: element.id.clone(), player: 0 })
     }
 
     fn element(&self, target: &Target) -> Option<&Element> {
@@ -127,7 +139,8 @@ impl UiSystem {
         match held {
             Some((target, placed, Activity::Sliding(_))) => {
                 let track = paint::track_of(placed.rect);
-                let share = (pointer.x - track.low.x) / track.size().x.max(1.0);
+                let along = self.style.directed(Rect::at(pointer, Vec2::ZERO), track).low.x - track.low.x;
+                let share = along / track.size().x.max(1.0);
                 self.slide(&target, |[least, most], _| least + (most - least) * share, task);
             }
             Some((_, placed, &Activity::Scrolling(grip))) => {
@@ -147,7 +160,8 @@ impl UiSystem {
             let thumb = paint::thumb_of(&self.sheets[&placed.sheet], &placed, &self.style)?;
             let grip = Some(pointer.y - thumb.low.y).filter(|grip| (0.0..thumb.size().y).contains(grip));
             let activity = Activity::Scrolling(grip.unwrap_or(thumb.size().y / 2.0));
-            (pointer.x >= placed.rect.high.x - self.style.pixels(GUTTER)).then(|| (self.target(&placed), activity))
+            let along = self.style.directed(Rect::at(pointer, Vec2::ZERO), placed.rect).low.x;
+            (along >= placed.rect.high.x - self.style.pixels(GUTTER)).then(|| (self.target(&placed), activity))
         });
         self.activity = scroll_bar.or_else(|| {
             let placed = self.control_at(pointer)?;
@@ -201,6 +215,7 @@ impl UiSystem {
                 let element = &sheet.items[item].element;
                 let step =
                     element.step.filter(|&step| step > 0.0).unwrap_or((element.range[1] - element.range[0]) / 20.0);
+                let step = if self.style.is_right_to_left { -step } else { step };
                 return self.slide(&target, |_, value| value + step * way.x, task);
             }
             UiCommand::Move(way) if kind == Kind::List && sheet.scroll_by(item, way.y * self.style.pixels(NOTCH)) => {

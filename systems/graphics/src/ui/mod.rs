@@ -91,7 +91,7 @@ impl System for UiSystem {
         }
         self.paint(task);
         let claims = self.claims();
-        self.typesetter.lock().is_typing = claims.is_typing;
+        self.typesetter.lock().is_typing = claims.is_typing || claims.is_on_field;
         if task.get(ObjectId::SCENE) != Some(&claims) {
             task.post(ObjectId::SCENE, claims);
         }
@@ -110,7 +110,8 @@ impl UiSystem {
         let files =
             files.filter_map(|file| file.map_err(|error| task.warn(format!("a font is not used: {error}"))).ok());
         let families = files.map(|file| self.typesetter.lock().family_of(&file)).collect();
-        self.style = Style { theme: self.settings.theme, families, scale };
+        self.style =
+            Style { theme: self.settings.theme, families, scale, is_right_to_left: self.settings.right_to_left };
         self.sheets.values_mut().for_each(|sheet| sheet.laid_out_in = None);
         true
     }
@@ -172,7 +173,9 @@ impl UiSystem {
             navigating: players_of(has_focus),
             could_focus: players_of(|_| true),
             is_typing: matches!(activity, Some(Activity::Typing(_))),
+            is_on_field: activity.is_none() && self.field_in_focus().is_some(),
             is_binding: matches!(activity, Some(Activity::Binding(_))),
+            owner: self.activity.as_ref().and_then(|(target, _)| self.sheets.get(&target.sheet)?.player),
         }
     }
 }

@@ -29,7 +29,8 @@ pub(super) fn thumb_of(sheet: &Sheet, placed: &Placed, style: &Style) -> Option<
     let (height, width) = (rect.size().y, style.pixels(GUTTER / 2.0));
     let length = (height * height / (height + overflow)).max(3.0 * width).min(height);
     let top = rect.low.y + (height - length) * sheet.scroll_of(placed.item) / overflow;
-    Some(Rect::at(Vec2::new(rect.high.x - width, top.round()), Vec2::new(width, length.round())))
+    let thumb = Rect::at(Vec2::new(rect.high.x - width, top.round()), Vec2::new(width, length.round()));
+    Some(style.directed(thumb, rect))
 }
 
 /// `caret` is there while the player types in it.
@@ -58,7 +59,8 @@ pub(super) fn paint(
         _ => element.background,
     };
     background.into_iter().for_each(|color| add(Ink::Fill(radius), rect, color, clip));
-    let left_part = |of: Rect, until: f32| Rect { high: of.high.with_x(until.round()), ..of }.within(clip);
+    let first_part =
+        |of: Rect, until: f32| style.directed(Rect { high: of.high.with_x(until.round()), ..of }, rect).within(clip);
     match (element.kind, &item.text) {
         (Kind::Text, Some(block)) => {
             let padding = style.pixels(element.padding.unwrap_or(0.0));
@@ -68,15 +70,15 @@ pub(super) fn paint(
             add(Ink::Image(file.clone()), rect, element.color.unwrap_or([1.0; 4]), clip)
         }
         (Kind::Bar, _) => {
-            add(Ink::Fill(radius), rect, filling, left_part(rect, rect.low.x + rect.size().x * share_of(element)))
+            add(Ink::Fill(radius), rect, filling, first_part(rect, rect.low.x + rect.size().x * share_of(element)))
         }
         (Kind::Slider, _) => {
             let (track, knob) = (track_of(rect), (0.8 * rect.size().min_element()).round());
             let at = Vec2::new(track.low.x + track.size().x * share_of(element), rect.middle().y);
             let groove = rect.shrunk((rect.size().min_element() * Vec2::new(0.2, 0.36)).round());
             add(Ink::Fill(radius), groove, control, clip);
-            add(Ink::Fill(radius), groove, filling, left_part(groove, at.x));
-            let knob = Rect::at((at - knob / 2.0).round(), Vec2::splat(knob));
+            add(Ink::Fill(radius), groove, filling, first_part(groove, at.x));
+            let knob = style.directed(Rect::at((at - knob / 2.0).round(), Vec2::splat(knob)), rect);
             if is_lit {
                 add(Ink::Fill(f32::MAX), knob.shrunk(-1.5 * thin), theme.accent, clip);
             }
@@ -93,7 +95,7 @@ pub(super) fn paint(
                 rect.low.x + style.pixels(element.padding.unwrap_or(0.0)),
                 (rect.middle().y - side / 2.0).round(),
             );
-            let square = Rect::at(corner, Vec2::splat(side));
+            let square = style.directed(Rect::at(corner, Vec2::splat(side)), rect);
             add(Ink::Fill(radius), square, face, clip);
             if element.value != 0.0 {
                 add(Ink::Fill(radius / 2.0), square.shrunk(Vec2::splat((side / 4.0).round())), ink, clip);

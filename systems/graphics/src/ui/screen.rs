@@ -87,8 +87,11 @@ pub(super) fn place<S>(sheets: &Sheets, views: &Views, style: &Style, placed: &m
             let position = task.blended::<Position>(id).or((id == ObjectId::SCENE).then(Position::default));
             let Some(point) = position.map(|position| position.0 + offset.as_dvec3()) else { continue };
             for View { area, eye, .. } in views.showing(sheet.player) {
-                let pixel = eye.project(point, area.size().as_uvec2().into());
-                roots.extend(pixel.map(|pixel| (id, item, eye.position.distance(point), area.low + pixel, *area)));
+                let pixel = eye.project(point, area.size().as_uvec2().into()).map(|pixel| area.low + pixel);
+                // Over a smaller viewport, such as a map, it would mark a false place.
+                let over = views.views.iter().skip_while(|view| view.area != *area).skip(1);
+                let pixel = pixel.filter(|&it| !area.contains(it) || over.clone().all(|view| !view.area.contains(it)));
+                roots.extend(pixel.map(|pixel| (id, item, eye.position.distance(point), pixel, *area)));
             }
         }
     }

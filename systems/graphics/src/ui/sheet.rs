@@ -11,7 +11,7 @@ use taffy::prelude::{
 };
 
 use super::theme::Style;
-use crate::fonts::{Block, Typesetter};
+use crate::fonts::{Block, Face, Typesetter};
 use crate::painting::Rect;
 
 /// The usual widths, and a bar's height, in logical pixels.
@@ -175,7 +175,14 @@ impl Sheet {
             // One more, since the width may have been rounded down.
             let wrap = (element.kind == Kind::Text).then(|| (layout.content_box_width() + 1.0, element.align));
             let has_text = matches!(element.kind, Kind::Text | Kind::TextField);
-            item.text = has_text.then(|| typesetter.set(&element.text, &face(element), wrap, task));
+            // What is typed may be in any script.
+            let face = Face { is_right_to_left: style.is_right_to_left && wrap.is_some(), ..face(element) };
+            item.text = has_text.then(|| typesetter.set(&element.text, &face, wrap, task));
+        }
+        for at in 0..self.items.len() {
+            let Some(parent) = self.items[at].parent else { continue };
+            self.items[at].rect =
+                style.directed(self.items[at].rect, Rect::at(Vec2::ZERO, self.items[parent].rect.size()));
         }
         for at in (0..self.items.len()).filter(|&at| self.items[at].element.kind == Kind::List).collect::<Vec<_>>() {
             let bottom = self.children(Some(at)).last().map_or(0.0, |last| self.items[last].rect.high.y);

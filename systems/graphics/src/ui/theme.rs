@@ -1,8 +1,10 @@
 //! The `[systems.ui]` table.
 
 use purlin::prelude::*;
+use purlin_interfaces::glam::Vec2;
 
 use crate::fonts::{Face, Families};
+use crate::painting::Rect;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -11,12 +13,13 @@ pub(super) struct UiSettings {
     pub fonts: Vec<AssetPath>,
     /// A factor on the display's own.
     pub scale: f32,
+    pub right_to_left: bool,
     pub theme: Theme,
 }
 
 impl Default for UiSettings {
     fn default() -> Self {
-        Self { fonts: Vec::new(), scale: 1.0, theme: Theme::default() }
+        Self { fonts: Vec::new(), scale: 1.0, right_to_left: false, theme: Theme::default() }
     }
 }
 
@@ -53,7 +56,7 @@ impl Default for Theme {
     fn default() -> Self {
         Self {
             text: [0.95, 0.95, 0.95, 1.0],
-            panel: [0.008, 0.01, 0.016, 0.96],
+            panel: [0.008, 0.01, 0.016, 0.99],
             control: [0.04, 0.048, 0.07, 1.0],
             accent: [0.04, 0.2, 0.65, 1.0],
             font_size: 18.0,
@@ -71,6 +74,7 @@ pub(super) struct Style {
     pub families: Families,
     /// The pixels in a logical one.
     pub scale: f32,
+    pub is_right_to_left: bool,
 }
 
 impl Style {
@@ -79,6 +83,12 @@ impl Style {
     }
 
     pub fn face(&self, font_size: f32) -> Face {
-        Face::new(&self.families, font_size * self.scale, false)
+        Face { is_right_to_left: self.is_right_to_left, ..Face::new(&self.families, font_size * self.scale, false) }
+    }
+
+    /// All is worked out from left to right. This is where a part of `whole` then goes.
+    pub fn directed(&self, part: Rect, whole: Rect) -> Rect {
+        let across = whole.low.x + whole.high.x - part.low.x - part.high.x;
+        if self.is_right_to_left { part.moved(Vec2::X * across) } else { part }
     }
 }
