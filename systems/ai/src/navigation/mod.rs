@@ -130,8 +130,16 @@ impl System for Navigation {
     }
 
     fn removed(&mut self, id: ObjectId, _: Navigator, task: &mut Task<Self>) -> Result<()> {
-        self.digest = self.digest.filter(|_| !task.exists(id));
+        if task.exists(id) {
+            self.digest = None;
+            task.clear::<Journey>(id);
+            task.clear::<Route>(id);
+        }
         Ok(())
+    }
+
+    fn amended(&mut self, id: ObjectId, _: Navigator, agent: &mut Navigator, task: &mut Task<Self>) -> Result<()> {
+        self.added(id, agent, task)
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
@@ -205,7 +213,9 @@ impl Navigation {
         let (mut before, mut changes) =
             (std::mem::replace(&mut self.obstacles, HashMap::with_capacity(capacity)), Vec::new());
         obstacles.each(&mut |obstacle| {
-            if obstacle.layers & ignored == 0 && task.object(obstacle.body).is_none() {
+            // Physics is a clock behind in what is gone, and the body of an agent must not become an obstacle then.
+            let is_there = task.exists(obstacle.body) || before.contains_key(&obstacle.key);
+            if is_there && obstacle.layers & ignored == 0 && task.object(obstacle.body).is_none() {
                 self.obstacles.insert(obstacle.key, obstacle.bounds);
                 changes.extend(
                     before
@@ -233,6 +243,7 @@ impl Navigation {
                 self.grounds.len() - 1
             });
             let mut trip = std::mem::take(&mut agent.trip);
+            trip.check_in(position.0, item.delta_secs());
             if trip.goal.as_ref() != goal {
                 trip.start_for(goal.copied());
             }

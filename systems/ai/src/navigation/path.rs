@@ -17,6 +17,8 @@ const MAX_ENCLOSURE: usize = 512;
 /// The distance that is left counts this many times. A search then takes a small part of the patches that it would, and
 /// its path is at most this many times too long, and mostly far less.
 const GREED: f64 = 1.2;
+/// With no way, a difference in height counts this many times, so that an agent waits at the door and not upstairs.
+const STOREY: f64 = 5.0;
 /// No straight stretch is made longer than this, in metres, since each is tested cell by cell.
 pub(super) const MAX_STRETCH: f64 = 48.0;
 
@@ -91,8 +93,10 @@ pub(super) fn find(
         let point = survey.build().within(to.xz(), [patch.low, patch.high]);
         let cell = survey.build().cell_at(point);
         let point = DVec3::new(point.x, tile.column(cell)[tile.level_of(node.1, cell)].height.into(), point.y);
-        if point.distance(to) < nearest.0 - 1e-3 {
-            nearest = (point.distance(to), at, point);
+        let storey = (point.y - to.y).abs().min(survey.build().height.into());
+        let distance = point.xz().distance(to.xz()) + STOREY * storey;
+        if distance < nearest.0 - 1e-3 {
+            nearest = (distance, at, point);
         }
         expanded += 1;
         is_hopeless |= expanded == DOUBT && goal.is_some_and(|goal| is_shut_in(survey, goal.node(), start.node()));

@@ -35,9 +35,19 @@ pub(super) struct Trip {
     /// The seconds for which it has been held up, and those that it goes on squeezing past.
     held: f32,
     squeezing: f32,
+    /// Where it was at the last update and how fast it was to go from there, and for how long it has not done so.
+    last: (DVec3, Vec3),
+    stalled: f32,
 }
 
 impl Trip {
+    /// Notes whether the agent has moved as it was to. A body that is larger than the agent, or is held, does not.
+    pub fn check_in(&mut self, position: DVec3, seconds: f32) {
+        let (from, velocity) = std::mem::replace(&mut self.last, (position, self.velocity));
+        let (moved, due) = ((position - from).as_vec3().xz(), velocity.xz() * seconds);
+        self.stalled = if moved.dot(due) < due.length_squared() / 10.0 { self.stalled + seconds } else { 0.0 };
+    }
+
     /// Takes up another goal. Towards a point that has moved only a little it keeps its path, until that is renewed.
     pub fn start_for(&mut self, goal: Option<Goal>) {
         let is_near = |point: DVec3| {
@@ -211,6 +221,7 @@ impl Walker {
         Some(match self.trip.outcome {
             Outcome::Blocked => Progress::NoWay,
             Outcome::Whole if has_ended && is_current => Progress::Arrived,
+            _ if self.trip.stalled > PATIENCE => Progress::NoWay,
             _ => Progress::Moving,
         })
     }
