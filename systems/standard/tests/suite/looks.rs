@@ -2,7 +2,7 @@
 
 use purlin::Trial;
 use purlin_interfaces::glam::Vec4;
-use purlin_interfaces::{Depicts, Goal, ShaderParameters, Tint, Visible};
+use purlin_interfaces::{Depicts, Goal, Join, Joint, JointKind, Parent, ShaderParameters, Teleport, Tint, Visible};
 
 use crate::support::*;
 
@@ -192,4 +192,48 @@ fn an_amendment_that_cannot_be_made_says_why_and_changes_nothing() {
     assert_says(trial.warnings().concat(), &["`range` cannot be below 0", "`b`"]);
     let misspelt = trial.host(|host| host.amend("a".into(), ObjectDef::new().set("gun.rnage", 1)));
     assert_says(misspelt.unwrap_err(), &["rnage"]);
+}
+
+#[test]
+fn amended_bodies_keep_their_joints_until_those_are_amended() {
+    let scene = "objects = [
+        { name = 'hook', geometry.position = [0, 10, 0], physics.body = 'fixed' },
+        { name = 'a', geometry.position = [0, 8, 0], physics.joints = [{ to = 'hook', kind = 'ball' }] },
+        { name = 'b', geometry.position = [0, 6, 0], physics = {} },
+    ]";
+    for names in [&["hook"][..], &["a"], &["b"], &["a", "a"], &["hook", "a", "b"], &["b", "a", "hook"]] {
+        let mut trial = Trial::of(engine(scene));
+        trial.send("b", Join(Joint::new(JointKind::Fixed, "a".into()))).run(5);
+        let rougher = ObjectDef::new().set("physics.friction", 0.9);
+        trial.host(|host| names.iter().for_each(|&name| host.amend(name.into(), rougher.clone()))).unwrap();
+        assert_near(position(trial.run(60), "b"), [0.0, 6.0, 0.0], 0.05);
+        trial.host(|host| host.amend("a".into(), ObjectDef::new().remove("physics.joints"))).unwrap();
+        let [a, b] = ["a", "b"].map(|name| position(trial.run(30), name).y);
+        assert!(a < 7.0 && b < 3.0 && trial.warnings().is_empty(), "{names:?}: {a} {b}");
+    }
+}
+
+#[test]
+fn a_sound_plays_on_at_its_amended_volume() {
+    let turn_down = |engine: &mut Engine| match engine.clock() {
+        30 => engine.host(|host| host.amend("a".into(), ObjectDef::new().set("audio.volume", 0.125))),
+        _ => Ok(()),
+    };
+    let scene = "objects = [{ name = 'a', audio = { sound = 'sounds/thud.wav', volume = 0.5, looping = true, autoplay = true } }]";
+    let [plain, amended] = [engine(scene), engine(scene).on_frame_start(turn_down)].map(|it| mixed(it.clocks(90)));
+    assert!(plain[30_000..].iter().zip(&amended[30_000..]).all(|(a, b)| (a[0] / 4.0 - b[0]).abs() < 1e-3));
+}
+
+#[test]
+fn an_amendment_can_take_a_parent_away_and_choose_another_variant() {
+    let scene = "objects = [
+        { name = 'root', geometry = {} },
+        { name = 'a', geometry.parent = 'root', navigation.goal.point = [0, 0, 0] },
+    ]";
+    let mut trial = Trial::of(engine(scene));
+    let changes = ObjectDef::new().remove("geometry.parent").set("navigation.goal", Goal::Object("root".into()));
+    trial.run(1).host(|host| host.amend("a".into(), changes)).unwrap();
+    trial.run(20).send("root", Teleport::to(DVec3::X)).run(3);
+    assert_eq!((trial.get::<Parent>("a"), position(&trial, "a")), (None, DVec3::ZERO));
+    assert_eq!((trial.get("a"), trial.warnings()), (Some(&Goal::Object("root".into())), vec![]));
 }

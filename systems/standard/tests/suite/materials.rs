@@ -229,6 +229,6 @@ fn a_shader_that_compiles_and_does_not_fit_the_pipeline_is_refused_and_drawing_g
     let scene = format!("[[objects]]\ngeometry = {{}}\ngraphics.shader = {}", quoted(shader.path()));
     let mut engine = engine(&scene).size(64, 64).build().unwrap();
     run(&mut engine, 2);
-    assert_says(engine.warnings().concat(), &["the last good look stays"]);
+    assert_says(engine.warnings().concat(), &["nothing is bound to `tint`"]);
     assert_eq!(engine.finish().unwrap().systems["graphics"].stats.get("triangles"), Some(12.0));
 }

@@ -148,6 +148,25 @@ fn an_agent_says_that_there_is_no_way_until_a_door_is_taken_away() {
 }
 
 #[test]
+fn with_no_way_it_waits_on_its_goals_storey_and_one_whose_body_sticks_says_so() {
+    let hut =
+        [([0.0, 3.0], [7.0, 1.0]), ([0.0, -3.0], [7.0, 1.0]), ([3.0, 0.0], [1.0, 7.0]), ([-3.0, 0.0], [1.0, 7.0])];
+    let hut = hut.map(|([x, z], [wide, deep])| block([x, 1.4, z], [wide, 2.8, deep], "")).concat();
+    let ramp = block([-7.7, 1.37, 0.0], [9.0, 0.2, 3.0], "geometry.rotation = [0, 0, 20]");
+    let world = [FLOOR, &hut, &block([0.0, 2.9, 0.0], [7.0, 0.2, 7.0], ""), &ramp].concat();
+    for (height, outcome) in [(3.0, Progress::Arrived), (0.0, Progress::NoWay)] {
+        let mut trial = Trial::of(engine(&(agent("a", [0.0, 0.0, 9.0], [0.0, height, 0.0], "") + &world)));
+        let end = *walk(&mut trial, "a").last().unwrap();
+        assert!(progress(&trial, "a") == Some(outcome) && (end.y - height).abs() < 0.1, "{end}");
+    }
+    let sides = [-50.75, 50.75].map(|x| block([x, 2.0, 0.0], [100.0, 4.0, 1.0], "")).concat();
+    let stout =
+        agent("a", [0.0, 1.3, 4.0], [0.0, 0.0, -6.0], "") + "physics = { body = 'character', size = [2, 2.5, 2] }";
+    let mut trial = Trial::of(engine(&[FLOOR, &sides, &stout].concat()));
+    assert_eq!([60, 400].map(|clocks| progress(trial.run(clocks), "a").unwrap()), [Progress::Moving, Progress::NoWay]);
+}
+
+#[test]
 fn a_crate_that_has_fallen_asleep_is_in_the_way() {
     let falling = "[[objects]]\ngeometry.position = [0, 3, 0]\nphysics.size = [4, 2, 2]\n";
     let mut trial = Trial::of(engine(&[FLOOR, falling, &agent("a", [0.0, 0.0, 6.0], [0.0, 0.0, 6.0], "")].concat()));
@@ -258,6 +277,28 @@ impl System for Mason {
 fn a_crowd_among_walls_that_come_and_go_is_exact() {
     let scene = format!("systems.navigation.effort = 10\nsystems.mason.every = 5\n{}", town(9, 50));
     assert_exact(|| engine_for(purlin_standard::registry().system::<Mason>(), &scene).clocks(150));
+}
+
+#[test]
+fn an_agent_with_a_still_body_can_be_removed_on_any_clock_and_one_that_is_unextended_has_no_journey() {
+    let still =
+        "[[objects]]\nname = 'still'\ngeometry.position = [0, 1, 0]\nphysics.body = 'kinematic'\nnavigation = {}\n";
+    let scene = [FLOOR, still, &agent("a", [0.0, 0.0, 4.0], [0.0, 0.0, -40.0], "")].concat();
+    let folder = tempfile::tempdir().unwrap();
+    for (clock, wait) in (24..30).flat_map(|clock| (1..4).map(move |wait| (clock, wait))) {
+        let (mut trial, save) = (Trial::of(engine(&scene)), folder.path().join("save"));
+        trial.run(clock).request(Request::Save(save.clone())).unwrap();
+        trial.run(1);
+        let hashes = [trial, Trial::of(engine(&scene).load(&save))].map(|mut trial| {
+            let clocks = clock + 1 + wait - trial.clock();
+            trial.run(clocks).host(|host| host.remove("still".into())).unwrap();
+            trial.run(60).state_hash()
+        });
+        assert_eq!(hashes[0], hashes[1]);
+    }
+    let mut trial = Trial::of(engine(&scene));
+    trial.run(20).host(|host| host.unextend("a".into(), "navigation")).unwrap();
+    assert_eq!((progress(trial.run(20), "a"), trial.get::<Route>("a")), (None, None));
 }
 
 #[test]

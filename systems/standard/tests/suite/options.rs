@@ -146,3 +146,17 @@ fn a_kept_volume_is_heard_from_the_first_sample() {
         [scene(), scene().options(&file)].map(|it| mixed(it).iter().map(|it| it[0].abs()).fold(0.0, f32::max));
     assert!((quiet / loud - 0.25).abs() < 0.02, "{quiet} and {loud}");
 }
+
+#[test]
+fn what_the_file_cannot_hold_is_refused_at_once_and_keys_with_dots_are_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("options.toml");
+    let mut trial = Trial::of(builder(&file));
+    choose_all(&mut trial);
+    choose(&mut trial, "game.best", json!({ "level1.toml": true }));
+    trial.send(ObjectId::SCENE, Choose("game.slots".into(), "[true, null]".into()));
+    assert_says((0..3).try_for_each(|_| trial.step()).unwrap_err(), &["`game.slots`", "TOML cannot hold it"]);
+    drop(trial);
+    assert_says(std::fs::read_to_string(&file).unwrap(), &["[game.best]\n\"level1.toml\" = true"]);
+    assert_eq!(state(&mut Trial::of(builder(&file))).0, 0.25);
+}

@@ -393,6 +393,60 @@ fn what_the_player_carries_is_in_hand_at_the_next_start_and_what_is_made_anew_in
 }
 
 #[test]
+fn a_family_that_persists_comes_back_whole_and_finds_its_children_at_the_next_start() {
+    let land = Land::new(&chest("chest", 0.0));
+    let mut engine = land.game().build().unwrap();
+    let gun = ObjectDef::new().set("geometry.position", [0, 1, 0]).child("muzzle", ObjectDef::new());
+    let tower = ObjectDef::named("tower").set("geometry.position", [7, 0, 0]).child("gun", gun);
+    engine.host(|host| host.create(tower.set("streamer.persist", true))).unwrap();
+    for restarts in [false, true] {
+        run(&mut engine, 2);
+        walk_to(&mut engine, 2000.0);
+        assert_eq!(engine.find("tower/gun"), None);
+        if restarts {
+            engine.request(Request::Restart).unwrap();
+            run(&mut engine, 3);
+        }
+        walk_to(&mut engine, 0.0);
+        let muzzle = engine.host(|host| host.child(host.find("tower")?, "gun/muzzle")).unwrap();
+        assert_eq!((muzzle, engine.warnings()), (engine.find("tower/gun/muzzle"), vec![]));
+        assert_near(position(&engine, "tower/gun/muzzle"), [7.0, 1.0, 0.0], 1e-6);
+    }
+}
+
+#[test]
+fn a_look_with_an_offset_is_baked_as_scenery() {
+    let pack = |x: f64, keys: &str| {
+        let land = Land::new(&format!("[[objects]]\ngeometry.position = [{x}, 0, 0]\ngraphics = {{ {keys} }}\n"));
+        let mut engine = land.game().build().unwrap();
+        run(&mut engine, 3);
+        (engine.object_count(), engine.warnings())
+    };
+    assert_eq!(pack(0.0, "offset = [3, 0, 0], rotation = [0, 30, 0]"), pack(3.0, ""));
+}
+
+#[test]
+fn a_family_with_no_name_is_known_again_after_a_bake_with_more_objects() {
+    let family = |x| format!("[[objects]]\ngeometry.position = [{x}, 0, 0]\nchildren.flag.tags = ['flag']\n");
+    let flags = |engine: &mut Engine| {
+        let flags = |host: &mut Task<purlin::Host>| {
+            let all = host.iter::<(&Parent, &purlin_interfaces::Position)>();
+            all.map(|(_, (parent, position))| (parent.0, position.0.x)).collect::<Vec<_>>()
+        };
+        walk_to(engine, 1.0);
+        engine.host(flags).unwrap()
+    };
+    let land = Land::new(&(family(5) + &family(9)));
+    let mut engine = land.game().build().unwrap();
+    let (far, _) = flags(&mut engine).into_iter().find(|(_, x)| *x == 9.0).unwrap();
+    engine.host(|host| host.remove(far)).unwrap();
+    run(&mut engine, 2);
+    engine.finish().unwrap();
+    land.bake(&(chest("chest", 0.0) + &family(5) + &family(9)));
+    assert!(flags(&mut land.game().build().unwrap()).into_iter().map(|(_, x)| x).eq([5.0]));
+}
+
+#[test]
 fn a_scene_under_another_of_the_same_world_goes_on_from_what_was_done_in_that() {
     let land = Land::new(&(chest("kept", 0.0) + &chest("taken", 5.0)));
     let mut engine = land.game().build().unwrap();

@@ -23,13 +23,15 @@ fn trial(objects: &str) -> Trial {
 #[track_caller]
 fn assert_in_place(trial: &mut Trial, cart: ObjectId, x: f64) {
     let paths = ["front", "front/bulb", "back", "back/bulb", "load"];
-    let [front, bulb, back, other_bulb, load] = trial.host(|host| paths.map(|path| host.child(cart, path))).unwrap();
+    let [front, bulb, back, other_bulb, load] =
+        trial.host(|host| paths.map(|path| host.child(cart, path).unwrap())).unwrap();
     for (id, place) in [(bulb, [x - 2.0, 1.5, 0.0]), (other_bulb, [x, 4.0, 0.0]), (load, [x, 0.0, -1.0])] {
         assert_near(trial.get::<Position>(id).unwrap().0, place, 1e-5);
     }
     assert_eq!([front, bulb, load].map(|id| trial.get(id).copied()), [Some(Parent(cart)), Some(Parent(front)), None]);
     assert_eq!([bulb, back].map(|id| *trial.get::<Goal>(id).unwrap()), [cart, bulb].map(Goal::Object));
     assert_eq!(trial.get::<Children>(cart).unwrap().0.len(), 3);
+    assert_eq!(trial.host(|host| host.child(cart, "front/blub")).unwrap(), None);
 }
 
 #[test]
@@ -60,7 +62,8 @@ impl System for Depot {
         let carts: Vec<_> = roots.map(|(id, _)| id).collect();
         assert_eq!(task.iter::<&Position>().count(), 6 * carts.len());
         for &cart in &carts {
-            let [root, bulb] = [cart, task.child(cart, "back/bulb")].map(|id| task.get::<Position>(id).unwrap().0);
+            let [root, bulb] =
+                [cart, task.child(cart, "back/bulb").unwrap()].map(|id| task.get::<Position>(id).unwrap().0);
             assert_near(bulb - root, [0.0, 4.0, 0.0], 1e-5);
             if task.rng().chance(0.1) {
                 task.remove(cart);
@@ -140,4 +143,10 @@ fn a_fault_in_a_family_names_its_child() {
     ] {
         assert_says(engine(scene).check().unwrap_err(), words);
     }
+}
+
+#[test]
+fn the_limit_of_objects_counts_every_member() {
+    let scene = format!("{PREFABS}[[objects]]\nprefab = 'cart'\ncount = 20_000_000");
+    assert_says(engine(&scene).check().unwrap_err(), &["at most 67108864 objects", "120000000"]);
 }

@@ -207,6 +207,34 @@ fn a_text_field_edits_letters_of_any_length_and_escape_takes_it_all_back() {
 }
 
 #[test]
+fn typing_goes_straight_into_the_field_with_the_focus_at_any_speed() {
+    let keys = [(Key::A, 'a'), (Key::Space, ' '), (Key::B, 'b')];
+    let events = keys
+        .map(|(key, letter)| [WindowEvent::Key(key, true), WindowEvent::Text(letter), WindowEvent::Key(key, false)]);
+    for keys_in_a_frame in 1..=3 {
+        let mut trial = showing(Ui::menu([Element::column([Element::text_field("name", ""), same("go")])]));
+        for frame in events.chunks(keys_in_a_frame) {
+            frame.as_flattened().iter().for_each(|&event| trial.inject(event));
+            trial.run(1);
+        }
+        tap(&mut trial, &[Key::Down, Key::Enter]);
+        let last = [("name".into(), UiChange::Edited("a b".into())), ("go".into(), UiChange::Pressed)];
+        assert!(changes(&trial).ends_with(&last) && heard(&trial) == 0);
+    }
+}
+
+#[test]
+fn from_right_to_left_rows_and_sliders_are_mirrored() {
+    let mut trial = Trial::of(builder().set("ui.right_to_left", "true"));
+    let slider = Element::slider("volume", 5.0, 0.0..=10.0).step(1.0).size(200.0, 40.0);
+    trial.post("a", Ui::menu([Element::row([same("first"), slider]).gap(0.0)])).run(2);
+    [[250.0, 20.0], [190.0, 20.0]].into_iter().for_each(|at| click(&mut trial, at));
+    tap(&mut trial, &[Key::Left]);
+    let expected = [("first", UiChange::Pressed), ("volume", UiChange::Slid(0.0)), ("volume", UiChange::Slid(1.0))];
+    assert_eq!(changes(&trial), expected.map(|(id, change)| (id.to_owned(), change)));
+}
+
+#[test]
 fn a_list_scrolls_with_the_wheel_and_the_focus_and_what_is_scrolled_away_takes_no_click() {
     let rows = (0..50).map(|row| same(&row.to_string()));
     let mut trial = showing(Ui::menu([Element::list("rows", 120.0, rows).gap(0.0)]));
@@ -245,6 +273,31 @@ fn each_player_works_a_menu_of_their_own() {
 }
 
 #[test]
+fn one_players_binding_or_typing_takes_nothing_from_another() {
+    for (control, change) in [
+        (Element::binding("own", ""), UiChange::Bound("pad.Right".into())),
+        (Element::text_field("own", ""), UiChange::Edited("A".into())),
+    ] {
+        let mut trial = showing(Ui::menu([control]).for_player(1));
+        tap_pad(&mut trial, 1, &[PadButton::South]);
+        tap_pad(&mut trial, 0, &[PadButton::South]);
+        tap(&mut trial, &[Key::A]);
+        feed(&mut trial, [WindowEvent::Text('a')]);
+        tap_pad(&mut trial, 1, &[PadButton::Right]);
+        assert_eq!((changes(&trial), heard(&trial)), (vec![("own".into(), change)], 2));
+    }
+}
+
+#[test]
+fn a_captured_pointer_clicks_through_a_crosshair_and_is_free_in_a_menu() {
+    let (mut trial, middle) = (Trial::of(builder().set("input.capture", "true")), same("aim").at([0.5; 2], [0.0; 2]));
+    click(trial.post("a", Ui::hud([middle.clone()])).run(2), [400.0, 300.0]);
+    assert_eq!((pressed(&trial), heard(&trial)), (vec![], 3));
+    click(trial.post("a", Ui::menu([middle])).run(2), [400.0, 300.0]);
+    assert_eq!((pressed(&trial), heard(&trial)), (vec!["aim".into()], 0));
+}
+
+#[test]
 fn an_element_in_the_world_stands_where_its_place_is_seen_and_is_hidden_behind_the_eye() {
     let mut trial = showing(Ui::hud([same("sign").above(1.0)]));
     for place in [DVec3::ZERO, DVec3::new(3.0, -2.0, -5.0)] {
@@ -256,6 +309,8 @@ fn an_element_in_the_world_stands_where_its_place_is_seen_and_is_hidden_behind_t
         assert_near(eye.direction_at(pixel, [800, 600]).normalize(), way.into(), 1e-4);
     }
     assert_eq!(boxes(trial.send("a", Teleport::to(DVec3::Z * 30.0)).run(4)), [[0.0; 4]; 0]);
+    trial.host(|host| host.create(ObjectDef::new().set("camera.viewport", [0.25, 0.25, 0.5, 0.5]))).unwrap();
+    assert_eq!(boxes(trial.send("a", Teleport::to(DVec3::ZERO)).run(4)), [[0.0; 4]; 0], "a map lies over its place");
 }
 
 #[test]
