@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use purlin::{EngineBuilder, Rng};
 use purlin_interfaces::{
-    Actions, Bodies, Contact, Driving, Filter, Force, Gravity, Impact, Impulse, Join, Joint, JointBroken, JointKind,
-    Jump, LocalPosition, Motor, Overlap, Parent, SetMotor, Unjoin,
+    Actions, Bodies, Contact, Driving, Filter, Force, Goal, Gravity, Impact, Impulse, Join, Joint, JointBroken,
+    JointKind, Jump, Layer, Layers, LocalPosition, Motor, Neighbours, Overlap, Parent, SetMotor, Unjoin,
 };
 use purlin_interfaces::{Position, Stride, Teleport, Velocity};
 
@@ -55,6 +55,8 @@ impl System for Director {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Parent>().posts::<Gravity>().posts::<Velocity>().sends::<Teleport>();
         setup
+            .posts::<Goal>()
+            .posts::<Layers>()
             .posts::<Force>()
             .posts::<Driving>()
             .posts::<LocalPosition>()
@@ -69,7 +71,7 @@ impl System for Director {
         let (id, rng) = (someone(&mut rng), &mut rng);
         let body = ObjectDef::from_prefab("guest").set("geometry.position", place(rng));
         let is_menu = task.variable("is_menu")?;
-        match rng.below(24) {
+        match rng.below(30) {
             _ if is_menu && task.clock() >= 2 => task.request(Request::Back),
             _ if is_menu => {}
             0..5 if !task.exists(ObjectId::named(&guest)) => _ = task.create_as(&guest, body.name(&guest)),
@@ -91,6 +93,13 @@ impl System for Director {
             19 => task.send(id, Unjoin(someone(rng))),
             20 => task.send(id, SetMotor { to: "lamp".into(), motor: Motor::at_speed(90.0) }),
             21 => task.post("lamp".into(), LocalPosition(place(rng).as_dvec3() / 2.0)),
+            22 => _ = task.create(ObjectDef::from_prefab("walker").set("geometry.position", place(rng))),
+            23 | 24 => task.amend(id, ObjectDef::new().set("physics.friction", rng.range(0.0..1.0))),
+            25 => task.post("walker".into(), Goal::Object(id)),
+            26 => task
+                .post("walker".into(), Layers(vec![Layer::of("run"), Layer::of(pick(rng, &["swing", "dash"])).once()])),
+            27 => task.amend("walker".into(), ObjectDef::new().set("navigation.speed", 5).set("animator.clip", "idle")),
+            28 if rng.chance(0.3) => task.remove("walker".into()),
             _ => {}
         }
         Ok(())
@@ -152,6 +161,7 @@ impl System for Witness {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup
             .needs::<Omen>()
+            .needs::<dyn Neighbours>()
             .needs::<dyn Bodies>()
             .posts::<Digest>()
             .observes_all::<Digest>()
@@ -169,6 +179,7 @@ impl System for Witness {
             task.service::<dyn Bodies>()
                 .map(|bodies| bodies.cast_ray(from.as_dvec3(), Vec3::NEG_Y * 9.0, Filter::default())),
         );
+        digest.add(task.service::<dyn Neighbours>().map(|near| near.within(from.as_dvec3(), 2.0)));
         task.changed::<Position>().for_each(|(id, _)| digest.add(id));
         task.changed::<Digest>().for_each(|(id, other)| digest.add((id, other.0)));
         task.events::<Impact>().for_each(|event| digest.add(event));
@@ -218,6 +229,7 @@ fn scene_text(seed: u64) -> String {
         format!("every = {every}, lag = {}, priority = {}", rng.below(every), rng.below(200) as i32 - 100)
     };
     let [physics, geometry, director, oracle, witness, routing, flocking] = [2, 2, 3, 6, 2, 5, 3].map(&mut cadence);
+    let [navigation, animator, neighbours] = [6, 2, 2].map(&mut cadence);
     let mut text = format!(
         r#"seed = {seed}
         variables.is_menu = false
@@ -229,10 +241,21 @@ fn scene_text(seed: u64) -> String {
         witness = {{ {witness} }}
         routing = {{ {routing}, map = "yard.map" }}
         flocking = {{ {flocking}, extent = 16 }}
+        navigation = {{ {navigation} }}
+        animator = {{ {animator} }}
+        neighbours = {{ {neighbours} }}
         input.actions.jump = ["Space"]
         cursor = {{}}
         [prefabs]
         guest = {{ geometry = {{}}, physics.size = [0.5, 0.5, 0.5] }}
+        [prefabs.walker]
+        navigation.goal.point = [3, 0, 3]
+        animator = {{ model = "figure.glb", clip = "run", root_motion = "hips", attach.hand = "grip" }}
+        children.grip.children.club.physics = {{ body = "kinematic", size = [0.1, 0.1, 0.6] }}
+        [[objects]]
+        name = "walker"
+        prefab = "walker"
+        geometry.position = [-3, 0, -3]
         [[objects]]
         geometry.position = [0, -0.5, 0]
         physics = {{ body = "fixed", size = [40, 1, 40] }}
@@ -302,6 +325,7 @@ impl RandomGame {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("game.toml"), scene_text(seed)).unwrap();
         std::fs::write(folder.path().join("yard.map"), MAP).unwrap();
+        std::fs::copy(assets().join("models/figure.glb"), folder.path().join("figure.glb")).unwrap();
         Self { folder }
     }
 
