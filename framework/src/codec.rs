@@ -45,6 +45,13 @@ pub(crate) fn hash<T: Serialize + ?Sized>(seed: u64, value: &T) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&bytes.0, seed)
 }
 
+/// About what a value owns on the heap. Rust cannot tell, so it goes by the size of the serialised form.
+pub(crate) fn weight<T: Serialize + ?Sized>(value: &T) -> usize {
+    /// What an allocation costs beyond its contents.
+    const OVERHEAD: usize = 32;
+    OVERHEAD + crate::error::guarded(|| encode(value)).map_or(0, |bytes| bytes.len())
+}
+
 struct Buffer(smallvec::SmallVec<[u8; 256]>);
 
 impl std::io::Write for Buffer {

@@ -4,6 +4,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::request::{Mode, Request};
@@ -27,6 +29,39 @@ pub struct Status {
     pub current_scene: String,
     /// The scene that is loading in the background, and how far along it is, from 0 to 1.
     pub next_scene: Option<(String, f32)>,
+    /// `None` while no history is kept.
+    pub history: Option<HistoryStatus>,
+    /// Whether the game [runs backwards](Request::Reverse). It then counts as paused too.
+    pub reversing: bool,
+    /// Why a clock has failed, from when the game has stopped before that clock until it gets past it or the
+    /// scene changes. See [`Setup::shows_history`](crate::Setup::shows_history).
+    pub failure: Option<String>,
+}
+
+/// How far history reaches. Its clocks are counted over the whole run, as [`Report::clocks`](crate::Report::clocks) are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HistoryStatus {
+    /// About how much memory it takes, with the snapshots that the host holds.
+    pub bytes: u64,
+    /// The earliest clock that a seek can reach.
+    pub oldest_clock: u64,
+    /// Where the game stands: the clock that is next to run.
+    pub clock: u64,
+    /// The furthest that the game has got. Until `clock` is there again, it runs on the input that it had.
+    pub latest_clock: u64,
+    /// The last clock that a seek can reach. Only in a replay does it lie beyond `latest_clock`.
+    pub last_clock: u64,
+    /// How often the game has gone back.
+    pub rewinds: u64,
+}
+
+impl Status {
+    /// Whether the game stands at a clock that it has run before. What frame systems and the host post for the
+    /// simulation is then dropped, until the game is back at its latest clock or is [taken over](Request::TakeOver).
+    pub fn is_in_the_past(&self) -> bool {
+        self.history.is_some_and(|history| history.clock < history.latest_clock)
+    }
 }
 
 pub(crate) struct EnvironmentManager {
@@ -43,6 +78,10 @@ impl EnvironmentManager {
 
     pub fn variables(&self) -> &Arc<Data> {
         &self.variables
+    }
+
+    pub fn set_variables(&mut self, variables: &Arc<Data>) {
+        self.variables.clone_from(variables);
     }
 
     /// Only the scene can add a variable.

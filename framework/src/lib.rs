@@ -85,17 +85,18 @@ mod simulation;
 mod state;
 mod sync;
 mod system;
+mod tally;
 mod tasks;
 mod time;
 mod warnings;
 mod watchdog;
 
 pub use asset::{AssetPath, Location};
-pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, verify_saves};
-pub use environment::Status;
+pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, compare_runs, verify_saves};
+pub use environment::{HistoryStatus, Status};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{AtomicFile, FileWatcher};
-pub use history::recording_facts;
+pub use history::{Snapshot, recording_facts};
 pub use id::{IdHasher, IdMap, ObjectId};
 #[doc(hidden)]
 pub use library::{Introduction, Stamp, share_asset};
@@ -106,8 +107,9 @@ pub use request::{Mode, Request, RequestOutcome};
 pub use scheduler::{Percentiles, SystemStatus};
 pub use state::{Children, Event, Lifecycle, PlainValues, Service, Tags, Value};
 pub use system::{
-    AllObjects, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, ObjectDef, OwnObjects, Query, Registry, Saved,
-    Settings, Setup, SliceQuery, Stats, Stock, Stowage, Stowed, Stretch, Subtask, System, Task, Timing,
+    AllObjects, Blame, Bundle, FirstValues, Frame, Host, InLoop, Insight, Loop, Memento, ObjectDef, OwnObjects, Query,
+    Registry, Saved, Selection, Settings, Setup, SliceQuery, Stats, Stock, Stowage, Stowed, Stretch, Subtask, System,
+    Task, Timing,
 };
 pub use tasks::{Node, Scope, TaskGraph, TaskManager};
 pub use time::{FrameCap, Time, Timeline, Timer};

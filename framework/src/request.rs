@@ -71,9 +71,31 @@ pub enum Request {
     Examine(Option<std::ops::Range<usize>>),
     /// Ends the run.
     Exit,
+    /// Goes back or forward to a clock of [history](crate::HistoryStatus), or to the nearest that it reaches. From there the
+    /// game runs on the input that it had, until it is back at its latest clock.
+    Seek(u64),
+    /// Pauses, and runs the game backwards through history at its [speed](Self::Speed), until the next `Pause`,
+    /// `Resume`, `Step` or `Seek`.
+    Reverse,
+    /// Forgets all that came after the clock where the game stands, so that it goes on live from there. Only the
+    /// input that was already waiting for that clock stays.
+    TakeOver,
+    /// Starts a recording in this file, with a save of the game as it stands. `None` ends the recording.
+    Record(Option<std::path::PathBuf>),
+    /// Writes all of history to this file, as a recording.
+    WriteHistory(std::path::PathBuf),
+    /// Has [`Examine`](Self::Examine) count only the objects that have this text in their name, their id or
+    /// the name of one of their systems.
+    Search(String),
+    /// Has each [`Insight`](crate::Insight) tell of this object, and of the past of its value of this name.
+    Select(Option<(crate::ObjectId, Option<String>)>),
 }
 
 impl Request {
+    pub(crate) fn is_about_history(&self) -> bool {
+        matches!(self, Self::Seek(_) | Self::Reverse | Self::TakeOver | Self::Record(_) | Self::WriteHistory(_))
+    }
+
     /// Whether it is part of the game's own course, and so of a save. The others steer one run of it.
     pub(crate) fn is_saved(&self) -> bool {
         use Request::*;
@@ -81,7 +103,7 @@ impl Request {
     }
 }
 
-/// How a [save](Request::Save), a [load](Request::Load) or a [reload](Request::Reload) has ended. The
+/// How a [save](Request::Save), a [load](Request::Load), a [reload](Request::Reload) or a request to write a recording has ended. The
 /// engine sends it to [the scene](crate::ObjectId::SCENE) that is current once the requests that came with
 /// that one are carried out too. It reaches a clock system through the journal, as input does.
 /// A run that was loaded, also at its start, hears of that load in the place of the save that it came from.

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::profiler::Profiler;
+use super::record::RECORDING;
 use super::report::Totals;
+use super::seek::HistoryOptions;
 use super::stages::{FIRST_SCENE, Stage};
 use super::{Engine, Listener};
 use crate::data::Data;
 use crate::environment::Status;
-use crate::error::{Faults, Result};
+use crate::error::{Error, Faults, Result};
 use crate::files::{FileLedger, SAVE};
-use crate::history::Recording;
+use crate::history::{Journal, OWN_SAVE, Recorder, Recording, Suspect};
 use crate::loader::{Authored, HostInterest, Loader, Overrides, Scene};
 use crate::platform::{DEFAULT_SIZE, PlatformManager, Window};
 use crate::request::{Edit, Mode, Request, RequestOutcome};
@@ -54,6 +56,10 @@ pub struct EngineBuilder {
     modules: Vec<PathBuf>,
     outputs: Vec<(String, PathBuf)>,
     hot_reload: bool,
+    history: HistoryOptions,
+    seek: Option<u64>,
+    monkey: Option<u64>,
+    suspects: Vec<Suspect>,
     patience: Duration,
     pub(super) clocks: Option<u64>,
     pub(super) pace: Pace,
@@ -82,6 +88,10 @@ impl EngineBuilder {
             modules: Vec::new(),
             outputs: Vec::new(),
             hot_reload: false,
+            history: HistoryOptions::default(),
+            seek: None,
+            monkey: None,
+            suspects: Vec::new(),
             patience: Duration::from_secs(10),
             without_display: None,
         }
@@ -159,6 +169,38 @@ impl EngineBuilder {
     /// Takes the journal from a recording, checks its hashes, and stops at its end.
     pub fn replay(self, path: impl Into<PathBuf>) -> Self {
         Self { replay: Some(path.into()), ..self }
+    }
+
+    /// Has a [replay](Self::replay) run up to this clock before its first frame.
+    pub fn seek(self, clock: u64) -> Self {
+        Self { seek: Some(clock), ..self }
+    }
+
+    /// Keeps history within this many megabytes, so that the game can [seek](Request::Seek); 0 keeps none. By default
+    /// it has 512 if a system [shows it](crate::Setup::shows_history), as the monitor does in a window.
+    pub fn history(mut self, megabytes: u64) -> Self {
+        self.history.megabytes = Some(megabytes);
+        self
+    }
+
+    /// After every clock, goes back this many, or to the start of the scene, and runs forward again. A difference is an error
+    /// of the kind [`Diverged`](crate::ErrorKind::Diverged) that says where. That finds what a system's snapshot leaves out.
+    pub fn verify_rewind(mut self, clocks: u64) -> Self {
+        self.history.verifies = Some(clocks);
+        self
+    }
+
+    /// Has the system that reads the devices press the scene's actions and move its axes at random. With one clock a frame,
+    /// the same seed gives the same input. In a run with a clock limit and no window, systems cannot then pause or exit.
+    pub fn monkey(self, seed: u64) -> Self {
+        Self { monkey: Some(seed), ..self }
+    }
+
+    /// Notes the last changes of one value of an object, for the [report](super::Report::blame). It needs no history. The object
+    /// is given by its name, its id, or as `scene`. It is an error at the end if the run has had no such object or value.
+    pub fn blame(mut self, object: &str, value: &str) -> Self {
+        self.suspects.push(Suspect::new(object, value));
+        self
     }
 
     /// Starts from a save.
@@ -296,12 +338,8 @@ impl EngineBuilder {
 
     /// The files that the options name.
     fn files(&self) -> FileLedger {
-        let own = [
-            (SAVE, &self.save),
-            ("the recording", &self.record),
-            ("the trace", &self.trace),
-            ("the options", &self.options),
-        ];
+        let own =
+            [(SAVE, &self.save), (RECORDING, &self.record), ("the trace", &self.trace), ("the options", &self.options)];
         let own = own.into_iter().filter_map(|(what, path)| Some((what.into(), path.clone()?)));
         let inputs = self.scenes.iter().flat_map(|(_, scene)| scene.files()).chain(&self.replay).cloned();
         FileLedger {
@@ -315,19 +353,35 @@ impl EngineBuilder {
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (files, trace, options) = (self.files(), self.trace.clone(), self.options.clone());
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
+        let seek = self.seek;
+        match (self.history, seek, &replay) {
+            (HistoryOptions { verifies: Some(0), .. }, ..) => {
+                return Err(Error::new("a rewind of 0 clocks verifies nothing"));
+            }
+            (HistoryOptions { verifies: Some(_), megabytes: Some(0) }, ..) => {
+                return Err(Error::new("rewinds cannot be verified with history off"));
+            }
+            (_, Some(_), None) => return Err(Error::new("only a replay can start with a seek")),
+            _ => {}
+        }
         let mut engine = self.assemble(window, false)?;
         engine.loader.platform.files = files;
         if let Some(Err(error)) = options.map(|path| engine.loader.options.open(path, &engine.overrides.edits)) {
             engine.loader.platform.warn(error.to_string());
         }
-        let replay = replay.as_deref().map(Recording::open).transpose()?;
+        let mut replay = replay.as_deref().map(Recording::open).transpose()?;
         engine.loader.platform.replaying = replay.is_some();
         if replay.as_ref().is_some_and(|recording| recording.hashes_full_paths) {
             engine.loader.hash_root = Root::default();
         }
-        match &load {
-            Some(path) => _ = engine.load_save(path, None)?,
-            None => {
+        let own_save = replay.as_mut().and_then(|recording| recording.save.take());
+        match (&load, &own_save) {
+            (Some(_), Some(_)) => {
+                return Err(Error::new("the recording starts from a save of its own, so no other can be loaded"));
+            }
+            (Some(path), None) => _ = engine.load_save(path, None)?,
+            (None, Some(save)) => _ = engine.load_save(std::path::Path::new(OWN_SAVE), Some(save.clone()))?,
+            (None, None) => {
                 let stage = engine.load(FIRST_SCENE)?;
                 engine.stack.push(stage);
             }
@@ -342,16 +396,22 @@ impl EngineBuilder {
             let start = load
                 .as_ref()
                 .map(|_| format!("a save at clock {} with hash {:016x}", engine.clock(), engine.state_hash()));
-            fingerprint.set("start", start.as_deref().unwrap_or("the start of the scene"));
+            fingerprint.set(
+                "start",
+                start.as_deref().unwrap_or(if own_save.is_some() { OWN_SAVE } else { "the start of the scene" }),
+            );
             let folder = engine.scene(&engine.top().name)?.folder();
             let catalog = &engine.stack[0].scene.simulation.catalog;
             replay.map_or(Ok(()), |recording| {
                 engine.journal.replay(recording, &fingerprint, folder.as_deref(), catalog)
             })?;
-            record.map_or(Ok(()), |path| engine.journal.record(&path, &fingerprint, catalog))?;
+            let recorder = record.map(|path| Recorder::create(&path, &fingerprint, own_save.as_ref(), catalog));
+            recorder.transpose()?.into_iter().for_each(|recorder| engine.journal.record(recorder));
         }
+        engine.start_history();
         let outcome = load.map(|path| RequestOutcome { request: Request::Load(path), error: None });
         engine.carry_out_pending(outcome.into_iter().collect())?;
+        seek.map_or(Ok(()), |clock| engine.request(Request::Seek(clock)))?;
         Ok(engine)
     }
 
@@ -368,6 +428,9 @@ impl EngineBuilder {
             previous_scene: None,
             current_scene: FIRST_SCENE.into(),
             next_scene: None,
+            history: None,
+            reversing: false,
+            failure: None,
         };
         let platform = PlatformManager::new(window, checking, registry.modules.clone(), left_out.clone());
         let pulses = Pulses::default();
@@ -397,9 +460,16 @@ impl EngineBuilder {
             overrides: self.overrides,
             loader,
             pools: Pools::new(tasks),
-            journal: Default::default(),
+            journal: Journal::new(self.suspects),
+            memory: Default::default(),
+            history_options: self.history,
+            repeats_next: false,
+            has_jumped: false,
+            reversal: Default::default(),
+            failure: None,
+            inspector: Default::default(),
             rate: FrameRate::new(self.pace.fps.map(|fps| Time::from_secs(1.0 / fps))),
-            frame: Frame::first(self.pace.size.unwrap_or(DEFAULT_SIZE), status),
+            frame: Frame { monkey: self.monkey, ..Frame::first(self.pace.size.unwrap_or(DEFAULT_SIZE), status) },
             detached: Default::default(),
             totals: Totals::new(),
             profiler,

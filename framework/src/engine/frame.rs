@@ -3,9 +3,7 @@
 use std::time::Instant;
 
 use super::Engine;
-use super::scene::RunningScene;
 use crate::error::{Error, Result};
-use crate::history::Journal;
 use crate::platform::WindowEvent;
 use crate::profile;
 use crate::request::Request;
@@ -53,17 +51,23 @@ impl Engine {
         let zone = self.begin_profile();
         self.pools.frame.set_in_frame(true);
         self.has_loaded = false;
+        self.frame.is_repeat = std::mem::take(&mut self.repeats_next);
         self.keep_time(elapsed);
         self.tell_listeners(0)?;
         self.watch_files();
 
         self.run_before_clocks()?;
         self.carry_out_requests()?;
-        let clocks = self.clocks_due(elapsed.is_some());
-        self.draw_and_simulate(clocks)?;
-        self.frame.blend = if elapsed.is_some() && !self.frame.status.paused { self.rate.blend() } else { 1.0 };
+        let (clocks, is_reversing) = (self.clocks_due(elapsed.is_some()), self.frame.status.reversing);
+        self.simulate(if is_reversing { 0 } else { clocks })?;
+        let is_moving = is_reversing || !self.frame.status.paused;
+        let blend = if elapsed.is_some() && is_moving { self.rate.blend() } else { 1.0 };
+        self.frame.blend = if is_reversing { self.reverse(clocks, blend)? } else { blend };
         self.finish_drawing()?;
         self.carry_out_requests()?;
+        self.stack.iter_mut().for_each(|stage| stage.scene.drop_unused_trail());
+        self.clockwork().keep_to_budget()?;
+        self.note_history();
 
         self.tell_listeners(1)?;
         self.frame.number += 1;
@@ -96,13 +100,19 @@ impl Engine {
     fn clocks_due(&mut self, paced: bool) -> u64 {
         let status = &self.frame.status;
         let due = match () {
-            () if status.paused => std::mem::take(&mut self.single_steps),
+            () if status.paused && !status.reversing => std::mem::take(&mut self.single_steps),
             () if paced => {
                 self.rate.clocks_due(self.frame.delta, f64::from(self.top().scene.simulation.hz) * status.speed)
             }
             () => 1,
         };
-        if self.exiting { 0 } else { due.min(self.clocks_left()) }
+        if self.exiting {
+            0
+        } else if self.frame.status.reversing {
+            due
+        } else {
+            due.min(self.clocks_left())
+        }
     }
 
     fn run_before_clocks(&mut self) -> Result<()> {
@@ -116,31 +126,41 @@ impl Engine {
         stage.scene.presentation.run_before_clocks(&stage.scene.simulation, &self.frame, &self.pools)
     }
 
+    fn simulate(&mut self, clocks: u64) -> Result<()> {
+        if clocks > 0 {
+            self.make_whole()?;
+        }
+        let (first, is_past) = (self.journal.clocks, self.journal.is_away());
+        self.note_history();
+        self.draw_and_simulate(clocks).or_else(|error| self.hold(error))?;
+        self.repeats_next |= is_past && self.journal.clocks > first;
+        self.history_options.verifies.filter(|_| !is_past).map_or(Ok(()), |reach| self.verify_rewinds(first, reach))
+    }
+
     /// Draws the scenes from the bottom up. The top one's clocks run alongside its drawing.
     fn draw_and_simulate(&mut self, clocks: u64) -> Result<()> {
         let top = self.stack.len() - 1;
-        let is_interrupted = |scene: &RunningScene, journal: &Journal| {
-            scene.requests().any(Request::interrupts) || journal.has_transition() || journal.replay_has_ended()
-        };
         for at in self.lowest_drawn()..=top {
             self.frame_for(at);
-            let (scene, journal, pools) = (&mut self.stack[at].scene, &mut self.journal, &self.pools);
-            let mode = self.frame.status.mode;
-            let clocks = if at == top && !is_interrupted(scene, journal) { clocks } else { 0 };
+            let (mut clockwork, detached, frame, pools) = self.split();
+            let clocks = if at == top && !clockwork.is_interrupted() { clocks } else { 0 };
             if clocks > 0 {
-                scene.presentation.take_stock(&mut scene.simulation, &self.frame, &pools.frame, false)?;
+                clockwork.prepare()?;
             }
-            scene.presentation.detach(&mut self.detached, &scene.simulation, &self.frame, &pools.frame);
-            let simulated: Result<()> = self.detached.run(&self.frame, &pools.frame, || {
-                for _ in 0..clocks {
-                    scene.run_clock(journal, mode, pools)?;
-                    if is_interrupted(scene, journal) {
+            let scene = clockwork.scene(at);
+            scene.presentation.detach(detached, &scene.simulation, frame, &pools.frame);
+            let simulated: Result<()> = detached.run(frame, &pools.frame, || {
+                for clock in 0..clocks {
+                    if clock > 0 && clockwork.is_interrupted() {
                         break;
                     }
+                    clockwork.keep_history(clock > 0)?;
+                    clockwork.run_clock()?;
                 }
                 Ok(())
             });
-            let drawn = scene.presentation.reattach(&mut self.detached, &scene.simulation, &pools.frame);
+            let scene = clockwork.scene(at);
+            let drawn = scene.presentation.reattach(detached, &scene.simulation, &pools.frame);
             simulated.and(drawn)?;
         }
         Ok(())
@@ -175,7 +195,7 @@ impl Engine {
 
 impl Request {
     /// Whether it must be carried out before another clock runs.
-    fn interrupts(&self) -> bool {
+    pub(super) fn interrupts(&self) -> bool {
         !matches!(
             self,
             Self::Resume
@@ -183,6 +203,7 @@ impl Request {
                 | Self::Mode(_)
                 | Self::Threads(_)
                 | Self::Examine(_)
+                | Self::Search(_)
                 | Self::Preload(_)
                 | Self::NextWhenLoaded(_)
         )

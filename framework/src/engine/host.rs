@@ -27,7 +27,7 @@ impl Engine {
     /// A value of an object, or of [the scene](ObjectId::SCENE), as of the last clock. One of a
     /// scene's own objects can be given by its name.
     pub fn get<T: Value>(&self, object: impl Into<ObjectId>) -> Option<&T> {
-        let RunningScene { simulation, presentation } = &self.top().scene;
+        let RunningScene { simulation, presentation, .. } = &self.top().scene;
         let columns = if T::VIEW { &presentation.view.values.columns } else { &simulation.state.columns };
         let index = simulation.catalog.types.checked_index_of::<T>();
         let column: &Column<T> =
@@ -66,8 +66,13 @@ impl Engine {
     /// If it uses a type that the scene does not know, or a faulty definition. Nothing is posted then.
     pub fn host<R>(&mut self, host: impl FnOnce(&mut Task<'_, Host>) -> R) -> Result<R> {
         let top = self.stack.len() - 1;
-        let RunningScene { simulation, presentation } = &mut self.stack[top].scene;
-        presentation.run_host(simulation, &self.frame, &self.pools.frame, host)
+        let RunningScene { simulation, presentation, .. } = &mut self.stack[top].scene;
+        let waited = presentation.waiting.len();
+        let result = presentation.run_host(simulation, &self.frame, &self.pools.frame, host);
+        if self.journal.is_away() && presentation.waiting.len() > waited {
+            self.loader.platform.warn("what the host posts in the past is dropped; request `TakeOver` first");
+        }
+        result
     }
 
     /// A hash of the current scene's objects and values. View values are left out.

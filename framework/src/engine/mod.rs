@@ -1,22 +1,28 @@
 //! The engine: the frame loop, and everything that lives longer than a scene.
 
 mod builder;
+mod clockwork;
 mod frame;
 mod graph;
 mod host;
+mod inspect;
 mod profiler;
+mod record;
 mod reload;
 mod report;
 mod requests;
 mod run;
 mod save;
 mod scene;
+mod seek;
+mod snapshot;
 mod stages;
 mod swap;
 #[cfg(test)]
 mod tests;
 mod trial;
 mod verify;
+mod verify_rewind;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -25,10 +31,10 @@ use std::time::Duration;
 pub use builder::EngineBuilder;
 pub use report::{Report, SpeedUp, SystemReport};
 pub use trial::Trial;
-pub use verify::verify_saves;
+pub use verify::{compare_runs, verify_saves};
 
 use crate::environment::Status;
-use crate::error::{Faults, Result};
+use crate::error::{Error, Faults, Result};
 use crate::history::Journal;
 use crate::loader::{Loader, Overrides, Scene};
 use crate::request::Request;
@@ -36,9 +42,12 @@ use crate::scheduler::{CancelledTask, Detached, Pools};
 use crate::system::{Frame, Registry};
 use crate::time::FrameRate;
 use crate::watchdog::Watchdog;
+use clockwork::Memory;
+use inspect::Inspector;
 use profiler::Profiler;
 use reload::Watch;
 use report::Totals;
+use seek::{HistoryOptions, Reversal};
 use stages::{Preload, Stage};
 
 type Listener = Box<dyn FnMut(&mut Engine) -> Result<()> + Send>;
@@ -64,6 +73,15 @@ pub struct Engine {
     loader: Loader,
     pools: Pools,
     journal: Journal,
+    memory: Memory,
+    history_options: HistoryOptions,
+    /// Whether the next frame's news comes from the past, and whether a recording has yet to hear of a jump.
+    repeats_next: bool,
+    has_jumped: bool,
+    reversal: Reversal,
+    /// The clock that has failed, while the game is held before it.
+    failure: Option<(u64, Error)>,
+    inspector: Inspector,
     rate: FrameRate,
     frame: Frame,
     detached: Detached,
@@ -109,9 +127,15 @@ impl Engine {
     /// clock, and stops the systems and then the modules, each in reverse.
     ///
     /// # Errors
-    /// If any of that fails. The rest is still done.
+    /// If any of that fails, or the game is still held before a clock that has [failed](Status::failure). The rest is still done.
     pub fn finish(mut self) -> Result<Report> {
         let mut faults = Faults::default();
+        self.failure.take().into_iter().for_each(|(_, error)| faults.add(error));
+        if !self.failed && self.journal.is_away() {
+            // The run ends as it is shown, and its recording as it was played.
+            faults.check(self.journal.close());
+            faults.check(self.guard(Self::take_over));
+        }
         if !self.failed {
             if let Some(path) = self.save_at_end.take() {
                 faults.check(self.save(&path));
@@ -119,6 +143,7 @@ impl Engine {
             faults.check(self.journal.close());
             faults.check(self.last_frame());
         }
+        self.journal.suspects.iter().for_each(|suspect| _ = faults.check(suspect.check()));
         let report = self.report();
         faults.check(self.stop());
         faults.finish().map(|()| report)
@@ -128,7 +153,7 @@ impl Engine {
         if self.journal.replay_has_ended() {
             0
         } else {
-            self.clock_limit.map_or(u64::MAX, |limit| limit - self.journal.clocks)
+            self.clock_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.journal.clocks))
         }
     }
 
@@ -151,6 +176,9 @@ impl Engine {
         let mut faults = Faults::default();
         self.pools.frame.set_in_frame(false);
         self.preload = None;
+        // Nothing goes back to a stopped engine's scenes.
+        self.stack.iter_mut().for_each(|stage| stage.scene.trail = None);
+        (self.memory.history, self.journal.past) = (None, None);
         while let Some(stage) = self.stack.pop() {
             faults.check(self.free(stage));
         }

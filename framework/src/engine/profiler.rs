@@ -6,17 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Engine;
-use super::scene::RunningScene;
-use crate::data::Data;
-use crate::error::{Result, printable};
+use crate::error::Result;
 use crate::profile::{self, Capture, Record, Trace, What, plot};
-use crate::state::SCENE_SLOT;
 use crate::system::{Insight, Stretch};
 use crate::time::Time;
-
-/// The most objects in an insight, and the most that it shows of a value.
-const MAX_OBJECTS: usize = 256;
-const MAX_TEXT: usize = 200;
 
 pub(super) struct Profiler {
     capture: Option<Capture>,
@@ -105,13 +98,9 @@ impl Engine {
         }
     }
 
-    fn insight(&self, records: Vec<Record>, start: Instant, objects: Range<usize>) -> Insight {
-        let mut insight = Insight {
-            busy: self.busy.into(),
-            object_count: self.object_count(),
-            objects: describe(&self.top().scene, objects),
-            ..Insight::default()
-        };
+    fn insight(&mut self, records: Vec<Record>, start: Instant, objects: Range<usize>) -> Insight {
+        let mut insight = Insight { busy: self.busy.into(), object_count: self.object_count(), ..Insight::default() };
+        self.inspect(objects, &mut insight);
         for Record { thread, name, at, what } in records {
             let from = Time::from(at.saturating_duration_since(start)) - start.saturating_duration_since(at).into();
             let (thread, length) = match what {
@@ -129,28 +118,4 @@ impl Engine {
         insight.figures.sort_by(|a, b| a.0.cmp(&b.0));
         insight
     }
-}
-
-fn describe(scene: &RunningScene, objects: Range<usize>) -> Vec<(String, Vec<(&'static str, String)>)> {
-    let (catalog, universal) = (&scene.simulation.catalog, &scene.simulation.scene);
-    let directory = &universal.directory;
-    let slots = directory
-        .live()
-        .iter()
-        .filter(|&slot| slot != SCENE_SLOT)
-        .skip(objects.start)
-        .take(objects.len().min(MAX_OBJECTS));
-    let describe = |slot| {
-        let systems = (0..catalog.host()).filter(|&system| universal.extended_by(system).contains(slot));
-        let systems: Vec<&str> = systems.map(|system| catalog.names[system]).collect();
-        let values = catalog.types.values().filter_map(|(index, name, kind)| {
-            let column = scene.column(index).filter(|column| column.slots().contains(slot))?;
-            // View values may be whole meshes.
-            let data = (!kind.view).then(|| column.to_data(slot)?.ok().filter(Data::is_readable)).flatten();
-            Some((name, data.map_or("…".into(), |data| data.to_string().chars().take(MAX_TEXT).collect())))
-        });
-        let name = directory.name(slot).map_or_else(|| directory.id(slot).to_string(), |name| printable(name));
-        (name, [("systems", systems.join(", "))].into_iter().chain(values).collect())
-    };
-    slots.map(describe).collect()
 }

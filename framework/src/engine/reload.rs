@@ -51,9 +51,15 @@ impl Engine {
             if faults.check(relinked.map_err(|error| error.context(format!("the old {path} goes on")))) == Some(true) {
                 tracing::info!("reloaded {path}");
                 self.settle_in();
+                self.memory.build += 1;
+                self.anchor_history();
+                if self.memory.history.is_some() {
+                    self.guard(|engine| engine.clockwork().keep(true))?;
+                }
             }
         }
-        if self.top().document.is_stale() {
+        // A scene of the past is as it was then.
+        if self.top().document.is_stale() && !self.journal.is_away() {
             let name = self.top().name.clone();
             let changed = self.change_scene((Request::Next(name.clone()), None));
             if faults.check(changed.map_err(|error| error.context("the old scene goes on"))).is_some() {
@@ -67,6 +73,7 @@ impl Engine {
     fn relink(&mut self, library: usize) -> Result<bool> {
         let old = &self.loader.libraries[library];
         let Some((new, admission)) = Library::load(&old.path, Some(old.hash))? else { return Ok(false) };
+        let old = self.guard(Self::make_whole).map(|()| &self.loader.libraries[library])?;
         let (registry, old) = (new.join(&self.loader.registry, Some(old))?, old.systems.clone());
         self.loader.platform.forget_failures();
         let (before, held) = (self.loader.set_registry(registry), self.count_erased());

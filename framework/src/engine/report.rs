@@ -8,9 +8,10 @@ use serde::{Serialize, Serializer};
 use super::Engine;
 use super::stages::Stage;
 use crate::data::Data;
+use crate::environment::HistoryStatus;
 use crate::request::Mode;
 use crate::scheduler::{Account, Histogram, Percentiles, SystemStatus};
-use crate::system::Stats;
+use crate::system::{Blame, Stats};
 use crate::tasks::{Nanos, nanos};
 
 const CORES: [u32; 5] = [4, 8, 16, 32, 64];
@@ -49,6 +50,12 @@ pub struct Report {
     pub dropped_ms: f64,
     /// Each system that any scene of the run used, or that was left out.
     pub systems: BTreeMap<&'static str, SystemReport>,
+    /// `None` if no history is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<HistoryStatus>,
+    /// For each `OBJECT.VALUE` that was [asked about](crate::EngineBuilder::blame), its last changes, oldest first.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub blame: BTreeMap<String, Vec<Blame>>,
 }
 
 /// Bounds on how many times as fast as on one core a mean frame's work can run. They leave out the
@@ -125,6 +132,13 @@ impl fmt::Display for Report {
         if self.dropped_ms >= 1.0 {
             write!(f, "\nthe simulation fell {:.0} ms behind real time", self.dropped_ms)?;
         }
+        if let Some(HistoryStatus { bytes, oldest_clock, rewinds, .. }) = self.history {
+            write!(f, "\nhistory: {:.1} MB, back to clock {oldest_clock}, {rewinds} rewinds", bytes as f64 / 1e6)?;
+        }
+        for (value, changes) in &self.blame {
+            write!(f, "\n`{value}` {}", if changes.is_empty() { "has not changed" } else { "has last changed in" })?;
+            changes.iter().try_for_each(|change| write!(f, "\n  {change}"))?;
+        }
         Ok(())
     }
 }
@@ -197,6 +211,7 @@ impl Engine {
         }
         self.stack.iter().for_each(|stage| add_stage(&mut systems, stage));
 
+        self.note_history();
         let state_hash = self.state_hash();
         let simulation = &self.top().scene.simulation;
         let (directory, types) = (&simulation.scene.directory, &simulation.catalog.types);
@@ -215,6 +230,10 @@ impl Engine {
         let (work_ms, span_ms) = (mean(account.work), mean(account.span()));
         Report {
             format: 1,
+            history: self.frame.status.history,
+            blame: (self.journal.suspects.iter())
+                .map(|it| (format!("{}.{}", it.object, it.value), it.changes.iter().cloned().collect()))
+                .collect(),
             mode: self.frame.status.mode,
             threads: self.frame.status.threads,
             clocks: self.journal.clocks,

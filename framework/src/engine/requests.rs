@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::scene::RunningScene;
+use super::seek::{Arrival, Reversal};
 use crate::error::{Error, Result};
 use crate::request::{Request, RequestOutcome};
 
@@ -9,7 +10,7 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
 
 impl Request {
     fn is_about_a_file(&self) -> bool {
-        matches!(self, Self::Save(_) | Self::Load(_) | Self::Reload)
+        matches!(self, Self::Save(_) | Self::Load(_) | Self::Reload | Self::Record(_) | Self::WriteHistory(_))
     }
 }
 
@@ -22,11 +23,21 @@ impl Engine {
     pub fn request(&mut self, request: Request) -> Result<()> {
         let mut outcomes = Vec::new();
         let result = self.carry_out_noting(request, &mut outcomes);
-        result.and(self.carry_out_pending(outcomes))
+        let result = result.and(self.carry_out_pending(outcomes));
+        // A host may look at anything next.
+        let result = if self.failed { result } else { result.and(self.guard(Self::make_whole)) };
+        self.note_history();
+        result
     }
 
     /// Carries out the requests that have landed, those of the top scene first.
     pub(super) fn carry_out_requests(&mut self) -> Result<()> {
+        if self.journal.is_away() {
+            self.follow_journal()?;
+            if self.journal.clocks == self.journal.latest() {
+                self.take_over()?;
+            }
+        }
         while let Some(stage) = self.stack.iter_mut().rfind(|stage| stage.scene.requests().next().is_some()) {
             self.pending.extend(stage.scene.take_requests());
             self.carry_out_pending(Vec::new())?;
@@ -35,32 +46,42 @@ impl Engine {
                 break;
             }
         }
-        for transition in self.journal.take_transitions() {
-            self.change_scene(transition)?;
-            // What was to follow a load is among the recorded changes.
-            self.pending.clear();
-        }
+        self.follow_journal()?;
         self.cancelled.extract_if(.., |task| task.is_done()).try_for_each(|task| task.stop())?;
         self.poll_preload()
     }
 
-    /// A system's request that fails is a fault of the run, unless it is about a file: the player must
+    /// A system's request that fails is a fault of the run, unless it is about a file or history: the player must
     /// not lose the game to a full disk. Then it tells the current scene of those and of `outcomes`.
     pub(super) fn carry_out_pending(&mut self, mut outcomes: Vec<RequestOutcome>) -> Result<()> {
         while let Some(request) = self.pending.pop_front() {
-            let is_about_a_file = request.is_about_a_file();
+            // Nobody is there to end a pause, and the run is to last as long as it was told to.
+            let is_unattended =
+                self.frame.monkey.is_some() && self.clock_limit.is_some() && self.loader.platform.window().is_none();
+            if is_unattended && matches!(request, Request::Pause | Request::Step | Request::Reverse | Request::Exit) {
+                continue;
+            }
+            // A frame system that hears of something again may ask again. The journal has what came of it.
+            if self.journal.is_away()
+                && self.frame.is_repeat
+                && (request.is_saved() || matches!(request, Request::Save(_) | Request::Load(_)))
+            {
+                continue;
+            }
+            let may_fail = request.is_about_a_file() || request.is_about_history();
             match self.carry_out_noting(request, &mut outcomes) {
-                Err(error) if is_about_a_file => self.loader.platform.warnings.answer(error.to_string()),
+                Err(error) if may_fail && !self.failed => self.loader.platform.warnings.answer(error.to_string()),
                 result => result.inspect_err(|_| self.pending.clear())?,
             }
         }
         let top = self.stack.len() - 1;
-        let RunningScene { simulation, presentation } = &mut self.stack[top].scene;
+        let RunningScene { simulation, presentation, .. } = &mut self.stack[top].scene;
         presentation.announce(outcomes, simulation, &self.pools.frame)
     }
 
     fn carry_out_noting(&mut self, request: Request, outcomes: &mut Vec<RequestOutcome>) -> Result<()> {
-        let noted = (request.is_about_a_file() && !self.journal.is_replaying()).then(|| request.clone());
+        let noted = (request.is_about_a_file() && (!self.journal.is_replaying() || request.is_about_history()))
+            .then(|| request.clone());
         let result = self.carry_out(request);
         outcomes.extend(
             noted.map(|request| RequestOutcome { request, error: result.as_ref().err().map(Error::to_string) }),
@@ -68,8 +89,9 @@ impl Engine {
         result
     }
 
-    fn carry_out(&mut self, request: Request) -> Result<()> {
+    pub(super) fn carry_out(&mut self, request: Request) -> Result<()> {
         let status = &mut self.frame.status;
+        status.reversing &= !matches!(request, Request::Pause | Request::Resume | Request::Step | Request::Seek(_));
         match request {
             Request::Pause => status.paused = true,
             Request::Resume => (status.paused, self.single_steps) = (false, 0),
@@ -84,12 +106,34 @@ impl Engine {
             Request::Exit => self.exiting = true,
             Request::Examine(objects) => self.profiler.examine(objects),
             Request::Preload(name) => self.preload(name, false)?,
+            Request::Search(text) => self.inspector.search(&text),
+            Request::Select(selected) => self.select(selected)?,
+            Request::Seek(clock) if status.paused => self.seek(clock, Arrival::Shown)?,
+            Request::Seek(clock) => self.seek(clock, Arrival::Whole)?,
+            Request::Reverse => {
+                self.history()?;
+                let status = &mut self.frame.status;
+                if !std::mem::replace(&mut status.reversing, true) {
+                    let now = self.journal.clocks;
+                    (status.paused, self.single_steps, self.reversal) = (true, 0, Reversal { wanted: now, from: now });
+                }
+            }
+            Request::TakeOver => self.guard(Self::take_over)?,
+            Request::Record(Some(path)) => self.start_recording(&path)?,
+            Request::Record(None) => self.journal.close()?,
+            Request::WriteHistory(path) => self.write_history(&path)?,
             // A replay changes scene where the recording did, and overwrites nobody's save.
             _ if self.journal.is_replaying() => {}
-            Request::NextWhenLoaded(name) => self.preload(name, true)?,
             Request::Reload => self.reload()?,
             Request::Save(path) => self.save(&path)?,
-            transition => self.change_scene((transition, None))?,
+            request => {
+                // The future has no place for another change of scene.
+                self.guard(Self::take_over)?;
+                match request {
+                    Request::NextWhenLoaded(name) => self.preload(name, true)?,
+                    transition => self.change_scene((transition, None))?,
+                }
+            }
         }
         Ok(())
     }

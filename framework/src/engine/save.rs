@@ -9,7 +9,7 @@ use super::stages::{FIRST_SCENE, Preload, Stage};
 use crate::codec::Bytes;
 use crate::error::{Error, Faults, Result};
 use crate::files::SAVE;
-use crate::history::{SavedGame, SavedStage, Snapshot};
+use crate::history::{SavedGame, SavedScene, SavedStage};
 use crate::loader::{Document, Files, Fingerprint, Load};
 use crate::request::Request;
 use crate::root::Root;
@@ -21,14 +21,15 @@ impl Engine {
 
     pub(super) fn save(&mut self, path: &Path) -> Result<()> {
         self.loader.platform.files.check_output(SAVE, path)?;
+        self.guard(|engine| engine.make_whole().and_then(|()| engine.align_frames(false)))?;
         self.saved_game()?.write(path, &self.loader.root)
     }
 
     pub(super) fn saved_game(&mut self) -> Result<SavedGame> {
         let mut stack = Vec::new();
         for at in 0..self.stack.len() {
-            let RunningScene { simulation, presentation } = &mut self.stack[at].scene;
-            let snapshot = Snapshot::take(simulation, presentation, &self.pools.frame)?;
+            let RunningScene { simulation, presentation, .. } = &mut self.stack[at].scene;
+            let snapshot = SavedScene::take(simulation, presentation, &self.pools.frame)?;
             let stage = &self.stack[at];
             let Document { seed, clock_hz, .. } = *stage.document;
             stack.push(SavedStage {
@@ -51,7 +52,7 @@ impl Engine {
         let load = || {
             let bytes = recorded.map_or_else(|| SavedGame::read(path), Ok)?;
             let game = SavedGame::unpack(&bytes, &self.loader.root)?;
-            Ok((self.restore(&game)?, game.requests, bytes))
+            Ok((self.stages_of(&game)?, game.requests, bytes))
         };
         let (restored, requests, bytes) =
             load().map_err(|error: Error| error.context(format!("cannot load {}", path.display())))?;
@@ -67,7 +68,7 @@ impl Engine {
         faults.finish().map(|()| bytes)
     }
 
-    fn restore(&mut self, game: &SavedGame) -> Result<Vec<Stage>> {
+    fn stages_of(&mut self, game: &SavedGame) -> Result<Vec<Stage>> {
         let read =
             |engine: &Self, name: &str| Document::read(engine.scene(name)?, &engine.overrides, name == FIRST_SCENE);
         for name in &game.visited {

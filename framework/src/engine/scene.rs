@@ -3,28 +3,21 @@
 use std::sync::atomic::Ordering;
 
 use crate::error::{Faults, Result};
-use crate::history::Journal;
+use crate::history::Trail;
 use crate::presentation::Presentation;
-use crate::request::{Mode, Request};
-use crate::scheduler::{Account, CancelledTask, Pools, RunningSystem};
+use crate::request::Request;
+use crate::scheduler::{Account, CancelledTask, RunningSystem};
 use crate::simulation::Simulation;
 use crate::state::{AnyColumn, TypeIndex};
 
 pub(super) struct RunningScene {
     pub simulation: Simulation,
     pub presentation: Presentation,
+    /// `None` while there is nothing to go back to.
+    pub trail: Option<Trail>,
 }
 
 impl RunningScene {
-    /// Runs one clock, on the journal's next entry.
-    pub fn run_clock(&mut self, journal: &mut Journal, mode: Mode, pools: &Pools) -> Result<()> {
-        let stepped = {
-            let (entry, mut listener) = journal.begin_clock(&mut self.presentation);
-            self.simulation.step(entry, mode, pools, &mut listener)
-        };
-        journal.end_clock(&mut self.simulation, stepped, &pools.frame)
-    }
-
     /// Its systems of every timing, in the order of their names.
     pub fn systems(&self) -> Vec<&RunningSystem> {
         let frame_systems = &self.presentation.systems;

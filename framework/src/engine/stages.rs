@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::Engine;
 use super::scene::RunningScene;
 use crate::error::{Error, Result};
-use crate::history::{Snapshot, Transition};
+use crate::history::{SavedScene, Transition};
 use crate::loader::{Document, Files, Load, Loaded, Scene};
 use crate::presentation::Presentation;
 use crate::request::Request;
 use crate::scheduler::SystemStatus;
+use crate::state::Outbox;
 
 pub(super) const FIRST_SCENE: &str = "main";
 const MAX_DEPTH: usize = 64;
@@ -71,18 +72,33 @@ impl Engine {
         self.frame.status.previous_scene = Some(previous);
         self.journal.note_transition((transition, save));
         self.settle_in();
+        if !self.journal.is_away() {
+            self.failure = None;
+        }
+        self.start_history();
+        self.anchor_history();
         Ok(())
+    }
+
+    /// The game has changed otherwise than by a clock, so the next keyframe is due at once.
+    pub(super) fn anchor_history(&mut self) {
+        if let Some(history) = &mut self.memory.history {
+            history.forget_from(self.journal.clocks);
+            history.needs_anchor = true;
+        }
     }
 
     /// Tells the current scene's systems that take stock that no clock may follow.
     pub(super) fn take_final_stock(&mut self) -> Result<()> {
-        let Some(Stage { scene, .. }) = self.stack.last_mut().filter(|_| !self.failed) else { return Ok(()) };
+        let is_live = !self.failed && !self.journal.is_away();
+        let Some(Stage { scene, .. }) = self.stack.last_mut().filter(|_| is_live) else { return Ok(()) };
         scene.presentation.take_stock(&mut scene.simulation, &self.frame, &self.pools.frame, true)
     }
 
     /// The time that a load took is not game time.
     pub(super) fn settle_in(&mut self) {
         self.frame.status.current_scene = self.top().name.clone();
+        self.journal.meet(&self.stack[self.stack.len() - 1].scene.simulation);
         self.rate.reset();
         self.has_loaded = true;
         self.watch.iter_mut().for_each(|watch| watch.is_up_to_date = false);
@@ -92,6 +108,9 @@ impl Engine {
     fn restart(&mut self) -> Result<()> {
         self.guard(|engine| {
             let top = engine.stack.len() - 1;
+            let mut stack = std::mem::take(&mut engine.stack);
+            engine.keep_remains(&mut stack[top]);
+            engine.stack = stack;
             let stage = &mut engine.stack[top];
             engine.totals.retire(stage);
             stage.scene.stop(&mut engine.cancelled)?;
@@ -104,6 +123,7 @@ impl Engine {
 
     /// Frees and unloads a scene.
     pub(super) fn free(&mut self, mut stage: Stage) -> Result<()> {
+        self.keep_remains(&mut stage);
         self.totals.retire(&mut stage);
         stage.scene.stop(&mut self.cancelled)
     }
@@ -126,11 +146,12 @@ impl Engine {
         self.stage(name, load, None)
     }
 
-    /// Finishes a load, and then inits the scene or restores it from a save.
-    pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&Snapshot>) -> Result<Stage> {
+    /// Finishes a load. Its scene has no objects yet, and those of its document are returned with it.
+    pub(super) fn start_stage(&mut self, name: &str, load: Load) -> Result<(Stage, Outbox)> {
         let Loaded { document, simulation, frame_systems, edges, host, objects, absent, files, outputs } =
             load.finish(&mut self.loader)?;
-        let mut scene = RunningScene { simulation, presentation: Presentation::new(frame_systems, &edges, host) };
+        let scene =
+            RunningScene { simulation, presentation: Presentation::new(frame_systems, &edges, host), trail: None };
         self.learn_scenes(name, &document);
         let ledger = &mut self.loader.platform.files;
         let scenes = document.files.iter().map(|(path, _)| path).chain(document.scenes.iter().map(|(_, path)| path));
@@ -138,9 +159,16 @@ impl Engine {
             scenes.chain(self.loader.libraries.iter().map(|library| &library.path)).cloned().chain(files.paths()),
         );
         ledger.admit(outputs)?;
+        let (name, shows_below, was_suspended) = (name.into(), false, false);
+        Ok((Stage { scene, files, name, document, absent, shows_below, was_suspended, frames: 0 }, objects))
+    }
+
+    /// Finishes a load, and then inits the scene or restores it from a save.
+    pub(super) fn stage(&mut self, name: &str, load: Load, saved: Option<&SavedScene>) -> Result<Stage> {
+        let (mut stage, objects) = self.start_stage(name, load)?;
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
-        let (RunningScene { simulation, presentation }, tasks) = (&mut scene, &self.pools.frame);
+        let (RunningScene { simulation, presentation, .. }, tasks) = (&mut stage.scene, &self.pools.frame);
         match saved {
             _ if self.loader.platform.skips_files => simulation.vet(objects, false, tasks, presentation)?,
             _ if self.loader.platform.is_checking() => {
@@ -153,16 +181,7 @@ impl Engine {
                 presentation.init(simulation, &frame, tasks)?;
             }
         }
-        Ok(Stage {
-            scene,
-            files,
-            name: name.into(),
-            document,
-            absent,
-            shows_below: false,
-            was_suspended: false,
-            frames: 0,
-        })
+        Ok(stage)
     }
 
     pub(super) fn learn_scenes(&mut self, name: &str, document: &Document) {
@@ -193,7 +212,7 @@ impl Engine {
         if let Some((_, shown)) = &mut self.frame.status.next_scene {
             *shown = progress;
         }
-        if progress == 1.0 && preload.then_switch {
+        if progress == 1.0 && preload.then_switch && !self.journal.is_away() {
             let next = Request::Next(preload.name.clone());
             self.change_scene((next, None))?;
         }

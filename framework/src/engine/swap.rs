@@ -39,6 +39,10 @@ impl RunningScene {
             (self.simulation.services, self.presentation.view.services) = services;
             self.trade(&mut spares, &types)?;
         }
+        let catalog = self.simulation.catalog.clone();
+        for system in self.systems_mut() {
+            system.note_reload(&catalog, swapped.is_ok() && spares.iter().any(|spare| spare.index == system.index()));
+        }
         swapped
     }
 
@@ -111,7 +115,7 @@ impl RunningScene {
             self.presentation.view.services.withdraw(old.index);
         }
         let posted = old.iter().map(|old| self.hand_over(old, frame, tasks)).collect::<Result<Vec<_>>>()?;
-        let Self { simulation, presentation } = self;
+        let Self { simulation, presentation, .. } = self;
         for (Spare { index, entry, declared, saved, .. }, outbox) in old.iter().zip(posted) {
             let place = simulation.scheduler.place_of(*index);
             let system = match place {
@@ -142,7 +146,7 @@ impl RunningScene {
 
     /// Returns what the new system has posted as it took over.
     fn hand_over(&mut self, old: &Spare, frame: &Frame, tasks: &TaskManager) -> Result<Outbox> {
-        let Self { simulation, presentation } = self;
+        let Self { simulation, presentation, .. } = self;
         let (system, around) = match simulation.scheduler.place_of(old.index) {
             Some(place) => {
                 let (scheduler, around) = simulation.split();

@@ -73,6 +73,24 @@ impl Trial {
         self
     }
 
+    /// From now on, each clock is followed by a rewind that is [verified](EngineBuilder::verify_rewind).
+    #[track_caller]
+    pub fn verify_rewind(&mut self, clocks: u64) -> &mut Self {
+        assert!(clocks > 0, "a rewind of 0 clocks verifies nothing");
+        sure(self.engine.request(crate::Request::TakeOver));
+        let options = &mut self.engine.history_options;
+        (options.verifies, options.megabytes) = (Some(clocks), options.megabytes.filter(|&megabytes| megabytes > 0));
+        self.engine.memory.history = None;
+        self.engine.start_history();
+        self
+    }
+
+    /// From now on, the scene's actions and axes are [worked at random](EngineBuilder::monkey).
+    pub fn monkey(&mut self, seed: u64) -> &mut Self {
+        self.engine.frame.monkey = Some(seed);
+        self
+    }
+
     /// Posts a value, for the next clock to see.
     #[track_caller]
     pub fn post<T: Value>(&mut self, object: impl Into<ObjectId>, value: T) -> &mut Self {

@@ -5,11 +5,11 @@ use std::path::Path;
 use rmpv::Value;
 
 use super::{Engine, EngineBuilder};
-use crate::codec::{self, MAX_DEPTH};
+use crate::Rng;
+use crate::codec;
 use crate::error::{Error, ErrorKind, Result};
-use crate::history::SavedGame;
+use crate::history::{SavedGame, hash_in_any_order};
 use crate::request::Request;
-use crate::{Rng, random};
 
 /// A hash for each of some systems.
 type Hashes = Vec<(String, u64)>;
@@ -31,7 +31,7 @@ type Hashes = Vec<(String, u64)>;
 ///
 /// # Errors
 /// If a run fails. If the two differ, it is [`Diverged`](ErrorKind::Diverged) and names the first system
-/// whose posts or saved state do.
+/// whose posts or saved state do, and the objects and fields that differ then.
 pub fn verify_saves(describe: impl Fn() -> EngineBuilder) -> Result<Vec<u64>> {
     let Course { posts, states } = Course::of(describe().build()?)?;
     if states.is_empty() {
@@ -42,17 +42,46 @@ pub fn verify_saves(describe: impl Fn() -> EngineBuilder) -> Result<Vec<u64>> {
     for (step, expected) in (0..).zip(posts.iter().map(Some).chain([None])) {
         if let Some((_, expected)) = states.next_if(|(cut, _)| *cut == step) {
             let game = engine.saved_game()?;
-            engine.compare("the saved state", expected, &hash_states(&game)?, cuts.last())?;
+            let compared = engine.compare("the saved state", expected, &hash_states(&game)?, cuts.last());
+            compared.map_err(|fault| engine.narrow(fault, &describe, step))?;
             engine.load_save(Path::new("a save in memory"), Some(game.pack(&engine.loader.root)?))?;
             engine.carry_out_pending(Vec::new())?;
             cuts.push(engine.journal.clocks);
         }
         let Some(expected) = expected else { break };
         let (posted, stepped) = engine.step_and_hash_posts();
-        engine.compare("the posts", expected, &posted, cuts.last())?;
+        let compared = engine.compare("the posts", expected, &posted, cuts.last());
+        compared.map_err(|fault| engine.narrow(fault, &describe, step + 1))?;
         stepped.map_err(|error| error.context(after(cuts.last())))?;
     }
     engine.finish().map(|_| cuts)
+}
+
+/// Runs two games that should be the same side by side, such as one recording on two numbers of threads, until either ends.
+/// If their state hashes come to differ, it returns text that names the clock, and the objects, fields and systems that
+/// differ after it.
+///
+/// # Errors
+/// If a run fails before that.
+pub fn compare_runs(first: EngineBuilder, second: EngineBuilder) -> Result<Option<String>> {
+    let mut engines = [first.build()?, second.build()?];
+    while engines.iter().all(Engine::is_running) {
+        let (clock, [one, other]) = (engines[0].journal.clocks, engines.each_mut().map(Engine::step_unpaused));
+        if engines[0].state_hash() != engines[1].state_hash() {
+            let lines = match engines.each_mut().map(Engine::saved_game) {
+                [Ok(one), Ok(other)] => engines[0].differences([&one, &other], ["in the first", "in the second"]),
+                [Err(error), _] | [_, Err(error)] => format!("\n  no more can be told, since {error}"),
+            };
+            return Ok(Some(format!("the two runs part in clock {clock}:{lines}")));
+        }
+        one.and(other)?;
+    }
+    Ok(None)
+}
+
+struct Difference {
+    message: String,
+    help: &'static str,
 }
 
 /// What an uncut run has done.
@@ -98,8 +127,7 @@ fn after(cut: Option<&u64>) -> String {
 impl Engine {
     fn step_and_hash_posts(&mut self) -> (Hashes, Result<()>) {
         self.top_mut().scene.presentation.probes.posts = Some(Vec::new());
-        // Nobody is here to end a pause.
-        let stepped = self.request(Request::Resume).and_then(|()| self.step());
+        let stepped = self.step_unpaused();
         let mut hashes = Hashes::new();
         for stage in &mut self.stack {
             let (catalog, posts) = (&stage.scene.simulation.catalog, stage.scene.presentation.probes.posts.take());
@@ -112,7 +140,7 @@ impl Engine {
     }
 
     /// Of several systems that differ it names the first along the edges, since the others may only follow it.
-    fn compare(&self, what: &str, expected: &Hashes, found: &Hashes, cut: Option<&u64>) -> Result<()> {
+    fn compare(&self, what: &str, expected: &Hashes, found: &Hashes, cut: Option<&u64>) -> Result<(), Difference> {
         let scheduler = &self.top().scene.simulation.scheduler;
         let place =
             |name: &str| scheduler.in_edge_order().into_iter().position(|at| scheduler.systems[at].entry.name == name);
@@ -120,13 +148,34 @@ impl Engine {
             .into_iter()
             .flat_map(|(one, other)| one.iter().filter(|hash| !other.contains(hash)));
         let Some((system, _)) = differing.min_by_key(|(name, _)| place(name)) else { return Ok(()) };
-        let error = Error::new(format!("by clock {}, system `{system}` differs in {what}", self.journal.clocks));
+        let message = format!("{}: by clock {}, system `{system}` differs in {what}", after(cut), self.journal.clocks);
         let help = if cut.is_some() {
             "look for a field that its `save` or `restore` leaves out, or a service that `restore` does not publish"
         } else {
             "look for what differs between runs, such as real time or unseeded random numbers"
         };
-        Err(error.context(after(cut)).of_kind(ErrorKind::Diverged).help(help))
+        Err(Difference { message, help })
+    }
+
+    /// Adds where the game differs from a plain run of so many steps.
+    fn narrow(
+        &mut self,
+        Difference { message, help }: Difference,
+        describe: impl Fn() -> EngineBuilder,
+        steps: u64,
+    ) -> Error {
+        let mut compare = || {
+            let mut plain = describe().build().ok()?;
+            (0..steps).try_for_each(|_| plain.step_unpaused()).ok()?;
+            let games = [plain.saved_game().ok()?, self.saved_game().ok()?];
+            Some(self.differences(games.each_ref(), ["in one run", "in the other"]))
+        };
+        Error::new(message + &compare().unwrap_or_default()).of_kind(ErrorKind::Diverged).help(help)
+    }
+
+    /// Nobody is here to end a pause.
+    fn step_unpaused(&mut self) -> Result<()> {
+        self.request(Request::Resume).and_then(|()| self.step())
     }
 }
 
@@ -135,25 +184,4 @@ fn hash_states(game: &SavedGame) -> Result<Hashes> {
     systems
         .map(|(name, saved)| Ok((name.into(), hash_in_any_order(&Value::Binary(codec::encode(&saved)?.into_vec())))))
         .collect()
-}
-
-/// A hash map or set is saved in another order each time, and a set looks like any list. So order is left
-/// out; where it matters, it shows in what the system posts.
-fn hash_in_any_order(value: &Value) -> u64 {
-    let sum = |hashes: &mut dyn Iterator<Item = u64>| random::derive(1, hashes.fold(0, u64::wrapping_add));
-    match value {
-        Value::Array(items) => sum(&mut items.iter().map(hash_in_any_order)),
-        Value::Map(entries) => sum(&mut entries
-            .iter()
-            .map(|(key, value)| random::derive(hash_in_any_order(key), hash_in_any_order(value)))),
-        Value::Binary(bytes) => {
-            let mut rest = &bytes[..];
-            let inner =
-                rmpv::decode::read_value_with_max_depth(&mut rest, 2 * MAX_DEPTH).ok().filter(|_| rest.is_empty());
-            inner.map_or_else(|| codec::hash(0, bytes), |inner| hash_in_any_order(&inner))
-        }
-        Value::String(text) => codec::hash(0, text.as_bytes()),
-        Value::Integer(number) => codec::hash(0, &(number.as_u64(), number.as_i64())),
-        other => codec::hash(0, &(other.as_bool(), other.as_f64())),
-    }
 }

@@ -99,21 +99,18 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn compare(&self, hashes: &Hashes, posted: &[Posted], catalog: &Catalog, clock: u64) -> Result<()> {
+    pub fn of(hashes: &Hashes) -> Self {
+        Self(hashes.iter().map(|&(name, hash)| (name.into(), hash)).collect())
+    }
+
+    /// A line for each type that differs, each after a line break.
+    pub fn compare(&self, hashes: &Hashes, posted: &[Posted], catalog: &Catalog) -> Option<String> {
         let differing =
             self.0.iter().filter(|(name, hash)| hash_of(hashes, name) != *hash).map(|(name, _)| name.clone());
-        let lines: Vec<String> = differing
+        let lines = differing
             .chain(self.new_names(hashes))
-            .map(|name| format!("\n  `{name}` differs; {}", authors(&name, posted, catalog)))
-            .collect();
-        if lines.is_empty() {
-            return Ok(());
-        }
-        let help = "look in those systems for what differs between runs: the order of a `HashMap`, \
-                    real time, unseeded random numbers, shared state";
-        Err(Error::new(format!("the replay diverges at clock {clock}:{}", lines.concat()))
-            .of_kind(ErrorKind::Diverged)
-            .help(help))
+            .map(|name| format!("\n  `{name}` differs; {}", authors(&name, posted, catalog)));
+        Some(lines.collect::<String>()).filter(|lines| !lines.is_empty())
     }
 }
 

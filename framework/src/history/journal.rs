@@ -1,22 +1,21 @@
 //! The journal: all that the simulation takes from outside, clock by clock.
 //!
-//! Every clock takes its entry from [`Journal::begin_clock`], whether the run is live, recorded or
-//! replayed. Input is always applied in its stored form, so a recording holds exactly what the live run saw.
-
-use std::path::{Path, PathBuf};
+//! Every clock takes its entry from [`Journal::run_clock`], whether the run is live, recorded, replayed or in
+//! its own past. Input is always applied in its stored form, so a recording holds exactly what the live run saw.
 
 use serde::{Deserialize, Serialize};
 
-use super::hashes::{self, Delta, Hashes, Ledger, Posted};
-use super::provenance::Provenance;
-use super::recording::{Reader, Writer};
+use super::blame::Draft;
+use super::hashes::{self, Hashes, Ledger, Posted};
+use super::past::Past;
+use super::replay::Replay;
+use super::{Recorder, Recording, Suspect};
 use crate::codec::Bytes;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::loader::Fingerprint;
 use crate::presentation::Presentation;
-use crate::relocate::Move;
-use crate::request::Request;
-use crate::scheduler::Elastic;
+use crate::request::{Mode, Request};
+use crate::scheduler::{Elastic, Pools};
 use crate::simulation::{Entry, Input, Listener, Simulation};
 use crate::state::{ChangeRecord, Directory, Outbox, Phase};
 use crate::system::Catalog;
@@ -26,122 +25,63 @@ use crate::tasks::TaskManager;
 pub(crate) type Transition = (Request, Option<Bytes>);
 
 /// What came from outside for one clock, in the order in which it is applied.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Entries {
+pub(super) struct Entries {
     /// Changes of scene since the last clock.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    transitions: Vec<Transition>,
+    pub transitions: Vec<Transition>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    posts: Vec<Input>,
+    pub posts: Vec<Input>,
     /// The elastic systems that land.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    landings: Vec<String>,
+    pub landings: Vec<String>,
     /// Whether the run ended after the transitions, so that there is no clock.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_end: bool,
+    pub is_end: bool,
 }
 
-/// One clock in a recording. A clock that failed has no hashes.
-type Record = (Entries, Option<Delta>);
+impl Entries {
+    pub const NONE: Self = Self { transitions: Vec::new(), posts: Vec::new(), landings: Vec::new(), is_end: false };
 
-struct Replay {
-    reader: Reader,
-    next: Option<Record>,
-    /// `None` once a recording from another build has diverged.
-    expected: Option<Ledger>,
-    /// How the build that recorded it differs from this one.
-    other_build: Option<String>,
-}
-
-impl Replay {
-    /// A divergence is an error, unless the build explains it.
-    fn check(
-        &mut self,
-        recorded: Delta,
-        actual: &Hashes,
-        posted: &[Posted],
-        catalog: &Catalog,
-        clock: u64,
-    ) -> Result<()> {
-        let Some(expected) = &mut self.expected else { return Ok(()) };
-        expected.read(recorded)?;
-        match (expected.compare(actual, posted, catalog, clock), &self.other_build) {
-            (Err(_), Some(cause)) => {
-                catalog.warnings.warn(format!(
-                    "the replay diverges at clock {clock}, since {cause}; it plays on to its end, unchecked"
-                ));
-                self.expected = None;
-                Ok(())
-            }
-            (compared, _) => compared,
-        }
+    pub fn is_empty(&self) -> bool {
+        self.transitions.is_empty() && self.posts.is_empty() && self.landings.is_empty()
     }
-}
-
-/// The entry of a recording's header which says that paths are hashed in full, as in version 1. A later
-/// version has it only if it was recorded from a replay of such a one.
-const FULL_PATHS: &str = "build.full_paths";
-
-/// A recording that has been opened and checked.
-pub(crate) struct Recording {
-    path: PathBuf,
-    reader: Reader,
-    /// What a replay must agree in.
-    fingerprint: Fingerprint,
-    provenance: Provenance,
-    pub hashes_full_paths: bool,
-}
-
-impl Recording {
-    pub fn open(path: &Path) -> Result<Self> {
-        let (reader, mut fingerprint) = Reader::open(path)?;
-        let provenance = Provenance::take_from(&mut fingerprint);
-        let provenance = provenance.map_err(|error| error.context(format!("cannot replay {}", path.display())))?;
-        let hashes_full_paths = fingerprint.take(FULL_PATHS).is_some() || reader.version == 1;
-        Ok(Self { path: path.into(), reader, fingerprint, provenance, hashes_full_paths })
-    }
-}
-
-/// Checks all of a recording, and counts what is in it.
-///
-/// # Errors
-/// If it is no recording, or is damaged.
-pub fn recording_facts(path: &Path) -> Result<Vec<(&'static str, u64)>> {
-    let Recording { mut reader, provenance, .. } = Recording::open(path)?;
-    let mut counts = [0_u64; 3];
-    while let Some((entries, _)) = reader.next::<Record>().map_err(|error| error.context(path.display()))? {
-        let more =
-            [usize::from(!entries.is_end), entries.posts.len() + entries.landings.len(), entries.transitions.len()];
-        counts.iter_mut().zip(more).for_each(|(count, more)| *count += more as u64);
-    }
-    let facts = [("format", reader.version.into()), ("cut_short", reader.cut_short.into())];
-    let build = [("behaviour", provenance.behaviour.into()), ("portable", provenance.is_portable.into())];
-    Ok(facts.into_iter().chain(["clocks", "entries", "scene_changes"].into_iter().zip(counts)).chain(build).collect())
 }
 
 #[derive(Default)]
 pub(crate) struct Journal {
-    entries: Entries,
+    pub(super) entries: Entries,
     landed: Vec<&'static str>,
-    recording: Option<(Writer, Ledger)>,
-    replay: Option<Replay>,
-    /// Of the clock under way: who has posted what, if its hashes are wanted, and what a replay expects of those.
-    posted: Option<Vec<Posted>>,
-    expected: Option<Delta>,
-    /// Clocks so far, over all scenes.
+    pub(super) recording: Option<Recorder>,
+    pub(super) replay: Option<Replay>,
+    /// `None` while no history is kept.
+    pub past: Option<Past>,
+    /// Gets the clocks that are run again.
+    pub(super) export: Option<Recorder>,
+    /// For so many clocks, hashes are kept, and must be the same when the clock is run again.
+    pub checked_clocks: Option<u64>,
+    pub suspects: Vec<Suspect>,
+    /// Of the clock under way: who has posted which types, and on which slots.
+    posted: Vec<Posted>,
+    authors: Draft,
+    /// Entries that have been logged, in all branches of time.
+    pub(super) serials: u64,
+    /// Where the game stands: the clocks that lead here, over all scenes.
     pub clocks: u64,
+    /// Whether the last clock ended in an error of the simulation's own.
+    pub has_failed: bool,
 }
 
 impl Journal {
-    pub fn record(&mut self, path: &Path, fingerprint: &Fingerprint, catalog: &Catalog) -> Result<()> {
-        let mut header = fingerprint.clone();
-        Provenance::THIS_BUILD.add_to(&mut header);
-        if catalog.hash_root.folder() != catalog.root.folder() {
-            header.set(FULL_PATHS, true);
-        }
-        self.recording = Some((Writer::create(path, catalog.root.clone(), &header)?, Ledger::default()));
-        Ok(())
+    pub fn new(suspects: Vec<Suspect>) -> Self {
+        Self { suspects, ..Self::default() }
+    }
+
+    /// Begins a recording after all that has happened so far.
+    pub fn record(&mut self, mut recorder: Recorder) {
+        recorder.start_over(self.entries.transitions.len(), None);
+        self.recording = Some(recorder);
     }
 
     /// `folder` is that of the scene which it starts in.
@@ -152,17 +92,7 @@ impl Journal {
         folder: Option<&str>,
         catalog: &Catalog,
     ) -> Result<()> {
-        let Recording { path, mut reader, fingerprint, provenance, .. } = recording;
-        let path = path.display();
-        if let Some(difference) = fingerprint.difference(now) {
-            return Err(Error::new(format!("{path} was recorded with another scene or other settings:{difference}")));
-        }
-        if reader.cut_short {
-            catalog.warnings.warn(format!("{path} was cut short, and plays to its last whole clock"));
-        }
-        (reader.root, reader.moved) = (catalog.root.clone(), Move::between(fingerprint.folder(), folder));
-        let (expected, other_build) = (Some(Ledger::default()), provenance.difference());
-        self.replay = Some(Replay { next: reader.next()?, reader, expected, other_build });
+        self.replay = Some(Replay::new(recording, now, folder, catalog)?);
         Ok(())
     }
 
@@ -177,27 +107,29 @@ impl Journal {
     pub fn replay_has_ended(&self) -> bool {
         self.replay.as_ref().is_some_and(|replay| replay.next.as_ref().is_none_or(|(entries, _)| entries.is_end))
             && !self.has_transition()
+            && !self.is_away()
     }
 
-    /// Whether the replay changes scene before its next clock.
+    /// Whether the replay or the past changes scene before the next clock.
     pub fn has_transition(&self) -> bool {
-        self.replay
-            .as_ref()
-            .and_then(|replay| replay.next.as_ref())
-            .is_some_and(|(entries, _)| !entries.transitions.is_empty())
+        match self.past.as_ref().filter(|_| self.is_away()) {
+            Some(past) => !past.has_changed_scene,
+            None => self.replay.iter().filter_map(|it| it.next.as_ref()).any(|(it, _)| !it.transitions.is_empty()),
+        }
     }
 
     pub fn take_transitions(&mut self) -> Vec<Transition> {
-        self.replay
-            .as_mut()
-            .and_then(|replay| replay.next.as_mut())
-            .map(|(entries, _)| std::mem::take(&mut entries.transitions))
-            .unwrap_or_default()
+        if let Some(past) = self.past.as_mut().filter(|past| past.tail.is_some()) {
+            let is_due = !std::mem::replace(&mut past.has_changed_scene, true);
+            return past.get(self.clocks).filter(|_| is_due).map_or(Vec::new(), |it| it.entries().transitions.clone());
+        }
+        let next = self.replay.as_mut().and_then(|replay| replay.next.as_mut());
+        next.map(|(entries, _)| std::mem::take(&mut entries.transitions)).unwrap_or_default()
     }
 
     pub fn note_transition(&mut self, (mut request, save): Transition) {
-        if self.recording.is_some() {
-            // The recording holds the save itself, and the name is only for messages.
+        if (self.recording.is_some() || self.past.is_some()) && !self.is_away() {
+            // The journal holds the save itself, and the name is only for messages.
             if let Request::Load(path) = &mut request {
                 *path = path.file_name().unwrap_or_default().into();
             }
@@ -205,26 +137,34 @@ impl Journal {
         }
     }
 
-    /// Writes down the changes of scene that came after the last clock.
+    /// Ends the recording, if there is one.
     pub fn close(&mut self) -> Result<()> {
-        self.entries.is_end = true;
-        let recording = self.recording.take().filter(|_| !self.entries.transitions.is_empty());
-        recording.map_or(Ok(()), |(mut writer, _)| writer.append(&(&self.entries, None::<Delta>)))
+        let tail = self.past.as_ref().and_then(|past| past.tail.as_ref());
+        self.recording.take().map_or(Ok(()), |recorder| recorder.close(tail.map_or(&self.entries, |it| it.entries())))
     }
 
-    /// Returns the next clock's entry, and the listener for that clock. [`end_clock`](Self::end_clock) must follow.
+    /// Called when a scene has become the current one.
+    pub fn meet(&mut self, simulation: &Simulation) {
+        self.suspects.iter_mut().for_each(|suspect| suspect.follow(None, simulation, self.clocks));
+    }
+
+    /// Runs one clock on the next entry, records it, and checks it against a replay. `scene` is its trail's key.
     #[inline]
-    pub fn begin_clock<'a>(&'a mut self, presentation: &'a mut Presentation) -> (Entry<'a>, impl Listener + 'a) {
-        let replayed = self.replay.as_mut().and_then(|replay| replay.next.take());
-        if self.recording.is_some() || replayed.is_some() {
-            self.posted.get_or_insert_default().clear();
-        } else {
-            self.posted = None;
+    pub fn run_clock(
+        &mut self,
+        (simulation, presentation, scene): Running<'_>,
+        mode: Mode,
+        pools: &Pools,
+    ) -> Result<()> {
+        if self.is_away() {
+            return self.run_again((simulation, presentation, scene), mode, pools);
         }
-        match replayed {
+        let mut expected = None;
+        match self.replay.as_mut().and_then(|replay| replay.next.take()) {
             Some((entries, hashes)) => {
                 presentation.waiting.clear();
-                (self.entries.posts, self.entries.landings, self.expected) = (entries.posts, entries.landings, hashes);
+                (self.entries.posts, self.entries.landings, expected) = (entries.posts, entries.landings, hashes);
+                self.past.iter_mut().for_each(|past| past.stocked = 0);
             }
             None => self.entries.posts.append(&mut presentation.waiting),
         }
@@ -232,26 +172,28 @@ impl Journal {
             Some(_) => Elastic::Replayed(&self.entries.landings),
             None => Elastic::Live(&mut self.landed),
         };
-        (Entry { inputs: &self.entries.posts, elastic }, Follower { presentation, posted: self.posted.as_mut() })
-    }
-
-    /// Records the clock, and checks it against a replay. `stepped` is how it went.
-    #[inline]
-    pub fn end_clock(
-        &mut self,
-        simulation: &mut Simulation,
-        mut stepped: Result<()>,
-        tasks: &TaskManager,
-    ) -> Result<()> {
+        let is_hashed = self.recording.is_some() || self.replay.is_some() || self.checked_clocks.is_some();
+        let is_blamed = self.past.is_some() || !self.suspects.is_empty();
+        let mut follower =
+            Follower::new(presentation, is_hashed.then_some(&mut self.posted), is_blamed.then_some(&mut self.authors));
+        let mut stepped = simulation.step(Entry { inputs: &self.entries.posts, elastic }, mode, pools, &mut follower);
+        self.has_failed = stepped.is_err();
         if self.replay.is_some() {
-            // Whoever resumed the recorded run is not here to do it again.
-            simulation.environment.requests.retain(|request| !matches!(request, Request::Pause | Request::Step));
+            // Whoever resumed the recorded run is not here to do it again, and where it went back the recording says.
+            simulation
+                .environment
+                .requests
+                .retain(|it| !matches!(it, Request::Pause | Request::Step) && !it.is_about_history());
         }
-        self.clocks += u64::from(stepped.is_ok());
-        if self.posted.is_some() {
-            let written = self.write_and_check(simulation, stepped.is_ok(), tasks);
-            stepped = stepped.and(written);
+        if is_hashed || is_blamed {
+            self.entries.landings.extend(self.landed.iter().map(|&name| name.into()));
+            // A clock that failed is written too, so that a replay runs into the same failure.
+            let hashes =
+                (is_hashed && stepped.is_ok()).then(|| hashes::of_clock(simulation, &self.posted, &pools.frame));
+            stepped = stepped.and(self.write_and_check(hashes.as_ref(), expected, &simulation.catalog));
+            self.log(hashes, simulation, scene);
         }
+        self.clocks += u64::from(!self.has_failed);
         self.entries.posts.clear();
         self.entries.transitions.clear();
         self.entries.landings.clear();
@@ -259,28 +201,90 @@ impl Journal {
         stepped
     }
 
-    /// A clock that failed is written too, so that a replay runs into the same failure.
-    fn write_and_check(&mut self, simulation: &mut Simulation, ran: bool, tasks: &TaskManager) -> Result<()> {
-        let posted = self.posted.as_deref().unwrap_or_default();
-        let actual = ran.then(|| hashes::of_clock(simulation, posted, tasks));
-        if let Some((writer, ledger)) = &mut self.recording {
-            self.entries.landings.extend(self.landed.iter().map(|&name| name.into()));
-            writer.append(&(&self.entries, actual.as_ref().map(|actual| ledger.write(actual))))?;
-        }
+    fn write_and_check(
+        &mut self,
+        actual: Option<&Hashes>,
+        expected: Option<hashes::Delta>,
+        catalog: &Catalog,
+    ) -> Result<()> {
+        self.recording.as_mut().map_or(Ok(()), |recorder| recorder.append(&self.entries, actual))?;
         if let Some(replay) = &mut self.replay {
-            if let (Some(expected), Some(actual)) = (self.expected.take(), &actual) {
-                replay.check(expected, actual, posted, &simulation.catalog, self.clocks - 1)?;
+            if let Some((expected, actual)) = expected.zip(actual) {
+                replay.check(expected, actual, &self.posted, catalog, self.clocks)?;
             }
             replay.next = replay.reader.next()?;
         }
         Ok(())
     }
+
+    fn log(&mut self, hashes: Option<Hashes>, simulation: &Simulation, scene: u64) {
+        for suspect in self.suspects.iter_mut().filter(|_| !self.has_failed) {
+            suspect.follow(Some(&self.authors), simulation, self.clocks);
+        }
+        let Some(past) = &mut self.past else { return };
+        self.serials += 1;
+        let mut logged = past.log(self.serials, &mut self.entries);
+        logged.authors =
+            Some(self.authors.finish(scene, past.clocks.back().and_then(|it| it.authors.as_ref()), &past.own));
+        if let Some(reach) = self.checked_clocks {
+            logged.hashes = hashes.map(Box::new);
+            let expired = self.clocks.checked_sub(reach.saturating_add(MAX_CLOCKS_A_FRAME));
+            expired.and_then(|clock| past.get_mut(clock)).into_iter().for_each(|old| old.hashes = None);
+        }
+        past.clocks.push_back(logged);
+        past.count();
+    }
+
+    /// What the clock asks of the engine has been done, or is among the next entry's changes of scene.
+    fn run_again(&mut self, (simulation, presentation, scene): Running<'_>, mode: Mode, pools: &Pools) -> Result<()> {
+        let clock = self.clocks;
+        let Some(past) = self.past.as_mut().filter(|past| clock < past.latest()) else { return Ok(()) };
+        let Some(logged) = past.get(clock) else { return Ok(()) };
+        let (entries, is_hashed) = (logged.entries(), logged.hashes.is_some() || self.export.is_some());
+        let entry = Entry { inputs: &entries.posts, elastic: Elastic::Replayed(&entries.landings) };
+        let mut follower = Follower::new(presentation, is_hashed.then_some(&mut self.posted), Some(&mut self.authors));
+        let stepped = simulation.step(entry, mode, pools, &mut follower);
+        simulation.environment.requests.clear();
+        self.has_failed = stepped.is_err();
+        stepped?;
+        self.clocks += 1;
+
+        let hashes = is_hashed.then(|| hashes::of_clock(simulation, &self.posted, &pools.frame));
+        self.export.as_mut().map_or(Ok(()), |export| export.append(entries, hashes.as_ref()))?;
+        let both = logged.hashes.as_ref().zip(hashes.as_ref());
+        let lines = both.and_then(|(first, now)| Ledger::of(first).compare(now, &self.posted, &simulation.catalog));
+        // New code may post otherwise.
+        let authors = logged.authors.as_ref().map(|first| self.authors.finish(scene, Some(first), &past.own));
+        past.get_mut(clock).into_iter().zip([authors]).for_each(|(logged, authors)| logged.authors = authors);
+        past.has_changed_scene = past.get(clock + 1).is_none_or(|next| next.entries().transitions.is_empty());
+        let diverged = |lines| Error::new(format!("clock {clock} goes otherwise the second time:{lines}"));
+        lines.map_or(Ok(()), |lines| Err(diverged(lines).of_kind(ErrorKind::Diverged)))
+    }
 }
+
+/// Rewinds are verified after a frame's clocks, of which there are seldom more.
+const MAX_CLOCKS_A_FRAME: u64 = 64;
+
+type Running<'a> = (&'a mut Simulation, &'a mut Presentation, u64);
 
 /// Notes who posts what, and passes each distribution on to the presentation.
 struct Follower<'a> {
     presentation: &'a mut Presentation,
     posted: Option<&'a mut Vec<Posted>>,
+    authors: Option<&'a mut Draft>,
+}
+
+impl<'a> Follower<'a> {
+    #[inline]
+    fn new(
+        presentation: &'a mut Presentation,
+        mut posted: Option<&'a mut Vec<Posted>>,
+        mut authors: Option<&'a mut Draft>,
+    ) -> Self {
+        posted.iter_mut().for_each(|posted| posted.clear());
+        authors.iter_mut().for_each(|authors| authors.clear());
+        Self { presentation, posted, authors }
+    }
 }
 
 impl Listener for Follower<'_> {
@@ -292,6 +296,7 @@ impl Listener for Follower<'_> {
         if let Some(posted) = &mut self.posted {
             Posted::read(record, &self.presentation.catalog, posted);
         }
+        self.authors.iter_mut().for_each(|authors| authors.read(record));
         self.presentation.read(record);
     }
 }

@@ -1,6 +1,6 @@
 //! The file of a recording.
 //!
-//! After the header come frames: the scene's fingerprint, then one for each clock. A frame is its
+//! After the header come frames: the scene's fingerprint, a save if it starts in mid-run, and then one for each clock. A frame is its
 //! length (4 bytes), a check of that length (2 bytes), its MessagePack payload, and a CRC-32 of the
 //! payload that is seeded with the frame before's. All numbers are little-endian. The check of the
 //! length is what tells a file that was cut short from one whose length was damaged.
@@ -108,6 +108,15 @@ impl Reader {
             root: Root::default(),
             moved: None,
         })
+    }
+
+    pub fn frames_left(&self) -> usize {
+        self.frames.len()
+    }
+
+    /// Looks at the last frame. One that does not read is an error when its turn comes.
+    pub fn last<T: DeserializeOwned>(&self) -> Option<T> {
+        codec::decode(&self.bytes[self.frames.as_slice().last()?.clone()]).ok()
     }
 
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {

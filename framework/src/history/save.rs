@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
+use super::SavedScene;
 use crate::codec::{self, Bytes, Format};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::AtomicFile;
@@ -41,7 +41,7 @@ pub(crate) struct SavedStage {
     pub clock_hz: u32,
     pub fingerprint: Fingerprint,
     #[serde(rename = "scheduler")]
-    pub snapshot: Snapshot,
+    pub snapshot: SavedScene,
 }
 
 impl SavedGame {

@@ -1,103 +1,101 @@
-//! The whole state of one scene, in the encoding of a save.
+//! The whole state of a game, in memory.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::data::Data;
-use crate::error::{Error, ErrorKind, Faults, Result};
-use crate::presentation::Presentation;
-use crate::request::Request;
-use crate::scheduler::{Progress, SavedRunningSystem};
-use crate::services::Providers;
-use crate::simulation::{Input, Simulation};
-use crate::state::{SavedState, SharedState};
-use crate::system::{Frame, SavedSystem};
-use crate::tasks::TaskManager;
+use super::trail::Mark;
+use super::{Aside, Logs, Trail, Transition};
+use crate::loader::Document;
+use crate::presentation::ViewState;
+use crate::scheduler::SavedRunningSystem;
+use crate::simulation::{Dials, Input, KeptSystems};
+use crate::state::{Notice, StateManager, SystemIndex, UniversalScene};
+use crate::sync::Mutex;
+use crate::tally::{Charge, Tally};
 
-/// A century of game time, which is a third of what `Time` holds.
-const MAX_SECONDS: u64 = 100 * 365 * 24 * 3600;
+/// The whole state of a game between two clocks, which its [`Engine`](crate::Engine) can be
+/// [put back to](crate::Engine::restore) any number of times. It lives in memory, and shares with other snapshots whatever has
+/// not changed in between. While one is held, the engine keeps what each value was before it first changes.
+#[derive(Clone)]
+pub struct Snapshot(pub(crate) Arc<Taken>);
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Snapshot {
-    clock: u64,
-    variables: Data,
-    state: SavedState,
-    systems: Vec<SavedRunningSystem>,
-    waiting: Vec<Input>,
-    host_calls: u64,
-    /// Those that have landed, and that the engine has yet to take.
-    #[serde(default)]
-    requests: Vec<Request>,
-    #[serde(default)]
-    services: Providers,
-}
-
-fn shared_state<'a>(simulation: &'a mut Simulation, presentation: &'a mut Presentation) -> SharedState<'a> {
-    let mut observers: Vec<_> = simulation.scheduler.observers().chain(presentation.systems.observers()).collect();
-    observers.sort_by_key(|observer| observer.system);
-    let managers = [&mut simulation.state, &mut presentation.view.values];
-    SharedState { scene: &mut simulation.scene, managers, observers, schema: &*simulation.catalog }
+pub(crate) struct Taken {
+    pub keyframe: Keyframe,
+    pub tally: Tally,
+    /// Where the journal stood: its count of clocks, the number that history gave the last, and the changes of scene since.
+    pub clock: u64,
+    pub serial: Option<u64>,
+    pub transitions: Vec<Transition>,
+    pub aside: Aside,
 }
 
 impl Snapshot {
-    /// Waits for the tasks in flight. They still land when they would have.
-    pub fn take(simulation: &mut Simulation, presentation: &mut Presentation, tasks: &TaskManager) -> Result<Self> {
-        let (mut systems, mut faults) = (Vec::new(), Faults::default());
-        let mut running: Vec<_> =
-            simulation.scheduler.systems.iter_mut().chain(presentation.systems.iter_mut()).collect();
-        running.sort_by_key(|system| system.index());
-        for system in running {
-            let saved = system.save(&simulation.catalog, &simulation.scene.directory, tasks);
-            systems.extend(faults.check(
-                saved.map_err(|error| error.context(format!("system `{}` cannot be saved", system.entry.name))),
-            ));
-        }
-        faults.finish()?;
-        let (catalog, requests) = (simulation.catalog.clone(), &simulation.environment.requests);
-        Ok(Self {
-            requests: requests.iter().chain(&presentation.requests).filter(|it| it.is_saved()).cloned().collect(),
-            services: simulation.services.providers(&catalog),
-            clock: simulation.clock,
-            variables: (**simulation.environment.variables()).clone(),
-            state: catalog.root.enter(|| shared_state(simulation, presentation).save())?,
-            systems,
-            waiting: presentation.waiting.clone(),
-            host_calls: presentation.systems.host.calls,
-        })
+    /// How many clocks the run had come to, over all its scenes.
+    pub fn clock(&self) -> u64 {
+        self.0.clock
     }
+}
 
-    /// The private state of each clock system.
-    pub fn clock_systems(&self) -> impl Iterator<Item = (&str, Option<&SavedSystem>)> {
-        self.systems.iter().filter(|saved| saved.is_clock_system).map(|saved| (&*saved.name, saved.system.as_ref()))
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Snapshot").field("clock", &self.clock()).finish_non_exhaustive()
     }
+}
 
-    /// Fills a scene that has just been loaded, in the place of its `init`.
-    pub fn restore(
-        &self,
-        simulation: &mut Simulation,
-        presentation: &mut Presentation,
-        frame: &Frame,
-        tasks: &TaskManager,
-    ) -> Result<()> {
-        let is_lost =
-            |system: &&SavedRunningSystem| system.is_clock_system && simulation.catalog.system(&system.name).is_none();
-        if let Some(lost) = self.systems.iter().find(is_lost) {
-            return Err(Error::new(format!("it holds the state of system `{}`, which is not in this run", lost.name)));
-        }
-        let clocks_fit = self.clock / u64::from(simulation.hz) < MAX_SECONDS && self.host_calls < Progress::MAX_COUNT;
-        if !clocks_fit || self.systems.iter().any(|system| !system.progress.could_be_at(self.clock)) {
-            return Err(
-                Error::new("it is damaged: its counts of clocks and tasks are impossible").of_kind(ErrorKind::Format)
-            );
-        }
-        (simulation.clock, presentation.systems.host.calls) = (self.clock, self.host_calls);
-        simulation.environment.restore_variables(self.variables.clone());
-        simulation.environment.requests.extend(self.requests.iter().filter(|request| request.is_saved()).cloned());
-        let restored =
-            simulation.catalog.root.clone().enter(|| shared_state(simulation, presentation).restore(&self.state));
-        restored.map_err(|error| error.or_kind(ErrorKind::Format))?;
-        simulation.restore_systems(&self.systems, &self.services, tasks, presentation)?;
-        presentation.waiting.clone_from(&self.waiting);
-        presentation.restore_systems(&self.systems, simulation, frame, tasks)?;
-        Ok(())
+/// One scene's shared state at one moment. That is enough to show it, but not to go on from it.
+#[derive(Clone)]
+pub(crate) struct Glimpse {
+    pub home: Arc<Home>,
+    pub mark: Arc<Mark>,
+    pub dials: Dials,
+}
+
+pub(crate) struct KeptScene {
+    pub glimpse: Glimpse,
+    pub systems: KeptSystems,
+    pub waiting: Vec<Input>,
+    pub host_calls: u64,
+}
+
+pub(crate) struct Keyframe {
+    /// From the bottom of the stack up.
+    pub scenes: Vec<KeptScene>,
+    pub previous_scene: Option<String>,
+    /// How often the engine had reloaded a library.
+    pub build: u64,
+}
+
+impl Keyframe {
+    /// Whether a scene of it has ended with a task in flight whose result it needs.
+    pub fn is_void(&self) -> bool {
+        self.scenes.iter().any(|scene| scene.systems.is_open() && scene.glimpse.home.0.lock().is_some())
     }
+}
+
+/// Where a scene is put when it ends while a snapshot of it is held.
+#[derive(Default)]
+pub(crate) struct Home(pub Mutex<Option<Remains>>);
+
+impl Home {
+    pub fn tidy(&self) {
+        if let Some(Remains { trail, scene, state, view, .. }) = &mut *self.0.lock() {
+            trail.tidy(Logs { scene, state, view });
+        }
+    }
+}
+
+/// The shared state of a scene that has ended, with its logs. Its systems have stopped, and its files are released.
+pub(crate) struct Remains {
+    pub name: String,
+    pub document: Arc<Document>,
+    pub shows_below: bool,
+    pub systems: Vec<&'static str>,
+    pub dials: Dials,
+    pub scene: UniversalScene,
+    pub state: StateManager,
+    pub view: ViewState,
+    pub trail: Trail,
+    /// The frame systems as a save has them, or why one cannot, and what they had yet to hear of their objects.
+    pub frame_systems: crate::Result<Vec<SavedRunningSystem>>,
+    pub notices: Vec<(SystemIndex, Vec<Notice>)>,
+    pub _charge: Charge,
 }

@@ -77,6 +77,10 @@ impl Fingerprint {
         self.0.insert(name.into(), value.to_string());
     }
 
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
     pub fn take(&mut self, name: &str) -> Option<String> {
         self.0.remove(name)
     }

@@ -3,7 +3,10 @@
 //! It follows a simulation as a [`Listener`], and never writes to it. What frame systems and the host
 //! post for the simulation waits here for the journal.
 
+mod absence;
 mod host;
+mod kept;
+mod origins;
 mod probes;
 mod start;
 mod stock;
@@ -12,9 +15,12 @@ mod view;
 use std::sync::Arc;
 
 pub(crate) use host::HostSeat;
+pub(crate) use kept::KeptFrameSystems;
 pub(crate) use probes::Probes;
 pub(crate) use start::Again;
-use view::ViewState;
+pub(crate) use view::ViewState;
+
+use absence::Absence;
 
 use crate::error::Result;
 use crate::profile;
@@ -68,6 +74,8 @@ pub(crate) struct Presentation {
     /// Those of the frame systems and the host, for the engine to carry out.
     pub requests: Vec<Request>,
     pub probes: Probes,
+    /// `None` while frame systems follow the simulation.
+    absence: Option<Box<Absence>>,
     /// Empty between distributions, and kept for its memory.
     landing: Vec<Outbox>,
 }
@@ -86,6 +94,7 @@ impl Presentation {
             waiting: Vec::new(),
             requests: Vec::new(),
             probes: Probes::default(),
+            absence: None,
             landing: Vec::with_capacity(count + 1),
             catalog,
         }
@@ -214,12 +223,21 @@ impl Listener for Presentation {
         if phase == Phase::Clock {
             self.view.end_blending(tasks);
         }
-        if phase == Phase::Intake { Ok(()) } else { self.probes.keep_posts(landing, &self.catalog, directory) }
+        if phase == Phase::Intake || self.absence.is_some() {
+            Ok(())
+        } else {
+            self.probes.keep_posts(landing, &self.catalog, directory)
+        }
     }
 
     fn read(&mut self, record: &mut ChangeRecord<'_>) {
-        self.probes.count(record);
-        self.view.follow(record, self.systems.observers());
+        if let Some(absence) = &mut self.absence {
+            absence.read(record, &self.view);
+            self.view.follow(record, std::iter::empty());
+        } else {
+            self.probes.count(record);
+            self.view.follow(record, self.systems.observers());
+        }
         self.systems.apply_edits(record.landing, &self.catalog);
     }
 }

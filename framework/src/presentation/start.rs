@@ -22,7 +22,7 @@ pub(crate) struct Again<'a> {
 }
 
 impl Presentation {
-    fn frame_systems(&self) -> Vec<SystemIndex> {
+    pub(super) fn frame_systems(&self) -> Vec<SystemIndex> {
         (0..self.catalog.systems.len()).filter(|&index| self.catalog.systems[index].0.timing != Timing::Clock).collect()
     }
 

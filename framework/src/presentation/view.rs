@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::origins::Origins;
 use crate::scheduler::Surroundings;
 use crate::services::ServiceManager;
 use crate::simulation::Simulation;
 use crate::state::slots::SlotSet;
-use crate::state::{Access, ChangeRecord, Columns, Observer, Outbox, Phase, StateManager, UniversalScene};
+use crate::state::{Access, ChangeRecord, Columns, Observer, Outbox, Phase, Stale, StateManager, UniversalScene};
 use crate::system::{Catalog, Frame, World};
 use crate::tasks::TaskManager;
 
@@ -14,6 +15,8 @@ pub(crate) struct ViewState {
     pub values: StateManager,
     /// Those that frame systems publish.
     pub services: ServiceManager,
+    /// One for each frame system, while there is a mark to go back to.
+    pub origins: Vec<Origins>,
     /// For types that someone interpolates: what the last clock replaced, unless it was a jump.
     previous: Columns,
     jumps: SlotSet,
@@ -21,10 +24,15 @@ pub(crate) struct ViewState {
 
 impl ViewState {
     /// `accesses` are those of all the scene's systems, and last the host's.
-    pub(super) fn new(catalog: &Catalog, accesses: Vec<Arc<Access>>) -> Self {
+    pub fn new(catalog: &Catalog, accesses: Vec<Arc<Access>>) -> Self {
         let values = StateManager::new(true, catalog.types.clone(), accesses.clone(), catalog.warnings.clone());
-        let mut view =
-            Self { values, services: ServiceManager::new(), previous: Columns::new(), jumps: SlotSet::new() };
+        let mut view = Self {
+            values,
+            services: ServiceManager::new(),
+            origins: Vec::new(),
+            previous: Columns::new(),
+            jumps: SlotSet::new(),
+        };
         view.provide_for(catalog, accesses);
         view
     }
@@ -53,8 +61,18 @@ impl ViewState {
 
     /// Each clock starts with nothing to blend from.
     #[inline]
-    pub(super) fn end_blending(&mut self, tasks: &TaskManager) {
+    pub fn end_blending(&mut self, tasks: &TaskManager) {
         self.previous.iter_mut().for_each(|(_, previous)| previous.drop_all(None, tasks));
+    }
+
+    /// Called before a step back that is to be blended as a clock is, with where it may change the state.
+    pub fn blend_from(&mut self, simulation: &Simulation, differing: &Stale, tasks: &TaskManager) {
+        for (index, previous) in self.previous.iter_mut() {
+            if let Some(now) = simulation.state.columns.get(index).or(self.values.columns.get(index)) {
+                previous.copy_from(now, differing.values.get(index), tasks);
+                previous.drop_all(Some(&differing.objects), tasks);
+            }
+        }
     }
 
     /// Takes its part of one of the simulation's distributions, and tells the frame systems.
@@ -63,6 +81,8 @@ impl ViewState {
         record: &mut ChangeRecord<'_>,
         observers: impl Iterator<Item = &'o mut Observer>,
     ) {
+        self.origins.iter_mut().for_each(|origins| origins.follow(record.scene.notices(origins.system)));
+        self.values.keep_replaced_by(record);
         record.commit_to(&mut self.values.columns);
         record.tell(observers, Some(&self.values.columns));
         self.values.remove(record.removed(), record.tasks);

@@ -22,7 +22,7 @@ const REPLAN: u32 = 256;
 pub(super) struct Graph {
     edges: Vec<Edge>,
     /// Rounds until it is compiled again, unless an action changes first.
-    rounds_left: u32,
+    pub rounds_left: u32,
     /// The systems with something to do, which are the graph's nodes.
     active: Vec<usize>,
     /// Between nodes.

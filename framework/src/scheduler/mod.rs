@@ -8,6 +8,7 @@ mod cadence;
 mod detached;
 mod edges;
 mod graph;
+mod kept;
 mod replica;
 mod runner;
 mod running;
@@ -18,6 +19,7 @@ pub(crate) use background::{CancelledTask, Pools};
 pub(crate) use cadence::{Cadence, Elastic, SCHEDULING_KEYS};
 pub(crate) use detached::Detached;
 pub(crate) use edges::{Edge, resolve as resolve_edges};
+pub(crate) use kept::{KeptFrameSystem, KeptSystem};
 pub(crate) use runner::{Moment, Runner, Started};
 pub use running::SystemStatus;
 pub(crate) use running::{NewSystem, RunningSystem};
@@ -84,6 +86,11 @@ impl Scheduler {
     #[inline]
     pub fn plan_clock(&mut self, clock: u64, mode: Mode, mut elastic: Elastic<'_>) {
         self.graph.plan(&mut self.systems, |system| system.decide(clock, mode, &mut elastic));
+    }
+
+    /// Has the next round compile its graph, even if it is like the last.
+    pub fn plan_anew(&mut self) {
+        self.graph.rounds_left = 0;
     }
 
     /// Frame systems are issued, and land, in every frame.

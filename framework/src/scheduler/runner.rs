@@ -67,7 +67,7 @@ pub(crate) struct Runner {
     /// Edits of its settings that the next task applies first, and those that it has accepted.
     pub(super) edits: Vec<Edit>,
     pub(super) accepted: Vec<Edit>,
-    settings: Data,
+    pub(super) settings: Arc<Data>,
     /// The version of the options that it has taken.
     options_seen: u64,
     /// Its last task's failure. It takes effect when that task lands, so in both modes alike.
@@ -93,7 +93,7 @@ impl Runner {
             replica: None,
             edits: Vec::new(),
             accepted: Vec::new(),
-            settings,
+            settings: Arc::new(settings),
             options_seen: 0,
             error: None,
             saves_first: false,
@@ -223,7 +223,7 @@ impl Runner {
     }
 
     fn try_edits(&mut self, edits: &[Edit], unsets: bool) -> Result<()> {
-        let mut settings = self.settings.clone();
+        let mut settings = Data::clone(&self.settings);
         for edit in edits {
             if unsets && edit.value.is_nothing() {
                 settings.take_at(&edit.name);
@@ -232,7 +232,7 @@ impl Runner {
             }
         }
         self.system.instance.configure(&settings)?;
-        self.settings = settings;
+        self.settings = Arc::new(settings);
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! All that belongs to one running system, and what it does in a round.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde::Serialize;
 
 use super::background::SystemThread;
 use super::cadence::{Action, Elastic, Landing};
+use super::kept::{Cell, Debt};
 use super::replica::Replica;
 use super::{
     Cadence, CancelledTask, Measures, Moment, Pools, Progress, Runner, SCHEDULING_KEYS, Started, Surroundings,
@@ -14,7 +15,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::random;
 use crate::request::{Edit, Mode};
-use crate::state::{Directory, Observer, Outbox, SystemIndex};
+use crate::state::{Directory, Observer, Outbox, SystemIndex, Types};
 use crate::system::{Context, Declared, Stats, Step, SystemEntry, Timing};
 use crate::tasks::{Effort, Nanos, Priority, TaskManager};
 use crate::time::Time;
@@ -62,6 +63,12 @@ pub(crate) struct RunningSystem {
     /// In the round under way, or else the last.
     pub(super) action: Action,
     pub(super) has_successors: bool,
+    /// A snapshot's copy of all that its runner and its outbox now hold, or will when they are back.
+    pub(super) kept: Weak<Cell>,
+    pub(super) debt: Option<Box<Debt>>,
+    /// How often its code has been reloaded.
+    pub(super) build: u64,
+    pub(super) types: Arc<Types>,
     thread: Option<SystemThread>,
     /// Its figures from when its task last went to the background.
     stats: Stats,
@@ -73,6 +80,7 @@ impl RunningSystem {
         Self {
             entry: new.entry,
             status: SystemStatus::Running,
+            types: context.catalog.types.clone(),
             observer: Observer::new(index, context.access.clone()),
             runner: Some(Box::new(Runner::new(new.system, context, new.settings))),
             outbox: Outbox::new(index),
@@ -86,6 +94,9 @@ impl RunningSystem {
             edits: Vec::new(),
             action: Action::Skip,
             has_successors: false,
+            kept: Weak::new(),
+            debt: None,
+            build: 0,
             thread: None,
             stats: Stats::default(),
             key: random::key_of(new.entry.name),
@@ -157,6 +168,7 @@ impl RunningSystem {
             issue.variables = moment.variables.clone();
         }
         self.progress.tasks += 1;
+        self.kept = Weak::new();
     }
 
     /// Hands the system its inbox and its edits, for an update.
@@ -199,6 +211,10 @@ impl RunningSystem {
             // Successors read its events before distribution does, and objects have come and gone since.
             self.outbox.sent().for_each(|(_, sent)| sent.refresh(around.world.directory, &pools.frame));
             return;
+        }
+        if self.runner.is_none() {
+            // It is still at a task that a rewind has made void.
+            self.take_back(&pools.frame);
         }
         self.issue(around);
         self.observer.is_in_flight = self.action != Action::Run;
@@ -281,20 +297,28 @@ impl RunningSystem {
     }
 
     /// Whether its task is still running in the background.
-    fn is_busy(&self) -> bool {
+    pub(super) fn is_busy(&self) -> bool {
         self.runner.is_none() && self.thread.as_ref().is_some_and(|thread| !thread.is_done())
     }
 
     /// Waits for its task in flight, and drops the posts that have been overtaken so far.
     pub fn await_task(&mut self, directory: &Directory, tasks: &TaskManager) {
+        self.take_back(tasks);
+        self.observer.drop_overtaken(&mut self.outbox, directory);
+        self.kept = Weak::new();
+    }
+
+    /// Waits for its runner, if that is in the background.
+    pub(super) fn take_back(&mut self, tasks: &TaskManager) {
         if let (None, Some(thread)) = (&self.runner, &self.thread) {
-            let _zone = crate::profile::zone("wait for landing");
+            let zone = crate::profile::zone("wait for landing");
             let (mut runner, outbox) = tasks.await_background(|| thread.wait());
+            drop(zone);
             self.measures.background_work = runner.take_effort(runner.took).work;
             self.measures.timing.record(runner.took);
             (self.runner, self.outbox) = (Some(runner), outbox);
+            self.settle_up(tasks);
         }
-        self.observer.drop_overtaken(&mut self.outbox, directory);
     }
 
     /// Notes what this round's action has cost the thread that carried it out.
@@ -310,7 +334,7 @@ impl RunningSystem {
         self.stamp(&around.moment, Time::ZERO);
         let Some(runner) = self.runner.as_mut().filter(|_| self.observer.is_active) else { return };
         match step {
-            Step::Restore(_) | Step::Adopt(_) => {}
+            Step::Restore(_) | Step::Adopt(_) | Step::Rewind(..) => {}
             // No update may follow.
             Step::TakeStock(stock) if stock.is_final() => std::mem::swap(&mut runner.inbox, &mut self.observer.inbox),
             _ => self.observer.inbox.hand_notices_to(&mut runner.inbox),

@@ -78,6 +78,8 @@ impl RunningSystem {
         let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;
         let published = self.outbox.services().iter().map(|(index, _)| catalog.types[*index].name.into());
         let changes_services = !self.outbox.services().is_empty() || runner.error.is_some();
+        // A frame system's may lie ahead, after a rewind, and is of no use.
+        let last_issue = self.progress.last_issue.filter(|_| self.entry.timing == Timing::Clock);
         Ok(SavedRunningSystem {
             published: published.collect(),
             before_task: runner.before_task.clone().filter(|_| changes_services).transpose()?,
@@ -85,7 +87,7 @@ impl RunningSystem {
             is_clock_system: self.entry.timing == Timing::Clock,
             system: self.is_running().then(|| runner.save()).transpose()?,
             cadence: self.is_cadence_edited.then_some(self.cadence),
-            progress: self.progress,
+            progress: Progress { last_issue, ..self.progress },
             accepted_edits: runner.accepted.clone(),
             waiting_edits: self.edits.clone(),
             outbox: self.outbox.pack(catalog, directory)?,
@@ -101,7 +103,7 @@ impl RunningSystem {
         directory: &Directory,
         tasks: &TaskManager,
     ) -> Result<Option<Returning>> {
-        if self.has_task_in_flight() {
+        if self.has_task_in_flight() || self.debt.is_some() {
             self.await_task(directory, tasks);
         }
         let runner = self.runner.as_ref().ok_or_else(|| Error::new("it has stopped"))?;

@@ -3,11 +3,14 @@
 //! A simulation's next state follows from its present one and from an [`Entry`] of the journal. It knows
 //! nothing of frames, files or history. Whoever wants to follow it is a [`Listener`].
 
+mod kept;
 mod start;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use kept::{Dials, KeptSystems};
 
 use crate::data::Data;
 use crate::environment::EnvironmentManager;

@@ -5,7 +5,7 @@ use std::mem::needs_drop;
 
 use super::slots::{self, Slot, SlotSet};
 use super::storage::{ByType, Column, DirectColumns, Upcast};
-use super::{Access, Directory, Value, spread};
+use super::{Access, AnyValue, Directory, Value, spread};
 use crate::codec;
 use crate::data::Data;
 use crate::error::Result;
@@ -66,6 +66,7 @@ impl<T: Clone + Send + Sync> Column<T> {
 /// A column of values of any type.
 pub trait AnyColumn: Any + Send + Sync {
     fn slots(&self) -> &SlotSet;
+    fn item(&self, slot: Slot) -> Option<&AnyValue>;
     fn enter<'a>(&'a self, table: &mut DirectColumns<'a>);
     fn drop_all(&mut self, slots: Option<&SlotSet>, tasks: &TaskManager);
     fn copy_from(&mut self, source: &dyn AnyColumn, slots: &SlotSet, tasks: &TaskManager);
@@ -96,6 +97,10 @@ pub fn cast_mut<T: 'static>(any: &mut dyn Any) -> &mut T {
 impl<T: Value> AnyColumn for Column<T> {
     fn slots(&self) -> &SlotSet {
         self.slots()
+    }
+
+    fn item(&self, slot: Slot) -> Option<&AnyValue> {
+        Some(self.get(slot)?)
     }
 
     fn enter<'a>(&'a self, table: &mut DirectColumns<'a>) {

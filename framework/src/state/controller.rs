@@ -5,6 +5,7 @@ use super::columns::AnyColumn;
 use super::posts::AnyPosts;
 use super::slots::{Slot, SlotSet};
 use super::storage::Erased;
+use super::track::Track;
 use super::{AnyValue, Directory, Outbox, SystemIndex, ValueKind};
 use crate::tasks::TaskManager;
 
@@ -45,6 +46,8 @@ pub struct ChangeController {
     given_early: Erased<dyn AnyPosts>,
     /// Whether anyone reads the values that a commit replaces.
     pub keeps_replaced: bool,
+    /// The column's undo log, while there is a mark to go back to.
+    pub(super) track: Option<Box<Track>>,
     /// Each pair of systems that has tied, and how many of those have been reported.
     ties: Vec<Tie>,
     reported: usize,
@@ -139,6 +142,15 @@ impl ChangeController {
     /// The ties between systems that had not tied before.
     pub(super) fn take_new_ties(&mut self) -> &[Tie] {
         &self.ties[std::mem::replace(&mut self.reported, self.ties.len())..]
+    }
+
+    /// Has the track take what a commit is about to replace.
+    pub(super) fn keep(&mut self, column: &dyn AnyColumn, created: &SlotSet) {
+        if let Some(mut track) = self.track.take() {
+            let written = self.changes().map(|change| &change.slots).chain([created]);
+            written.for_each(|slots| track.keep(column, column.slots(), slots));
+            self.track = Some(track);
+        }
     }
 
     /// Writes what was settled to the column: definitions' values, extensions' values, and then posts.

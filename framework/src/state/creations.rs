@@ -76,6 +76,7 @@ impl Template {
 }
 
 /// A change to what exists, other than a removal.
+#[derive(Clone)]
 pub enum Command {
     /// Objects that were created one after the other from the same template, or with nothing.
     Create(Option<Arc<Template>>, Range<Ordinal>),
@@ -88,7 +89,7 @@ pub enum Command {
     Refer(SystemIndex, ObjectId, ObjectId),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Creations {
     pub ids: Vec<ObjectId>,
     /// Rising. They are given out as the task lands.

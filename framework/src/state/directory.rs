@@ -261,7 +261,7 @@ impl Directory {
         if count > before * 3 / 4 && count > self.index.iter().map(HashTable::capacity).sum::<usize>() / 8 {
             self.index.iter_mut().for_each(HashTable::clear);
             let live = std::mem::take(&mut self.live);
-            self.index_all(&live, before - count, tasks);
+            self.index_all(&live, before.saturating_sub(count), tasks);
             self.live = live;
         } else {
             self.edit_index(slots, count, tasks, |table, old| {

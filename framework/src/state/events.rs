@@ -46,6 +46,8 @@ pub trait AnySent: Any + Send + Sync {
     /// See [`Recycled::release`].
     fn release(&mut self) -> bool;
     fn new_received(&self) -> Box<dyn AnyReceived>;
+    /// A copy that has yet to be sealed, and about what that takes.
+    fn duplicate(&self) -> (Box<dyn AnySent>, usize);
     /// Hands an observer the events that it picks or, with `None`, all.
     fn deliver(&self, to: &mut dyn AnyReceived, pick: Option<Pick<'_>>);
     /// Depends on the order.
@@ -90,6 +92,12 @@ impl<E: Event> AnySent for Sent<E> {
 
     fn new_received(&self) -> Box<dyn AnyReceived> {
         Received::<E>::boxed()
+    }
+
+    fn duplicate(&self) -> (Box<dyn AnySent>, usize) {
+        let mut copy = Self(Recycled::default());
+        copy.0.open.items.extend_from_slice(self.items());
+        (Box::new(copy), size_of_val(self.items()))
     }
 
     fn deliver(&self, to: &mut dyn AnyReceived, pick: Option<Pick<'_>>) {
@@ -169,6 +177,12 @@ impl<E: Event> Received<E> {
         self.copies = copies;
     }
 
+    /// Adds events after all that it has.
+    pub fn append(&mut self, events: impl IntoIterator<Item = (ObjectId, E)>) {
+        self.copy_out();
+        self.copies.extend(events);
+    }
+
     pub fn take(&mut self) -> Vec<(ObjectId, E)> {
         self.copy_out();
         std::mem::take(&mut self.copies)
@@ -225,6 +239,8 @@ pub trait AnyReceived: Any + Send + Sync {
     fn len(&self) -> usize;
     fn clear(&mut self);
     fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId));
+    /// A copy that holds on to no batch, and about what that takes.
+    fn duplicate(&self) -> (Box<dyn AnyReceived>, usize);
     fn pack(&self) -> Result<codec::Bytes>;
     fn unpack(&mut self, bytes: &[u8]) -> Result<()>;
 }
@@ -249,6 +265,12 @@ impl<E: Event> AnyReceived for Received<E> {
 
     fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId)) {
         Self::iter(Some(self)).for_each(|(to, _)| visit(to));
+    }
+
+    fn duplicate(&self) -> (Box<dyn AnyReceived>, usize) {
+        let copies: Vec<_> = Self::iter(Some(self)).map(|(to, event)| (to, event.clone())).collect();
+        let bytes = size_of_val(&copies[..]);
+        (Box::new(Self { copies, ..Self::EMPTY }), bytes)
     }
 
     fn pack(&self) -> Result<codec::Bytes> {

@@ -63,6 +63,13 @@ impl Hashes {
         }
     }
 
+    /// For changes that no record tells of: to the values of a type or, with `None`, to the objects.
+    pub fn mark_stale(&mut self, of: Option<TypeIndex>, slots: &SlotSet) {
+        let values = self.values.iter_mut().filter(|(index, _)| of.is_none_or(|of| of == *index));
+        let all = values.map(|(_, sums)| sums).chain(of.is_none().then_some(&mut self.objects));
+        all.for_each(|sums| sums.stale.add_all(slots));
+    }
+
     /// Calls `visit` with the name and hash of the objects and of each simulated value type. A type
     /// that no object has hashes to zero.
     pub fn each(

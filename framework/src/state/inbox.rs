@@ -7,6 +7,7 @@ use super::batch::Batch;
 use super::creations::Creations;
 use super::events::{AnyReceived, Received};
 use super::slots::{Slot, SlotSet};
+use super::storage::Erased;
 use super::{ByType, Event, Ordinal, SlotSets, Template, TypeIndex, Types};
 use crate::ObjectId;
 use crate::error::{Error, Result};
@@ -41,6 +42,29 @@ pub struct Inbox {
     /// Its backlog at the last check, and the most that was added between two checks.
     checked: usize,
     busiest: usize,
+}
+
+/// A copy of the events in an inbox.
+#[derive(Default)]
+pub struct Unread {
+    events: Vec<(TypeIndex, Box<dyn AnyReceived>)>,
+    pub bytes: usize,
+}
+
+/// A copy of an inbox, which takes as much as is in that.
+#[derive(Default)]
+pub struct KeptInbox {
+    notices: Vec<Notice>,
+    /// As type, page and word.
+    changed: Vec<(u32, u32, u64)>,
+    events: Unread,
+    backlog: [usize; 3],
+}
+
+impl KeptInbox {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.notices[..]) + size_of_val(&self.changed[..]) + self.events.bytes
+    }
 }
 
 impl Inbox {
@@ -97,6 +121,49 @@ impl Inbox {
             }
             _ => None,
         })
+    }
+
+    pub fn unread(&self) -> Unread {
+        let mut unread = Unread::default();
+        for (index, events) in self.events.iter().filter(|(_, events)| self.touched && events.len() > 0) {
+            let (events, bytes) = events.duplicate();
+            unread.events.push((index, events));
+            unread.bytes += bytes;
+        }
+        unread
+    }
+
+    /// Replaces its events.
+    pub fn set_unread(&mut self, unread: &Unread) {
+        self.events.iter_mut().for_each(|(_, events)| events.clear());
+        for (index, events) in &unread.events {
+            (*self.events.entry(*index), self.touched) = (Erased::new(events.duplicate().0), true);
+        }
+    }
+
+    pub fn keep(&self) -> KeptInbox {
+        if !self.touched {
+            return KeptInbox::default();
+        }
+        let mut changed = Vec::new();
+        for (index, slots) in self.changed.iter() {
+            changed.extend(slots.words().map(|(page, word)| (index as u32, page as u32, word)));
+        }
+        let backlog = [self.noticed, self.checked, self.busiest];
+        KeptInbox { notices: self.notices.clone(), changed, events: self.unread(), backlog }
+    }
+
+    pub fn restore(&mut self, kept: &KeptInbox) {
+        self.clear();
+        self.notices.extend_from_slice(&kept.notices);
+        self.touched = !kept.notices.is_empty();
+        for &(index, page, word) in &kept.changed {
+            self.changed_mut(index as usize).add_word(page as usize, word);
+        }
+        if !kept.events.events.is_empty() {
+            self.set_unread(&kept.events);
+        }
+        [self.noticed, self.checked, self.busiest] = kept.backlog;
     }
 
     /// Its events and news of objects.

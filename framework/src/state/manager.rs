@@ -31,9 +31,11 @@ pub struct StateManager {
     names: Vec<&'static str>,
     holds_view_values: bool,
     /// Kept from the first time that anyone asks.
-    hashes: Option<Hashes>,
+    pub(super) hashes: Option<Hashes>,
     pub hash_root: Root,
     pub(super) warnings: Warnings,
+    /// Whether its columns have tracks.
+    pub(super) is_tracked: bool,
 }
 
 impl StateManager {
@@ -48,6 +50,7 @@ impl StateManager {
             hashes: None,
             hash_root: Root::default(),
             warnings,
+            is_tracked: false,
         };
         manager.provide_for(types, accesses);
         manager
@@ -65,6 +68,7 @@ impl StateManager {
         }
         self.names = accesses.iter().map(|access| access.name).collect();
         (self.types, self.accesses, self.hashes) = (types, accesses, None);
+        self.set_tracked(self.is_tracked);
     }
 
     /// Commits outboxes, which are in the order of their systems' names, and has `read` take the record
@@ -105,6 +109,10 @@ impl StateManager {
             spread(tasks, work, busy, |(controller, column)| {
                 controller.settle(landing, directory, created, tasks);
                 if let Some(column) = column.get_mut() {
+                    // What frame systems post is not wound back.
+                    if phase != Phase::Frame {
+                        controller.keep(column, created);
+                    }
                     controller.commit(column, landing, tasks);
                 }
             });
@@ -146,6 +154,7 @@ impl StateManager {
     /// Drops the values of objects that have been removed.
     pub fn remove(&mut self, removed: &SlotSet, tasks: &TaskManager) {
         if !removed.is_empty() {
+            self.keep_removed(removed);
             spread(tasks, removed.page_count(), self.columns.iter_mut(), |(_, column)| {
                 column.drop_all(Some(removed), tasks)
             });

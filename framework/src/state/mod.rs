@@ -28,25 +28,29 @@ mod record;
 pub(crate) mod slots;
 pub(crate) mod storage;
 mod stored;
+mod tenants;
 #[cfg(test)]
 mod tests;
+pub(crate) mod track;
 mod types;
+mod undo;
 mod universal_scene;
 
 pub(crate) use access::{Access, Reach, Use};
 pub use change::{Children, Event, Lifecycle, PlainValues, Service, Tags, Value};
-pub(crate) use columns::{AnyColumn, Columns};
-pub(crate) use creations::{Command, Ordinal, Returning, Template};
+pub(crate) use columns::{AnyColumn, Columns, cast};
+pub(crate) use creations::{Command, Creations, Ordinal, Returning, Template};
 pub(crate) use directory::{Directory, Finder, MAX_OBJECTS, SCENE_SLOT};
 pub(crate) use hash::OBJECTS;
-pub(crate) use inbox::{Inbox, Notice};
+pub(crate) use inbox::{Inbox, KeptInbox, Notice, Unread};
 pub(crate) use manager::StateManager;
-pub(crate) use observer::Observer;
+pub(crate) use observer::{KeptObserver, Observer, Stale};
 pub(crate) use outbox::{Orders, Outbox};
 pub(crate) use packed::{Packed, Schema};
 pub(crate) use record::{ChangeRecord, Phase};
 pub(crate) use storage::ByType;
 pub(crate) use stored::{SavedState, SharedState};
+pub(crate) use tenants::Tenants;
 pub(crate) use types::{AnyValue, Kind, Types, ValueKind, share_change};
 pub(crate) use universal_scene::UniversalScene;
 
@@ -67,7 +71,7 @@ fn spread<T: Send>(tasks: &TaskManager, work: usize, items: impl Iterator<Item =
 }
 
 /// A set of slots for each change type.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct SlotSets(Vec<slots::SlotSet>);
 
 impl SlotSets {

@@ -10,8 +10,8 @@ use super::events::AnySent;
 use super::extensions::Extensions;
 use super::slots::{self, PAGE, Slot, SlotSet};
 use super::{
-    Access, ChangeRecord, Columns, Directory, Inbox, Outbox, Phase, Reach, SlotSets, SystemIndex, TypeIndex, Types,
-    UniversalScene, Use, spread,
+    Access, ChangeRecord, Columns, Directory, Inbox, KeptInbox, Outbox, Phase, Reach, SlotSets, SystemIndex, TypeIndex,
+    Types, UniversalScene, Use, spread,
 };
 use crate::IdMap;
 use crate::error::Result;
@@ -23,6 +23,44 @@ pub struct Stale {
     /// Slots whose object came, went or lost its name.
     pub objects: SlotSet,
     pub values: SlotSets,
+}
+
+impl Stale {
+    pub fn add_all(&mut self, other: &Self) {
+        self.objects.add_all(&other.objects);
+        other.values.iter().for_each(|(index, slots)| self.values.get_mut(index).add_all(slots));
+    }
+
+    pub fn clear(&mut self) {
+        self.objects.clear();
+        self.values.clear();
+    }
+}
+
+/// What has happened during a flight that voids some of the task's posts.
+#[derive(Clone, Default)]
+struct Overtaken {
+    removed: SlotSet,
+    overwritten: SlotSets,
+    /// The objects that were created during the flight, and the ids of those that went again. The task
+    /// knew no slot for them.
+    created: SlotSet,
+    came_and_went: IdMap<()>,
+}
+
+impl Overtaken {
+    fn clear(&mut self) {
+        self.removed.clear();
+        self.overwritten.clear();
+        self.created.clear();
+        self.came_and_went.clear();
+    }
+}
+
+/// A clock system's observer, in a snapshot.
+pub struct KeptObserver {
+    pub inbox: KeptInbox,
+    flight: Option<Box<Overtaken>>,
 }
 
 pub struct Observer {
@@ -37,13 +75,7 @@ pub struct Observer {
     pub stale: Option<Stale>,
     /// Whether its task has been issued, and lands in a later distribution than the next.
     pub is_in_flight: bool,
-    /// What has happened during the flight that voids some of the task's posts.
-    removed: SlotSet,
-    overwritten: SlotSets,
-    /// The objects that were created during the flight, and the ids of those that went again. The task
-    /// knew no slot for them.
-    created: SlotSet,
-    came_and_went: IdMap<()>,
+    flight: Overtaken,
     /// For a frame system: the objects that were between two values in its last frame.
     blending: SlotSets,
 }
@@ -58,10 +90,7 @@ impl Observer {
             saw: Vec::new(),
             stale: None,
             is_in_flight: false,
-            removed: SlotSet::new(),
-            overwritten: SlotSets::default(),
-            created: SlotSet::new(),
-            came_and_went: IdMap::default(),
+            flight: Overtaken::default(),
             blending: SlotSets::default(),
         }
     }
@@ -106,18 +135,18 @@ impl Observer {
 
     fn follow_objects(&mut self, record: &ChangeRecord<'_>) {
         let removed = record.removed();
-        self.created.add_all(record.created());
+        self.flight.created.add_all(record.created());
         if removed.is_empty() {
             return;
         }
-        if !self.created.is_empty() {
-            let new = removed.iter().filter(|&slot| self.created.contains(slot));
-            self.came_and_went.extend(new.map(|slot| (record.scene.directory.id(slot), ())));
-            self.created.remove_all(removed);
+        if !self.flight.created.is_empty() {
+            let new = removed.iter().filter(|&slot| self.flight.created.contains(slot));
+            self.flight.came_and_went.extend(new.map(|slot| (record.scene.directory.id(slot), ())));
+            self.flight.created.remove_all(removed);
         }
-        self.removed.add_all(removed);
+        self.flight.removed.add_all(removed);
         // The slots may go to new objects, on which nothing has been posted.
-        self.overwritten.remove_all(removed);
+        self.flight.overwritten.remove_all(removed);
     }
 
     fn read_values(&mut self, used: &Use, change: &ValueChange, phase: Phase, own: &Extensions) {
@@ -137,7 +166,7 @@ impl Observer {
             self.hear_as(used, &change.slots, change.source.or(Some(SystemIndex::MAX)), own);
             let can_be_overtaken = used.writes && self.is_in_flight && !self.access.is_frame_system;
             if can_be_overtaken && (outranks_all || change.priority >= self.access.priority) {
-                self.overwritten.get_mut(used.index).add_all(&change.slots);
+                self.flight.overwritten.get_mut(used.index).add_all(&change.slots);
             }
         }
     }
@@ -245,14 +274,24 @@ impl Observer {
     /// were created meanwhile. Doing so early, for a save, changes nothing.
     pub fn drop_overtaken(&mut self, outbox: &mut Outbox, directory: &Directory) {
         for (index, posts) in outbox.posts.iter_mut() {
-            posts.drop_all(&self.removed);
-            posts.place_late(directory, &self.came_and_went);
-            posts.drop_all(self.overwritten.get(index));
+            posts.drop_all(&self.flight.removed);
+            posts.place_late(directory, &self.flight.came_and_went);
+            posts.drop_all(self.flight.overwritten.get(index));
         }
-        self.removed.clear();
-        self.overwritten.clear();
-        self.created.clear();
-        self.came_and_went.clear();
+        self.flight.clear();
+    }
+
+    pub fn keep(&self) -> KeptObserver {
+        KeptObserver { inbox: self.inbox.keep(), flight: self.is_in_flight.then(|| Box::new(self.flight.clone())) }
+    }
+
+    pub fn restore(&mut self, kept: &KeptObserver) {
+        self.inbox.restore(&kept.inbox);
+        (self.is_active, self.is_in_flight) = (true, kept.flight.is_some());
+        match &kept.flight {
+            Some(flight) => self.flight.clone_from(flight),
+            None => self.flight.clear(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use super::creations::Creations;
 use super::events::AnySent;
 use super::posts::{AnyPosts, Posts};
 use super::slots::Slot;
+use super::storage::Erased;
 use super::{AnyValue, ByType, Command, Directory, Kind, Ordinal, SystemIndex, Template, TypeIndex, Types, Value};
 use crate::ObjectId;
 use crate::request::{Edit, Request};
@@ -203,6 +204,35 @@ impl Outbox {
         if let Some(orders) = self.orders.as_mut().filter(|orders| !orders.removals.open.items.is_empty()) {
             orders.removals.seal().resolve(directory, tasks);
         }
+    }
+
+    /// A copy of what a task that has yet to land has queued, and about what that takes. It is not sealed.
+    pub fn duplicate(&self, tasks: &TaskManager) -> (Self, usize) {
+        let (mut copy, mut bytes) = (Self { touched: self.touched, ..Self::new(self.source) }, 0);
+        for (index, posts) in self.posts.iter().filter(|(_, posts)| posts.work() > 0) {
+            let (posts, size) = posts.duplicate(tasks);
+            (*copy.posts.entry(index), bytes) = (Erased::new(posts), bytes + size);
+        }
+        for (index, sent) in self.sent() {
+            let (sent, size) = sent.duplicate();
+            (*copy.events.entry(index), bytes) = (Erased::new(sent), bytes + size);
+        }
+        if let Some(own) = &self.orders {
+            let orders = copy.orders.insert(Box::new(Orders {
+                commands: own.commands.clone(),
+                snaps: own.snaps.clone(),
+                unjournaled: own.unjournaled.clone(),
+                edits: own.edits.clone(),
+                requests: own.requests.clone(),
+                services: own.services.clone(),
+                refusals: own.refusals.clone(),
+                ..Orders::default()
+            }));
+            orders.creations.open = own.creations.open.clone();
+            orders.removals.open.items.clone_from(&own.removals.sealed.as_deref().unwrap_or(&own.removals.open).items);
+            bytes += size_of_val(&own.commands[..]) + size_of_val(&own.creations.open.ids[..]);
+        }
+        (copy, bytes)
     }
 
     pub fn clear(&mut self) {

@@ -147,6 +147,8 @@ pub trait AnyPosts: SweepTarget + Any + Send + Sync {
     fn drop_all(&mut self, slots: &SlotSet);
     fn commit_initial(&mut self, created: &[Slot], column: &mut dyn AnyColumn, tasks: &TaskManager);
     fn commit(&mut self, column: &mut dyn AnyColumn, keeps_replaced: bool, tasks: &TaskManager);
+    /// A copy of what a task that has ended has posted, and about what that takes.
+    fn duplicate(&self, tasks: &TaskManager) -> (Box<dyn AnyPosts>, usize);
     /// Writes copies of the posts to `column`.
     fn lay_over(&self, column: &mut dyn AnyColumn, tasks: &TaskManager);
     fn clear(&mut self, tasks: Option<&TaskManager>);
@@ -259,6 +261,18 @@ impl<T: Value> AnyPosts for Posts<T> {
             self.cleared.clear();
         }
         column.exchange(&mut self.values, keeps_replaced, tasks);
+    }
+
+    fn duplicate(&self, tasks: &TaskManager) -> (Box<dyn AnyPosts>, usize) {
+        let mut boxed = Self::boxed();
+        let copy: &mut Self = cast_mut(&mut *boxed);
+        copy.values.copy_from(&self.values, self.values.slots(), tasks);
+        (copy.cleared, copy.unplaced) = (self.cleared.clone(), self.unplaced.clone());
+        (copy.first, copy.initial) = (self.first.clone(), self.initial.clone());
+        let listed = self.first.len() + self.unplaced.len() + self.initial.len();
+        let owned = self.values.iter().next().filter(|_| std::mem::needs_drop::<T>());
+        let owned = owned.map_or(0, |(_, value)| codec::weight(value)) * self.values.slots().len();
+        (boxed, (self.values.slots().block_limit() * BLOCK + listed) * size_of::<T>() + owned)
     }
 
     fn lay_over(&self, column: &mut dyn AnyColumn, tasks: &TaskManager) {

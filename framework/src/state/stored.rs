@@ -19,6 +19,17 @@ pub struct SavedState {
     observers: Vec<(String, SavedObserver)>,
 }
 
+impl SavedState {
+    pub fn objects(&self) -> impl Iterator<Item = (Slot, ObjectId, Option<&str>)> {
+        self.objects.iter().map(|(slot, id, name)| (*slot, *id, name.as_deref()))
+    }
+
+    /// Each type's name, and the list of its slots and values.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.values.iter().map(|(name, bytes)| (&**name, &bytes[..]))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct SavedObserver {
     extends: SlotSet,

@@ -7,7 +7,9 @@ use serde_reflection::{Samples, Tracer, TracerConfig};
 use super::columns::{AnyColumn, cast};
 use super::events::{AnyReceived, AnySent, Received, Sent};
 use super::posts::{AnyPosts, Posts};
+use super::slots::SlotSet;
 use super::storage::Column;
+use super::track::ItemKind;
 use super::{Event, Ordinal, Outbox, Service, TypeIndex, Value};
 use crate::codec;
 use crate::data::{Data, Found};
@@ -17,6 +19,9 @@ use crate::sync::this_copy;
 
 pub type AnyValue = dyn Any + Send + Sync;
 
+/// A view value often shares more than it serialises, as a pose does.
+const UNSEEN_BYTES: usize = 512;
+
 /// Where a value of a task's new object goes.
 type NewValue<'a> = (&'a mut Outbox, TypeIndex, Ordinal);
 
@@ -25,6 +30,9 @@ pub struct ValueKind {
     pub view: bool,
     pub new_column: fn() -> Box<dyn AnyColumn>,
     pub new_posts: fn() -> Box<dyn AnyPosts>,
+    pub items: ItemKind,
+    /// The slots of a column that have a value.
+    pub slots_of: fn(&dyn Any) -> &SlotSet,
     pub read: fn(&Data, &mut Found) -> Result<Box<AnyValue>>,
     /// Reads it with these arguments, as a value of a task's new object.
     pub read_initial: fn(&Data, &[Data], NewValue<'_>) -> Result<()>,
@@ -75,6 +83,8 @@ impl Types {
             view: T::VIEW,
             new_column: || Box::new(Column::<T>::default()),
             new_posts: Posts::<T>::boxed,
+            items: ItemKind::of::<T>(|value| codec::weight(cast::<T>(value)) + usize::from(T::VIEW) * UNSEEN_BYTES),
+            slots_of: |column| cast::<Column<T>>(column).slots(),
             read: |data, found| Ok(Box::new(read::<T>(data, &[], found)?)),
             read_initial: |data, arguments, (outbox, index, ordinal)| {
                 let value = read::<T>(data, arguments, &mut Found::default())?;

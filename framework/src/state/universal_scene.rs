@@ -10,7 +10,8 @@ use super::events::{AnySent, Sent};
 use super::extensions::Extensions;
 use super::links::Part;
 use super::slots::SlotSet;
-use super::{Directory, Lifecycle, MAX_OBJECTS, Outbox, SCENE_SLOT, SystemIndex, TypeIndex, Types, spread};
+use super::tenants::Tenants;
+use super::{Directory, Lifecycle, MAX_OBJECTS, Notice, Outbox, SCENE_SLOT, SystemIndex, TypeIndex, Types, spread};
 use crate::ObjectId;
 use crate::error::{Error, Result};
 use crate::tasks::TaskManager;
@@ -40,6 +41,8 @@ pub struct UniversalScene {
     pub(super) changes: ObjectChanges,
     /// `None` unless somebody has declared the type.
     pub(super) lifecycle: Option<LifecycleEvents>,
+    /// Its undo log, while there is a mark to go back to.
+    pub tenants: Option<Box<Tenants>>,
     scratch: SlotSet,
 }
 
@@ -51,6 +54,7 @@ impl UniversalScene {
             extensions: (0..systems).map(|system| Extensions::new(system, true)).collect(),
             changes: ObjectChanges::default(),
             lifecycle: None,
+            tenants: None,
             scratch: SlotSet::new(),
         };
         scene.provide_for(types);
@@ -76,15 +80,34 @@ impl UniversalScene {
         self.extensions[system].links.from(owner)
     }
 
+    /// The owner and the subject of each of one system's links.
+    pub fn links_of(&self, system: SystemIndex) -> impl Iterator<Item = (ObjectId, ObjectId)> {
+        self.extensions[system].links.iter().map(|(owner, subject, _)| (owner, subject))
+    }
+
     /// The other end of each link from or to an object, in any system.
     pub fn linked(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
         let links = self.extensions.iter().map(|extensions| &extensions.links);
         links.flat_map(move |links| links.from(id).map(|(subject, _)| subject).chain(links.to(id)))
     }
 
-    /// Ends a system's extensions and links for good.
+    /// What a system is told of its objects in the distribution under way.
+    pub fn notices(&self, system: SystemIndex) -> &[Notice] {
+        &self.extensions[system].notices
+    }
+
+    /// Ends a system's extensions and links.
     pub fn switch_off(&mut self, system: SystemIndex) {
+        self.keep_tenants(|scene, slots| {
+            slots.add_all(scene.extended_by(system));
+            slots.insert(SCENE_SLOT);
+        });
         self.extensions[system] = Extensions::new(system, false);
+    }
+
+    /// For a system that is as it was at a mark that has been restored.
+    pub fn set_active(&mut self, system: SystemIndex, is_active: bool) {
+        self.extensions[system].is_active = is_active;
     }
 
     /// Begins a distribution: creates the new objects, works out which go, and has each system's
@@ -99,6 +122,7 @@ impl UniversalScene {
                     .map_err(|error| error.context(format!("`{name}` cannot create an object")))?;
             }
             self.find_removed(landing, tasks);
+            self.keep_tenants(|scene, slots| scene.add_affected(landing, slots));
             // The directory now stays as it is, so all systems can follow it at once.
             let (directory, ObjectChanges { created, removed, .. }) = (&self.directory, &self.changes);
             let commands: usize = landing.iter().map(|outbox| outbox.commands().len()).sum();
@@ -123,9 +147,13 @@ impl UniversalScene {
             return Err(Error::new(format!("a scene holds at most {MAX_OBJECTS} objects")));
         }
         let inserted = self.directory.insert_all(&new.ids, &mut new.slots, &mut self.scratch, tasks);
+        self.tenants.iter_mut().for_each(|tenants| tenants.keep_vacant(&self.scratch));
         inserted.map_err(|id| Error::new(format!("the id {id} is taken")))?;
         self.changes.created.add_all(&self.scratch);
         for (ordinal, name) in new.names.drain(..) {
+            self.keep_tenants(|scene, slots| {
+                slots.extend(scene.directory.find(&name).and_then(|id| scene.directory.slot(id)))
+            });
             self.changes.renamed.extend(self.directory.set_name(new.slots[ordinal as usize], name));
         }
         if let Some(events) = &mut self.lifecycle {
@@ -154,10 +182,18 @@ impl UniversalScene {
 
     /// Ends a distribution, once its record has been read: the removed objects go.
     pub(super) fn finish(&mut self, tasks: &TaskManager) {
-        let ObjectChanges { any, created, removed, renamed } = &mut self.changes;
-        if std::mem::take(any) {
+        if self.changes.any {
+            let removed = &self.changes.removed;
             self.extensions.iter_mut().for_each(|extensions| extensions.finish(removed, &self.directory));
             self.directory.remove_all(removed, tasks);
+            self.end_distribution();
+        }
+    }
+
+    /// Also for one that has failed half way.
+    pub(super) fn end_distribution(&mut self) {
+        let ObjectChanges { any, created, removed, renamed } = &mut self.changes;
+        if std::mem::take(any) {
             [created, removed, renamed].into_iter().for_each(SlotSet::clear);
             if let Some(events) = &mut self.lifecycle {
                 events.created.release();

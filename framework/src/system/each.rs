@@ -92,6 +92,7 @@ impl<'a, S: System> Task<'a, S> {
     #[doc(alias = "Query", alias = "query")]
     pub fn each<Q: Query>(&mut self) -> Loop<'_, 'a, Q, OwnObjects<'_, S::Object>> {
         let settling = self.settling;
+        self.has_touched_objects |= size_of::<S::Object>() > 0;
         let (plan, objects) = self.plan();
         let objects = objects.and_then(Erased::downcast_mut).expect("a system's task has its objects");
         Loop { plan, over: OwnObjects(Own { objects, settling }), query: PhantomData }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Insight;
 use crate::environment::Status;
 use crate::platform::WindowEvent;
 use crate::time::Time;
@@ -38,34 +39,11 @@ pub struct Frame {
     pub status: Status,
     /// The engine's account of the last frame, after [`Request::Examine`](crate::Request::Examine).
     pub insight: Option<Arc<Insight>>,
-}
-
-/// What the engine did in one frame, for a system that shows it.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Insight {
-    /// How long the frame was busy.
-    pub busy: Time,
-    /// The [zones](crate::profile) that ended in it, by thread and then by start.
-    pub zones: Vec<Stretch>,
-    /// Its plots, in the order of their names.
-    pub figures: Vec<(String, f64)>,
-    /// How many objects the scene has.
-    pub object_count: usize,
-    /// The objects that were asked for: each one's name, and its systems and values as text.
-    pub objects: Vec<(String, Vec<(&'static str, String)>)>,
-}
-
-/// A zone in an [`Insight`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Stretch {
-    /// The name of its thread.
-    pub thread: String,
-    /// Its own name.
-    pub name: String,
-    /// From the start of the frame. One that began in an earlier frame starts below zero.
-    pub time: std::ops::Range<Time>,
+    /// Whether the news in this frame comes from a seek, or from clocks that have run before. The picture should follow
+    /// it as any other, but what happens once, as a sound does, has happened.
+    pub is_repeat: bool,
+    /// The seed with which the system that reads the devices is to [press at random](crate::EngineBuilder::monkey).
+    pub monkey: Option<u64>,
 }
 
 impl Frame {
@@ -85,6 +63,8 @@ impl Frame {
             events: Vec::new(),
             status,
             insight: None,
+            is_repeat: false,
+            monkey: None,
         }
     }
 }

@@ -5,17 +5,20 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::memento::{KeptObjects, KeptState, ListedObjects};
 use super::task::Objects;
 use super::{Saved, Scratch, Settings, Stats, Stock, Stowage, System, Task, Timing, View};
 use crate::data::{Arguments, Data, Found};
-use crate::error::{Result, guarded};
+use crate::error::{Error, Result, guarded};
 use crate::root::Root;
 use crate::state::slots::Slot;
 use crate::state::storage::Erased;
 use crate::state::{AnyValue, Finder, Notice, Outbox, Returning, SystemIndex};
+use crate::tally::Tally;
 use crate::tasks::{Shift, metered};
 use crate::{IdMap, ObjectId, codec, random};
 
@@ -30,6 +33,8 @@ pub(crate) enum Step<'a> {
     Restore(&'a SavedSystem),
     /// Takes over the objects of a system that has no state to hand over, as if each were added.
     Adopt(&'a SavedSystem),
+    /// Goes back to a snapshot. A frame system keeps the objects that it has.
+    Rewind(&'a KeptState, Option<&'a Arc<KeptObjects>>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,6 +62,9 @@ pub(crate) trait AnySystem: Send {
     fn configure(&mut self, settings: &Data) -> Result<()>;
     fn save(&self) -> Result<SavedSystem>;
     fn save_objects(&self) -> Result<SavedSystem>;
+    /// What `is_portable` can be given to another build of the system.
+    fn keep_state(&mut self, is_portable: bool) -> Result<KeptState>;
+    fn keep_objects(&mut self, is_portable: bool, tally: &Tally) -> Result<Arc<KeptObjects>>;
     /// Its data for an object. The root is entered.
     fn stow(&self, id: ObjectId, slot: Slot) -> Result<Option<Returning>>;
     fn init(&self) -> &Init;
@@ -73,13 +81,26 @@ pub(super) struct Instance<S: System> {
     arguments: Arguments,
     keeps_state: bool,
     init: Init,
+    /// A copy of its objects as they are, once a snapshot has asked for one.
+    kept: Option<Arc<KeptObjects>>,
+    /// Whether any of its objects has been read back from a snapshot's encoding.
+    are_readable: bool,
 }
 
 impl<S: System> Instance<S> {
     pub fn new(system: S, keeps_state: bool) -> Self {
         let objects = Erased::<AnyValue>::new(Box::new(Objects::<S::Object>::default()));
-        let (scratch, arguments, init) = Default::default();
-        Self { system, objects, scratch, arguments, keeps_state: keeps_state || S::TIMING == Timing::Clock, init }
+        let (scratch, arguments, init, kept) = Default::default();
+        Self {
+            system,
+            objects,
+            scratch,
+            arguments,
+            keeps_state: keeps_state || S::TIMING == Timing::Clock,
+            init,
+            kept,
+            are_readable: false,
+        }
     }
 }
 
@@ -192,11 +213,13 @@ fn deliver<S: System>(
     }
 }
 
-type StoredObjects<S> = Vec<(Slot, ObjectId, <S as System>::Object)>;
+fn listed<O>(objects: &Objects<O>) -> Vec<(Slot, &ObjectId, &O)> {
+    objects.iter().map(|(slot, (id, object))| (slot, id, object)).collect()
+}
 
 /// Gives a system its saved objects, as they were or, with `anew`, as if each were added.
 fn take_objects<S: System>(system: &mut S, saved: &SavedSystem, anew: bool, task: &mut Task<'_, S>) -> Result<()> {
-    let objects: StoredObjects<S> = saved.objects.read().map_err(|error| error.context("its objects do not read"))?;
+    let objects: ListedObjects<S> = saved.objects.read().map_err(|error| error.context("its objects do not read"))?;
     task.own_mut().clear();
     for (slot, id, object) in objects.into_iter().filter(|(slot, ..)| *slot as usize <= crate::state::MAX_OBJECTS) {
         if anew { add(system, id, slot, object, task)? } else { task.own_mut().put(slot, (id, object)) }
@@ -218,6 +241,8 @@ impl<S: System> Instance<S> {
     #[inline]
     fn take_step(&mut self, step: Step<'_>, view: &View<'_>, outbox: &mut Outbox) -> Result<()> {
         let (system, index) = (&mut self.system, outbox.source);
+        // It stays void if the task fails or panics.
+        let mut kept = self.kept.take();
         let mut task = Task::<S>::primary(view, outbox, &mut self.scratch);
         task.objects = Some(&mut self.objects);
         task.settling = true;
@@ -225,7 +250,7 @@ impl<S: System> Instance<S> {
             .notices
             .iter()
             .try_for_each(|notice| deliver(system, index, notice, &mut self.arguments, &mut task))?;
-        task.settling = matches!(step, Step::Restore(_) | Step::Adopt(_));
+        task.settling = matches!(step, Step::Restore(_) | Step::Adopt(_) | Step::Rewind(..));
         match step {
             Step::Init if self.keeps_state => system.init(&mut task),
             Step::Init => init(system, &mut self.init, &mut task),
@@ -247,7 +272,23 @@ impl<S: System> Instance<S> {
                 system.restore(&saved.state, &mut task)
             }
             Step::Adopt(saved) => take_objects(system, saved, true, &mut task),
+            Step::Rewind(state, objects) => {
+                if let Some(objects) =
+                    objects.filter(|objects| kept.as_ref().is_none_or(|kept| !Arc::ptr_eq(kept, objects)))
+                {
+                    let (list, own) = (objects.list::<S>()?, task.own_mut());
+                    own.clear();
+                    list.into_iter().for_each(|(slot, id, object)| own.put(slot, (id, object)));
+                    (kept, task.has_touched_objects) = (Some(objects.clone()), false);
+                }
+                state.give_to(system, &mut task)
+            }
+        }?;
+        // An object that is not said to be `Clone` may be one that changes behind a shared reference.
+        if !task.has_touched_objects && (S::CLONE_OBJECT.is_some() || size_of::<S::Object>() == 0) {
+            self.kept = kept;
         }
+        Ok(())
     }
 }
 
@@ -274,12 +315,33 @@ impl<S: System> AnySystem for Instance<S> {
     }
 
     fn save_objects(&self) -> Result<SavedSystem> {
-        let objects = self.objects.downcast::<Objects<S::Object>>().into_iter().flat_map(|objects| objects.iter());
-        let objects: Vec<_> = objects.map(|(slot, (id, object))| (slot, id, object)).collect();
-        let objects = guarded(|| Saved::read_as::<StoredObjects<S>>(&objects));
+        let objects = self.objects.downcast::<Objects<S::Object>>().map(listed).unwrap_or_default();
+        let objects = guarded(|| Saved::read_as::<ListedObjects<S>>(&objects));
         let objects = objects.map_err(|error| error.context("one of its objects"))?;
         let init = if self.keeps_state { Init::default() } else { self.init.clone() };
         Ok(SavedSystem { state: Saved::nothing(), objects, init, is_asked: false })
+    }
+
+    fn keep_state(&mut self, is_portable: bool) -> Result<KeptState> {
+        guarded(|| KeptState::of(&mut self.system, is_portable))
+    }
+
+    fn keep_objects(&mut self, is_portable: bool, tally: &Tally) -> Result<Arc<KeptObjects>> {
+        if let Some(kept) = &self.kept {
+            return Ok(kept.clone());
+        }
+        let objects = self.objects.downcast::<Objects<S::Object>>().ok_or_else(|| Error::new("it has no objects"))?;
+        let kept = match guarded(|| Ok((!is_portable).then(|| KeptObjects::copied::<S>(objects, tally)).flatten()))? {
+            Some(copied) => copied,
+            // A save reads all of them back to be sure, which costs more than writing them.
+            None if self.are_readable => KeptObjects::encoded(guarded(|| Saved::unchecked(&listed(objects)))?, tally),
+            None => {
+                let (saved, are_any) = (self.save_objects()?.objects, !objects.slots().is_empty());
+                self.are_readable = are_any;
+                KeptObjects::encoded(saved, tally)
+            }
+        };
+        Ok(self.kept.insert(Arc::new(kept)).clone())
     }
 
     fn stow(&self, id: ObjectId, slot: Slot) -> Result<Option<Returning>> {

@@ -63,6 +63,9 @@ impl Registry {
             is_fallback: false,
             start: |setup| {
                 let system = guarded(|| S::start(setup))?;
+                if setup.declared.rewinds && S::TIMING != Timing::BeforeClocks {
+                    return Err(Error::new("only a frame system that runs before the clocks declares that it rewinds"));
+                }
                 if setup.declared.takes_stock && S::TIMING != Timing::BeforeClocks {
                     return Err(Error::new("only a frame system that runs before the clocks can take stock"));
                 }

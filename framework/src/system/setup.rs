@@ -29,6 +29,8 @@ pub(crate) struct Declared {
     pub on_main: bool,
     pub keeps_state: bool,
     pub takes_stock: bool,
+    pub rewinds: bool,
+    pub shows_history: bool,
     pub inits_in_check: bool,
     pub reads_everything: bool,
     pub companions: Vec<String>,
@@ -293,6 +295,24 @@ impl Setup<'_> {
     /// anything that the host has posted for the next clock.
     pub fn keeps_state(&mut self) -> &mut Self {
         self.declared.keeps_state = true;
+        self
+    }
+
+    /// A frame system has state that belongs with the simulation's, such as which objects it has put away. While there
+    /// is history, its [`snapshot`](super::System::snapshot) or its `save` is called before every clock, and should give
+    /// the same again while nothing has changed. It is [given that back](super::System::rewind) after a seek, and when the
+    /// game goes on live from a clock of the past; then what it posts takes effect. Only a system that runs
+    /// [before the clocks](super::Timing::BeforeClocks) can.
+    pub fn rewinds(&mut self) -> &mut Self {
+        self.declared.rewinds = true;
+        self
+    }
+
+    /// A frame system lets the user look through history, as the monitor does. So the engine keeps that unless
+    /// [told otherwise](crate::EngineBuilder::history), and a clock that fails [pauses the game](crate::Status::failure)
+    /// instead of ending a run that has no clock limit.
+    pub fn shows_history(&mut self) -> &mut Self {
+        self.declared.shows_history = true;
         self
     }
 

@@ -68,6 +68,8 @@ pub struct Task<'a, S> {
     draws: Draws,
     /// Whether the system has yet to hear of some changes to its objects.
     pub(super) settling: bool,
+    /// Whether it has had any of the system's objects to change.
+    pub(super) has_touched_objects: bool,
     system: PhantomData<fn() -> S>,
 }
 
@@ -108,6 +110,7 @@ impl<'a, S> Task<'a, S> {
             key,
             draws: Draws { slot: SCENE_SLOT, count: 0, rng: None },
             settling: false,
+            has_touched_objects: false,
             system: PhantomData,
         }
     }
@@ -287,6 +290,7 @@ impl<S: System> Task<'_, S> {
 
     #[inline(always)]
     pub(super) fn own_mut(&mut self) -> &mut Objects<S::Object> {
+        self.has_touched_objects = true;
         self.objects.as_mut().and_then(|objects| objects.downcast_mut()).expect("a system's task has its objects")
     }
 

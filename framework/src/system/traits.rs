@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::{FirstValues, Settings, Setup, Stock, Stowage, Task};
+use super::{FirstValues, Memento, Settings, Setup, Stock, Stowage, Task};
 use crate::error::{Error, ErrorKind, Result};
 use crate::root::Root;
 use crate::{ObjectId, codec};
@@ -59,6 +59,11 @@ pub trait System: Send + Sized + 'static {
 
     /// Its data for one object, made from that object's settings. Use `()` if there is none.
     type Object: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// `Some(Clone::clone)` has a [snapshot](crate::Engine::snapshot) clone its objects, and only if a task has had
+    /// them to change. Otherwise each snapshot serialises them.
+    #[expect(clippy::type_complexity, reason = "an alias would be one more public name")]
+    const CLONE_OBJECT: Option<fn(&Self::Object) -> Self::Object> = None;
 
     /// Reads its settings and declares what it posts, observes and needs. Runs on the main thread.
     fn start(setup: &mut Setup<'_>) -> Result<Self>;
@@ -170,12 +175,49 @@ pub trait System: Send + Sized + 'static {
     }
 
     /// Takes the place of [`init`](Self::init) and [`added`](Self::added) when a save is loaded.
-    /// That is also how a reloaded library's system takes over from the old one.
+    /// That is also how a reloaded library's system takes over from the old one, and how a running system is
+    /// wound back to a [snapshot](crate::Engine::snapshot). So it replaces all its state, and adds to none.
     /// Objects and values are back already. A provider publishes its services again here. If it has published
     /// in a task that was in flight, it is restored twice: to the state from before that task, and then to the one after.
     fn restore(&mut self, saved: &Saved, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (saved, task);
         Ok(())
+    }
+
+    /// A faster way than [`save`](Self::save) into a [snapshot](crate::Engine::snapshot): a copy of its private state,
+    /// for [`rewind`](Self::rewind). A system in a dynamic library is not asked, since its next build could not read that.
+    ///
+    /// ```
+    /// # use purlin::{Memento, prelude::*};
+    /// struct Fog {
+    ///     cells: Vec<f32>,
+    /// }
+    ///
+    /// impl System for Fog {
+    /// #   const NAME: &str = "fog";
+    /// #   type Object = ();
+    /// #   fn start(_: &mut Setup) -> Result<Self> { Ok(Self { cells: Vec::new() }) }
+    /// #   fn update(&mut self, _: &mut Task<Self>) -> Result<()> { Ok(()) }
+    ///     fn snapshot(&mut self) -> Option<Memento> {
+    ///         Some(Memento::new(self.cells.clone(), size_of_val(&self.cells[..])))
+    ///     }
+    ///
+    ///     fn rewind(&mut self, memento: &Memento, _: &mut Task<Self>) -> Result<()> {
+    ///         self.cells.clone_from(memento.get()?);
+    ///         Ok(())
+    ///     }
+    /// }
+    /// ```
+    fn snapshot(&mut self) -> Option<Memento> {
+        None
+    }
+
+    /// Goes back, or forward, to what [`snapshot`](Self::snapshot) gave. Objects, values, settings and services are
+    /// back already, and what a clock system posts here is dropped. A frame system is asked only if it
+    /// [rewinds](Setup::rewinds).
+    fn rewind(&mut self, memento: &Memento, task: &mut Task<'_, Self>) -> Result<()> {
+        let _ = (memento, task);
+        Err(Error::new("it has `snapshot` and no `rewind`").help("implement `System::rewind`"))
     }
 
     /// Adds its own figures to the report, and to the profile as plots.
@@ -232,6 +274,11 @@ impl Saved {
         Ok(Self(Encoded { bytes: root.enter(|| codec::encode_for::<R>(state))?, root }))
     }
 
+    pub(crate) fn unchecked(state: &impl Serialize) -> Result<Self> {
+        let root = Root::current().for_storing();
+        Ok(Self(Encoded { bytes: root.enter(|| codec::encode(state))?, root }))
+    }
+
     /// For a system that has nothing to store.
     pub fn nothing() -> Self {
         Self(Encoded { bytes: codec::Bytes::new(), root: Root::default() })
@@ -243,6 +290,10 @@ impl Saved {
 
     pub(super) fn into_bytes(self) -> codec::Bytes {
         self.0.bytes
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0.bytes
     }
 
     pub(super) fn is_nothing(&self) -> bool {

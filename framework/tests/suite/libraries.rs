@@ -220,3 +220,30 @@ fn a_build_that_defines_a_shared_type_otherwise_is_refused() {
     }
     project.reload(&mut engine, &redefined("Tally")).unwrap();
 }
+
+#[test]
+fn after_a_reload_the_past_plays_again_on_the_new_code() {
+    for (mode, every) in [(Mode::LockStep, 1), (Mode::FreeStep, 4)] {
+        let project = Project::new(&first_build());
+        let mut engine =
+            project.engine("counter").mode(mode).set("counter.every", &every.to_string()).history(64).build().unwrap();
+        run(&mut engine, 40);
+        engine.host(|host| host.create(ObjectDef::named("input"))).unwrap();
+        run(&mut engine, 8);
+        project.reload(&mut engine, &build(b'n')).unwrap();
+        run(&mut engine, 4);
+        let updates = 52 / every;
+        assert_eq!(state(&engine), (48 / every + 400 / every, updates));
+
+        // What came after the reload stays as it was, and what came before it is run again.
+        engine.request(Request::Seek(49)).unwrap();
+        run(&mut engine, 3);
+        assert_eq!(state(&engine), (48 / every + 400 / every, updates));
+        engine.request(Request::Seek(0)).unwrap();
+        run(&mut engine, 52);
+        assert_eq!((state(&engine), engine.get(SCENE)), ((100 * updates, updates), Some(&Novelty(updates))));
+        assert!(engine.find("input").is_some() && !engine.status().is_in_the_past());
+        engine.request(Request::Seek(32)).unwrap();
+        assert_eq!((state(&engine), engine.warnings()), ((3200 / every, 32 / every), vec![]));
+    }
+}

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::Rng;
 
+use crate::mirror::mirror;
 use crate::rig::*;
 
 const SYSTEMS: usize = 4;
@@ -108,12 +109,9 @@ fn script<const N: usize>(rig: Rig, plans: &[Plan], seed: u64, log: &Log<Seen>) 
             for op in decide(seed, &seen) {
                 match op {
                     Op::Create { label, by } => {
-                        _ = ids.insert(
-                            label,
-                            task.create(
-                                ObjectDef::new().value(Label(label)).set(&format!("{}.label", NAMES[by]), label),
-                            ),
-                        )
+                        let systems = [by, INPUT, SCREEN].map(|system| format!("{}.label", NAMES[system]));
+                        let def = systems.iter().fold(ObjectDef::new(), |def, key| def.set(key, label));
+                        ids.insert(label, task.create(def.value(Label(label))));
                     }
                     Op::Remove(label) => task.remove(ids[&label]),
                     Op::Link(label) => task.link(SCENE, ids[&label]),
@@ -301,6 +299,12 @@ fn run_model(plans: &[Plan], order: &[usize], seed: u64) -> Vec<Seen> {
     log
 }
 
+fn scripts(plans: &[Plan], seed: u64, log: &Log<Seen>) -> Rig {
+    let scripts = [script::<0>, script::<1>, script::<2>, script::<3>];
+    let rig = scripts.into_iter().fold(Rig::new(), |rig, script| script(rig, plans, seed, log));
+    mirror::<INPUT>(mirror::<SCREEN>(rig))
+}
+
 #[test]
 fn the_engine_follows_the_model_in_both_modes_on_any_threads_and_across_a_save() {
     let folder = tempfile::tempdir().unwrap();
@@ -309,17 +313,7 @@ fn the_engine_follows_the_model_in_both_modes_on_any_threads_and_across_a_save()
     for seed in 0..120 {
         let mut rng = Rng::new(seed);
         let ((plans, order), log) = (plans(&mut rng), Log::new());
-        let rig = script::<3>(
-            script::<2>(
-                script::<1>(script::<0>(Rig::new(), &plans, seed, &log), &plans, seed, &log),
-                &plans,
-                seed,
-                &log,
-            ),
-            &plans,
-            seed,
-            &log,
-        );
+        let rig = scripts(&plans, seed, &log);
         let mut expected = run_model(&plans, &order, seed);
         expected.sort_by_key(|seen| (seen.clock, seen.system));
         events += expected.iter().map(|seen| seen.events.len()).sum::<usize>();
@@ -355,4 +349,82 @@ fn the_engine_follows_the_model_in_both_modes_on_any_threads_and_across_a_save()
         assert_eq!(hashes.len(), 1, "seed {seed}");
     }
     assert!(events > 2000, "the random systems must do enough to show something");
+}
+
+/// However time is cut about, each task that runs must see what the model's did at that clock.
+#[test]
+fn the_engine_follows_the_model_through_random_rewinds() {
+    let (_folder, save) = scratch("game.save");
+    let mut rewinds = 0;
+    for seed in 0..150 {
+        let mut rng = Rng::new(seed);
+        let ((plans, order), log) = (plans(&mut rng), Log::new());
+        let rig = scripts(&plans, seed, &log);
+        let mut plain = rig.build();
+        let hash = |engine: &mut Engine| (engine.clock(), engine.state_hash());
+        let hashes: Vec<_> = (0..=CLOCKS).map(|_| (hash(&mut plain), plain.step().unwrap()).0).collect();
+        drop(plain);
+        log.take();
+
+        let builder = rig.builder().mode(MODES[rng.below(2)]).threads(1 + rng.below(3)).history(64);
+        let mut engine = if seed % 5 == 0 { builder.verify_rewind(1 + seed % 9) } else { builder }.build().unwrap();
+        let (mut snapshots, is_hashed) = (Vec::new(), rng.chance(0.5));
+        for _ in 0..4 * CLOCKS {
+            let anywhere = rng.below(CLOCKS as usize) as u64;
+            let requests = match rng.below(32) {
+                0..=2 => vec![Request::Seek(anywhere)],
+                3..=4 => vec![Request::Seek(engine.clock().saturating_sub(rng.below(4) as u64))],
+                5 => vec![Request::TakeOver],
+                6 => vec![Request::Mode(MODES[rng.below(2)])],
+                7 => vec![Request::Select(Some((SCENE, Some("number".into()))))],
+                8 if seed % 2 == 0 => vec![Request::Save(save.clone()), Request::Load(save.clone())],
+                9..=12 => {
+                    snapshots.push(engine.snapshot().unwrap());
+                    vec![]
+                }
+                13..=15 if !snapshots.is_empty() => {
+                    let snapshot = snapshots.swap_remove(rng.below(snapshots.len()));
+                    match engine.restore(&snapshot) {
+                        Ok(()) => snapshots.extend(rng.chance(0.7).then_some(snapshot)),
+                        Err(error) => assert_says(error, &["has ended with a task in flight"]),
+                    }
+                    vec![]
+                }
+                // A frame system's seek in a pause shows only a glimpse.
+                16..=17 => {
+                    for goal in [anywhere, anywhere.saturating_sub(1), anywhere + 1] {
+                        engine.host(|host| [Request::Pause, Request::Seek(goal)].map(|it| host.request(it))).unwrap();
+                        engine.step().unwrap();
+                        assert_eq!(hash(&mut engine), hashes[engine.clock() as usize], "seed {seed}");
+                    }
+                    engine.host(|host| host.request(Request::Resume)).unwrap();
+                    vec![]
+                }
+                _ => vec![],
+            };
+            requests
+                .into_iter()
+                .for_each(|request| engine.request(request).unwrap_or_else(|it| panic!("seed {seed}: {it}")));
+            if engine.clock() < CLOCKS {
+                engine.step().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            }
+            if is_hashed {
+                assert_eq!(hash(&mut engine), hashes[engine.clock() as usize], "seed {seed}");
+            }
+        }
+        engine.request(Request::Resume).unwrap();
+        for _ in engine.clock()..CLOCKS {
+            engine.step().unwrap();
+        }
+        let report = engine.finish().unwrap();
+        assert_eq!((report.clocks, report.state_hash), hashes[CLOCKS as usize], "seed {seed}");
+        rewinds += report.history.unwrap().rewinds;
+
+        let expected = run_model(&plans, &order, seed);
+        let expected: BTreeMap<_, _> = expected.iter().map(|seen| ((seen.clock, seen.system), seen)).collect();
+        log.take()
+            .iter()
+            .for_each(|seen| assert_eq!(seen, expected[&(seen.clock, seen.system)], "seed {seed}, {plans:?}"));
+    }
+    assert!(rewinds > 2000, "{rewinds}");
 }

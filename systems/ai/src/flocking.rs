@@ -9,7 +9,7 @@ use crate::grid::Member;
 use crate::{Boid, Crowd};
 
 /// An object's `flocking` table.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Agent {
     /// The object whose [`Directions`] it follows, and whose blocked cells it keeps out of.
@@ -34,6 +34,7 @@ fn boid(position: &Position, velocity: Option<&Velocity>) -> Boid {
 impl System for Flocking {
     const NAME: &str = "flocking";
     type Object = Agent;
+    const CLONE_OBJECT: Option<fn(&Agent) -> Agent> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Position>().posts::<Orientation>().posts::<Velocity>().reads::<Directions>();

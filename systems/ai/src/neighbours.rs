@@ -6,6 +6,7 @@
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use purlin::Memento;
 use purlin::prelude::*;
 use purlin::{IdMap, Lifecycle};
 use purlin_interfaces::glam::DVec3;
@@ -109,6 +110,17 @@ impl System for Neighbourhood {
 
     fn restore(&mut self, saved: &Saved, task: &mut Task<Self>) -> Result<()> {
         self.start_over(saved.read::<Vec<(ObjectId, DVec3)>>()?.into_iter(), task);
+        Ok(())
+    }
+
+    /// The large tree is counted whole, though snapshots may share it.
+    fn snapshot(&mut self) -> Option<Memento> {
+        let Snapshot { settled, recent, .. } = &*self.published;
+        Some(Memento::new(self.published.clone(), size_of_val(settled.points()) + 2 * size_of_val(recent.points())))
+    }
+
+    fn rewind(&mut self, memento: &Memento, _: &mut Task<Self>) -> Result<()> {
+        self.published.clone_from(memento.get()?);
         Ok(())
     }
 

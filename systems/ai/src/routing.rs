@@ -9,7 +9,7 @@ use crate::GridMap;
 use crate::search::Search;
 
 /// An object's `routing` table. Cells are (column, row) of the map.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trip {
     /// With none, the cell under the object.
@@ -55,6 +55,7 @@ pub struct Routing {
 impl System for Routing {
     const NAME: &str = "routing";
     type Object = Trip;
+    const CLONE_OBJECT: Option<fn(&Trip) -> Trip> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Route>().posts::<Directions>().reads::<Position>();

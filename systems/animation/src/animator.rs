@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use purlin::Memento;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Affine3A, Vec3};
 use purlin_interfaces::plumbing::Fit;
@@ -18,7 +19,7 @@ use crate::rig::{Rig, Root, Voice};
 use crate::runs::{self, Run, Step};
 
 /// An object's `animator` table.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Actor {
     model: AssetPath,
     /// The file with the clips, if that is another.
@@ -51,7 +52,7 @@ fn whole() -> Vec3 {
     Vec3::ONE
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Mark {
     clip: String,
     time: f32,
@@ -59,6 +60,7 @@ struct Mark {
 }
 
 /// What an actor's names stand for. Those that its model lacks are left out.
+#[derive(Clone)]
 struct Binding {
     rig: Arc<Rig>,
     /// Each one's clip, its phase, and its place in `events`.
@@ -79,6 +81,7 @@ pub struct Animator {
 impl System for Animator {
     const NAME: &str = "animator";
     type Object = Actor;
+    const CLONE_OBJECT: Option<fn(&Actor) -> Actor> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.reads::<Layers>().reads::<Playback>().reads::<Parent>().reads::<Orientation>().reads::<Scale>();
@@ -137,6 +140,15 @@ impl System for Animator {
 
     fn save(&self) -> Result<Saved> {
         Ok(Saved::nothing())
+    }
+
+    /// Its objects are cloned with their bindings, so nothing is to be worked out again.
+    fn snapshot(&mut self) -> Option<Memento> {
+        Some(Memento::new((), 0))
+    }
+
+    fn rewind(&mut self, _: &Memento, _: &mut Task<Self>) -> Result<()> {
+        Ok(())
     }
 
     /// A game that is loaded while it is paused shows its figures as they stood.

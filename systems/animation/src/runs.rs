@@ -14,7 +14,7 @@ const FAINTEST: f32 = 1e-3;
 const MOST_REPEATS: usize = 16;
 
 /// A layer from its start until it has faded out.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub layer: Layer,
     slot: usize,
@@ -31,6 +31,7 @@ pub(crate) struct Run {
 }
 
 /// What a layer's names stand for.
+#[derive(Clone)]
 struct Found {
     clips: Vec<Option<usize>>,
     covers: Arc<[bool]>,

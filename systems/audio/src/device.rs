@@ -112,12 +112,12 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// Mixes the game time since the last frame into the file, if there is one.
+    /// Mixes the game time since the last frame into the file, if there is one. Clocks that have run before add nothing.
     pub fn catch_up(&mut self, now: Time, frame: &Frame) {
         if let (before, Some(tape), Some(mixer), false) =
-            (self.time.replace(now).unwrap_or(now), &self.tape, &self.mixer, frame.is_suspended)
+            (self.time.replace(now).unwrap_or(now), &self.tape, &self.mixer, frame.is_suspended || frame.is_repeat)
         {
-            tape.lock().extend(now - before, &mut mixer.lock());
+            tape.lock().extend((now - before).max(Time::ZERO), &mut mixer.lock());
         }
     }
 

@@ -259,8 +259,17 @@ impl System for Audio {
             waiting.retain(|&other| other != id);
         }
         waiting.extend(task.events::<PlaySound>().map(|(id, _)| id));
+        // All else has been heard. A loop goes on for as long as its object is there.
+        let is_repeat = task.frame()?.is_repeat;
+        if is_repeat {
+            waiting.retain(|&id| task.object(id).is_some_and(|emitter| emitter.looping));
+            waiting.iter().for_each(|&id| self.output.silence(Some(id)));
+        }
         waiting.retain(|&id| !self.play(id, |emitter| &emitter.sound, None, task));
         self.waiting = waiting;
+        if is_repeat {
+            return Ok(());
+        }
 
         let sounds_on_impact = |id| task.object(id).is_some_and(|emitter: &Emitter| emitter.impact.is_some());
         let mut impacts = std::mem::take(&mut self.impacts);

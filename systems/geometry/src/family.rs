@@ -43,6 +43,14 @@ struct Node {
     descendants: usize,
 }
 
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        let (shears, moved_in) = (self.shears.load(Relaxed).into(), self.moved_in.load(Relaxed).into());
+        let (space, children, branches) = (self.space.clone(), self.children.clone(), self.branches.clone());
+        Self { shears, moved_in, space, children, branches, ..*self }
+    }
+}
+
 impl Node {
     #[inline]
     fn has_moved_in(&self, round: u64) -> bool {
@@ -64,7 +72,20 @@ pub(crate) struct Family {
     shearing: Mutex<Vec<ObjectId>>,
 }
 
+impl Clone for Family {
+    fn clone(&self) -> Self {
+        let (parents, keys, nodes) = (self.parents.clone(), self.keys.clone(), self.nodes.clone());
+        let (stale, moved) = (self.stale.clone(), self.moved.clone());
+        Self { parents, keys, nodes, stale, moved, round: self.round, shearing: Mutex::default() }
+    }
+}
+
 impl Family {
+    /// About what it takes.
+    pub fn bytes(&self) -> usize {
+        self.nodes.len() * 2 * size_of::<Node>() + self.parents.len() * 8 * size_of::<ObjectId>()
+    }
+
     /// Each child's parent.
     pub fn parents(&self) -> &IdMap<ObjectId> {
         &self.parents

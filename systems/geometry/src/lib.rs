@@ -11,6 +11,7 @@ mod saved;
 use std::collections::BTreeMap;
 
 use purlin::Children;
+use purlin::Memento;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, EulerRot, Quat, Vec3};
 use purlin_interfaces::{LocalOrientation, LocalPosition, LocalScale, Orientation, Parent, Position, Scale, Teleport};
@@ -24,7 +25,7 @@ const DENSE: usize = 8;
 const FEW_PARENTS: usize = 64;
 
 /// An object's `geometry` table. With a parent, all of it is relative to the parent.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Placement {
     position: DVec3,
@@ -38,7 +39,7 @@ pub struct Placement {
 }
 
 /// An object's place in the [`Family`], kept with it so that placing it needs no look-up.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Kin {
     parent: NodeKey,
     own: NodeKey,
@@ -77,6 +78,7 @@ impl System for Geometry {
     const NAME: &str = "geometry";
     const PARENT_SETTING: Option<&str> = Some("parent");
     type Object = Placement;
+    const CLONE_OBJECT: Option<fn(&Placement) -> Placement> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         fn keeps<T: Value>(setup: &mut Setup) {
@@ -211,6 +213,16 @@ impl System for Geometry {
             self.refresh_kin(id, task);
         }
         (self.moved, self.unconfirmed) = (moved, self.family.keys().keys().copied().collect());
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Option<Memento> {
+        Some(Memento::new((self.family.clone(), self.moved.clone(), self.unconfirmed.clone()), self.family.bytes()))
+    }
+
+    fn rewind(&mut self, memento: &Memento, _: &mut Task<Self>) -> Result<()> {
+        let (family, moved, unconfirmed) = memento.get::<(Family, Vec<ObjectId>, Vec<ObjectId>)>()?.clone();
+        *self = Self { family, moved, unconfirmed, ..Self::default() };
         Ok(())
     }
 }

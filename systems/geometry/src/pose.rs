@@ -110,6 +110,14 @@ pub(crate) struct SharedSpace {
     is_some: AtomicBool,
 }
 
+impl Clone for SharedSpace {
+    fn clone(&self) -> Self {
+        let copy = Self::default();
+        copy.set(self.get());
+        copy
+    }
+}
+
 impl SharedSpace {
     #[inline(always)]
     pub fn get(&self) -> Option<Space> {

@@ -27,6 +27,7 @@ mod overlay;
 mod painting;
 mod palette;
 mod passes;
+mod pick;
 mod pipelines;
 mod posted;
 mod reach;
@@ -96,6 +97,12 @@ impl System for Graphics {
             .posts::<Fit>()
             .inits_in_check();
         let settings = setup.settings::<GraphicsSettings>()?.checked()?;
+        if settings.monitor != monitor::Availability::Never {
+            setup.receives::<purlin::RequestOutcome>();
+            if setup.platform().window().is_some() {
+                setup.shows_history();
+            }
+        }
         let platform = setup.platform();
         settings.screenshot.iter().for_each(|path| platform.writes("the screenshot", path));
         let renderer = platform.module::<Gpu>()?.renderer.clone();
@@ -174,7 +181,8 @@ impl System for Graphics {
         let Some((renderer, passes)) = &mut self.device else { return Ok(()) };
         let renderer = &mut *renderer.lock();
         renderer.report(task)?;
-        monitor::update(renderer, self.settings.monitor, task)?;
+        let finder = pick::Finder { stage: &self.stage, settings: &self.settings, size: frame.size };
+        monitor::update(renderer, self.settings.monitor, finder, task)?;
         let screenshot = self.settings.screenshot.as_ref().filter(|_| frame.is_last);
         let is_seen =
             renderer.canvas.screen.is_some() || frame.is_last || frame.number % self.settings.offscreen_every == 0;

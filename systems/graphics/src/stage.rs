@@ -152,7 +152,7 @@ impl Stage {
     }
 
     /// Each viewport's corner and size, and what it shows. There is at least one.
-    fn views(
+    pub fn views(
         &self,
         size: [u32; 2],
         settings: &GraphicsSettings,

@@ -117,6 +117,8 @@ pub(crate) struct Controls {
     pub levels: BTreeMap<(u8, Control), f32>,
     /// Those that went down for frame systems alone. They count for nothing in `state`.
     pub muted: BTreeSet<Control>,
+    /// The first player's actions and axes, as far as a monkey works them.
+    pub monkey: BTreeMap<String, f32>,
     held: BTreeSet<(u8, String)>,
     pub state: Actions,
 }
@@ -142,13 +144,15 @@ impl Controls {
                 self.levels.get(&(control.holder(player), *control)).map_or(0.0, |level| level * sign)
             };
             let is_heard = |binding: &&Binding| !self.muted.contains(&binding.0);
+            let monkey = |name| self.monkey.get(name).copied().filter(|_| player == 0).unwrap_or(0.0);
             for (name, bound) in &seats.of(player).actions {
                 let mut active = bound.iter().filter(|binding| level(binding) >= THRESHOLD).peekable();
-                held.extend(active.peek().map(|_| (player, name.clone())));
-                state.set(player, name, active.find(is_heard).map_or(0.0, |_| 1.0));
+                held.extend((active.peek().is_some() || monkey(name) != 0.0).then(|| (player, name.clone())));
+                state.set(player, name, active.find(is_heard).map_or(monkey(name), |_| 1.0));
             }
             for (name, bound) in &seats.of(player).axes {
-                state.set(player, name, bound.iter().filter(is_heard).map(level).sum::<f32>().clamp(-1.0, 1.0));
+                let sum = bound.iter().filter(is_heard).map(level).sum::<f32>() + monkey(name);
+                state.set(player, name, sum.clamp(-1.0, 1.0));
             }
         }
         for key @ (player, name) in self.held.symmetric_difference(&held) {

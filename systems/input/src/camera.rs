@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use purlin::Memento;
 use purlin::prelude::*;
 use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::{DVec3, UVec2, Vec2, Vec3};
@@ -32,6 +33,7 @@ pub struct Camera {
     dragging: bool,
     keys: BTreeSet<Key>,
     axes: BTreeMap<(u8, PadAxis), f32>,
+    memento: Option<Memento>,
 }
 
 impl System for Camera {
@@ -43,12 +45,22 @@ impl System for Camera {
         setup.posts::<Viewpoint>().posts::<Heading>().interpolates::<Position>().interpolates::<Orientation>();
         setup.receives::<ButtonInput>().receives::<PointerInput>().receives::<WheelInput>().receives::<KeyInput>();
         setup.receives::<PadInput>().sends::<Click>().brings("input").after("input");
-        setup.posts::<Viewport>().reads::<Actions>().inits_in_check();
+        setup.posts::<Viewport>().reads::<Actions>().inits_in_check().rewinds();
         Ok(Self::default())
     }
 
     fn first_values(rig: &Rig, _: &mut FirstValues) -> Result<()> {
         rig.check()
+    }
+
+    fn snapshot(&mut self) -> Option<Memento> {
+        Some(self.memento.get_or_insert_with(|| Memento::new((), 0)).clone())
+    }
+
+    /// A camera stays turned as it is, so the game must hear of its heading again.
+    fn rewind(&mut self, _: &Memento, task: &mut Task<Self>) -> Result<()> {
+        self.cameras.iter().for_each(|&id| task.object_mut(id).into_iter().for_each(|rig| rig.heading = None));
+        Ok(())
     }
 
     fn added(&mut self, id: ObjectId, _: &mut Rig, _: &mut Task<Self>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
-use purlin::{MouseButton, WindowEvent};
+use purlin::{Memento, MouseButton, WindowEvent};
 use purlin_interfaces::glam::Vec2;
 use purlin_interfaces::{Action, Actions, ButtonInput, KeyInput, PadAxis, PadInput, PointerInput, Shield, WheelInput};
 
@@ -61,6 +61,8 @@ pub struct Input {
     has_focus: bool,
     is_rebound: bool,
     posted: Actions,
+    /// A copy of that, once a snapshot has asked.
+    memento: Option<Memento>,
 }
 
 impl System for Input {
@@ -72,6 +74,7 @@ impl System for Input {
         setup.sends::<KeyInput>().sends::<ButtonInput>().sends::<PointerInput>().sends::<WheelInput>();
         setup.sends::<PadInput>().receives::<PadInput>().sends::<Action>().posts::<Actions>().reads::<Shield>();
         setup.reads::<Covered>().reads::<UiClaims>().sends::<UiInput>().sends::<Shielded>().keeps_state();
+        setup.rewinds();
         let ((settings, seats), hub) =
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
         Ok(Self {
@@ -86,6 +89,7 @@ impl System for Input {
             has_focus: true,
             is_rebound: Default::default(),
             posted: Default::default(),
+            memento: None,
         })
     }
 
@@ -109,8 +113,24 @@ impl System for Input {
         Ok(())
     }
 
+    fn snapshot(&mut self) -> Option<Memento> {
+        /// About what a few held actions take.
+        const BYTES: usize = 400;
+        Some(self.memento.get_or_insert_with(|| Memento::new(self.posted.clone(), BYTES)).clone())
+    }
+
+    /// The devices are not wound back, so the game hears what they hold now.
+    fn rewind(&mut self, memento: &Memento, task: &mut Task<Self>) -> Result<()> {
+        if *memento.get::<Actions>()? != self.posted {
+            task.post(ObjectId::SCENE, self.posted.clone());
+        }
+        Ok(())
+    }
+
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
-        if std::mem::take(&mut self.is_rebound) {
+        let frame = task.frame()?;
+        let fidget = |seed| crate::monkey::fidget(&mut self.controls.monkey, self.seats.of(0), seed, frame.number);
+        if std::mem::take(&mut self.is_rebound) | frame.monkey.is_some_and(fidget) {
             self.settle(task);
         }
         self.take_window_events(task)?;
@@ -140,6 +160,7 @@ impl System for Input {
         self.router.commands.drain(..).for_each(|command| task.send_to_frames(ObjectId::SCENE, command));
         if self.controls.state != self.posted {
             self.posted.clone_from(&self.controls.state);
+            self.memento = None;
             task.post(ObjectId::SCENE, self.posted.clone());
         }
         Ok(())
@@ -240,11 +261,13 @@ impl Input {
             // A scene that comes back from under another is told that it lost the focus, and not of getting it back.
             self.has_focus |=
                 matches!(event, WindowEvent::Key(_, true) | WindowEvent::Button(_, true) | WindowEvent::Focus(true));
-            let is_covered = task.get(ObjectId::SCENE).zip(self.pointer).is_some_and(|(Covered(it), at)| it.covers(at));
+            let covered = task.get::<Covered>(ObjectId::SCENE);
+            let is_covered = covered.zip(self.pointer).is_some_and(|(it, at)| it.area.covers(at));
             let claims = task.get::<UiClaims>(ObjectId::SCENE);
             let is_typing = claims.is_some_and(|claims| claims.is_typing && self.router.yields(0, claims));
             match event {
                 WindowEvent::Button(_, true) | WindowEvent::Wheel(_) if is_covered => {}
+                WindowEvent::Key(_, true) | WindowEvent::Text(_) if covered.is_some_and(|it| it.takes_keys) => {}
                 WindowEvent::Key(key, pressed) => self.take(0, Control::Key(key), u8::from(pressed).into(), task),
                 WindowEvent::Button(button, pressed) => self.take_button(button, pressed, task),
                 WindowEvent::Pointer(position) => {

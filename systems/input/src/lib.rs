@@ -4,6 +4,7 @@ mod bindings;
 mod camera;
 mod devices;
 mod interface;
+mod monkey;
 mod pads;
 mod rig;
 mod router;

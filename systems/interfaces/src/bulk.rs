@@ -30,6 +30,8 @@ impl<T: Default> Buffers<T> {
     pub fn fill(&mut self, fill: impl FnOnce(&mut T)) -> Arc<T> {
         /// The oldest buffers are the likeliest to be free, so no more than these are tried.
         const TRIES: usize = 4;
+        /// Beyond this, the oldest are left to whoever holds them, which history may do for minutes.
+        const KEPT: usize = 16;
         let free = (0..self.0.len().min(TRIES)).find_map(|_| {
             self.0.pop_front_if(|oldest| Arc::get_mut(oldest).is_some()).or_else(|| {
                 self.0.rotate_left(1);
@@ -39,6 +41,7 @@ impl<T: Default> Buffers<T> {
         let mut buffer = free.unwrap_or_default();
         fill(Arc::get_mut(&mut buffer).expect("nobody else holds it"));
         self.0.push_back(buffer.clone());
+        self.0.drain(..self.0.len().saturating_sub(KEPT));
         buffer
     }
 }

@@ -33,7 +33,11 @@ impl Value for UiClaims {
 
 /// The part of the picture that the monitor hides, where not even the interface is worked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Covered(pub Shield);
+pub struct Covered {
+    pub area: Shield,
+    /// Whether something is being typed there.
+    pub takes_keys: bool,
+}
 
 impl Value for Covered {
     const NAME: &str = "graphics_covered";

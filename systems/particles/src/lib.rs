@@ -96,6 +96,9 @@ impl System for Particles {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let (now, before) = (task.shown_time(), self.cloud.len());
+        if task.frame()?.is_repeat && self.last > Some(now) {
+            self.cloud = Cloud::default();
+        }
         let seconds = self.last.replace(now).map_or(0.0, |last| (now - last).secs().max(0.0) as f32);
         self.cloud.advance(seconds, task.tasks());
 

@@ -60,7 +60,7 @@ enum Axis {
 }
 
 /// An object's `physics` table.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Body {
     pub(crate) body: Motion,

@@ -33,6 +33,12 @@ pub(crate) struct Characters {
     active: Vec<RigidBodyHandle>,
 }
 
+impl Clone for Characters {
+    fn clone(&self) -> Self {
+        Self { all: self.all.clone(), awake: self.awake.clone(), asleep: self.asleep.clone(), ..Self::default() }
+    }
+}
+
 /// The box around each of a body's solid colliders, where the body is or has been sent.
 fn solid_bounds(body: RigidBodyHandle, world: &PhysicsWorld) -> impl Iterator<Item = Aabb> {
     world.bodies.get(body).into_iter().flat_map(move |body| {

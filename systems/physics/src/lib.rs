@@ -27,6 +27,7 @@ mod parts;
 mod queries;
 mod report;
 mod restore;
+mod rewind;
 mod seams;
 mod snapshot;
 mod stowed;
@@ -34,8 +35,8 @@ mod sweeps;
 mod vehicle;
 mod world;
 
-use purlin::Stowage;
 use purlin::prelude::*;
+use purlin::{Memento, Stowage};
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::plumbing::Obstacles;
 use purlin_interfaces::{
@@ -91,6 +92,7 @@ pub struct Physics {
 impl System for Physics {
     const NAME: &str = "physics";
     type Object = Body;
+    const CLONE_OBJECT: Option<fn(&Body) -> Body> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         fn shares<T: Value>(setup: &mut Setup) {
@@ -226,6 +228,16 @@ impl System for Physics {
         let (world, pending, gravity_is_new): (World, _, _) = saved.read()?;
         (self.world, self.pending, self.gravity_is_new) = (world.restored()?, pending, gravity_is_new);
         self.publish(task);
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Option<Memento> {
+        Some(Memento::new((self.world.copy(), self.pending.clone(), self.gravity_is_new), self.world.bytes()))
+    }
+
+    fn rewind(&mut self, memento: &Memento, _: &mut Task<Self>) -> Result<()> {
+        let (world, pending, gravity_is_new): &(World, Vec<ObjectId>, bool) = memento.get()?;
+        (self.world, self.pending, self.gravity_is_new) = (world.copy(), pending.clone(), *gravity_is_new);
         Ok(())
     }
 

@@ -55,7 +55,7 @@ impl Mount {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Part {
     body: RigidBodyHandle,
     place: Pose,
@@ -65,7 +65,7 @@ struct Part {
     joints: Vec<ImpulseJointHandle>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Parts {
     all: BTreeMap<ObjectId, Part>,

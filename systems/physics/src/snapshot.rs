@@ -20,6 +20,8 @@ use crate::parts::Parts;
 /// From one collider in this many on, copying rapier's tree and all shapes in parallel is faster than
 /// moving leaves one by one.
 const BULK: usize = 16;
+/// The oldest are left to whoever holds them, which history may do for minutes.
+const MAX_BUFFERS: usize = 6;
 /// A leaf that is moved gets this much room, so that a slow body seldom leaves it.
 const LEAF_MARGIN: f32 = 0.1;
 /// Keeps rounding from cutting a shape's surface out of its box. rapier's own leaves have more room.
@@ -140,6 +142,10 @@ pub(crate) struct Snapshots {
 }
 
 impl Snapshots {
+    pub fn are_used(&self) -> bool {
+        !self.buffers.is_empty()
+    }
+
     /// Call it before a body is removed, and after it is made.
     pub fn mark_stale(&mut self, body: RigidBodyHandle, rapier: &PhysicsWorld) {
         if self.buffers.is_empty() {
@@ -191,6 +197,7 @@ impl Snapshots {
         stale.dedup();
         stale.drain(..).for_each(|index| own.update_one(index, source));
         self.buffers.push(Buffer { snapshot: snapshot.clone(), stale: Some(stale) });
+        self.buffers.drain(..self.buffers.len().saturating_sub(MAX_BUFFERS));
         snapshot
     }
 }

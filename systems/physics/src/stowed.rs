@@ -21,7 +21,7 @@ struct KeptJoint {
     servo: Option<Servo>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Kept {
     /// Both ends keep a joint, since one of them may stay in the scene.
     joints: Vec<KeptJoint>,

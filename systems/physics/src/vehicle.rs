@@ -20,7 +20,7 @@ const ANTI_ROLL: f32 = 0.7;
 /// A wheel speeds up what it stands on by no more than this. A light thing passes its load on to the ground.
 const MOST_KICK: f32 = 2.0 * STANDARD_GRAVITY;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Wheel {
     /// Of its middle, at rest.
     position: Vec3,
@@ -31,7 +31,7 @@ struct Wheel {
     drives: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Vehicle {
     wheels: Vec<Wheel>,

@@ -97,7 +97,7 @@ pub(crate) struct World {
     pub reloaded: Vec<ObjectId>,
     /// Kinematic bodies that have been sent somewhere.
     #[serde(skip)]
-    sent: Vec<ObjectId>,
+    pub sent: Vec<ObjectId>,
     /// Where exactly those that glide are going.
     #[serde(skip)]
     pub glides: Vec<(ObjectId, DVec3)>,

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
-use purlin::{AtomicFile, Engine, EngineBuilder, Error, Registry, Report, Request, Result, Scene, SystemStatus};
+use purlin::{
+    AtomicFile, Engine, EngineBuilder, Error, ErrorKind, Registry, Report, Request, Result, Scene, SystemStatus,
+};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::command::Study;
@@ -148,10 +150,23 @@ impl App {
             trace: Default::default(),
             options: Default::default(),
             clocks: Default::default(),
+            history: Default::default(),
+            verify_rewind: Default::default(),
+            monkey: Default::default(),
+            blame: Default::default(),
             ..flags
         };
         replay.scene.without.extend(cfg!(feature = "graphics").then(|| "graphics".into()));
-        let cuts = purlin::verify_saves(|| self.builder(&replay))?;
+        let cuts = purlin::verify_saves(|| self.builder(&replay)).map_err(|error| {
+            // A recording holds only hashes. To name the object and the field, both sides must run again.
+            let as_first = self.builder(&RunFlags { threads: Some(first.threads as u16), ..replay.clone() });
+            match (error.kind() == ErrorKind::Diverged).then(|| purlin::compare_runs(as_first, self.builder(&replay))) {
+                Some(Ok(Some(found))) => {
+                    Error::new(format!("{error}\non {} and on {threads} threads, {found}", first.threads))
+                }
+                _ => error,
+            }
+        })?;
         eprintln!(
             "deterministic: {} clocks gave the same hashes on {} and on {threads} threads",
             first.clocks, first.threads

@@ -58,6 +58,21 @@ pub(crate) struct RunFlags {
     /// Record the run, then replay it on another number of threads, and from saves at sampled clocks
     #[arg(long, conflicts_with = "replay")]
     pub verify_determinism: bool,
+    /// Have the replay run up to this clock before its first frame
+    #[arg(long, value_name = "CLOCK", requires = "replay")]
+    pub seek: Option<u64>,
+    /// The budget of history; 0 turns it off [default: 512 in a window that has the monitor, and else 0]
+    #[arg(long, value_name = "MB")]
+    pub history: Option<u64>,
+    /// After every clock, go back N and run forward again, and stop at a difference
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub verify_rewind: Option<u64>,
+    /// Press the scene's actions and move its axes at random
+    #[arg(long, value_name = "SEED")]
+    pub monkey: Option<u64>,
+    /// At the end, print the last clocks on which this value changed, and who posted it
+    #[arg(long, value_name = "OBJECT.VALUE", value_parser = value_of_object)]
+    pub blame: Vec<(String, String)>,
     /// Write the whole state at the end
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
@@ -113,6 +128,13 @@ pub(crate) fn setting(text: &str) -> Result<(String, String), &'static str> {
         .filter(|(name, _)| !name.is_empty())
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or("expected NAME=VALUE")
+}
+
+fn value_of_object(text: &str) -> Result<(String, String), &'static str> {
+    text.rsplit_once('.')
+        .filter(|(object, value)| !object.is_empty() && !value.is_empty())
+        .map(|(object, value)| (object.into(), value.into()))
+        .ok_or("expected OBJECT.VALUE, such as hero.position")
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
@@ -179,6 +201,11 @@ impl RunFlags {
         builder = given(builder, self.options.as_ref(), EngineBuilder::options);
         builder = given(builder, self.record.as_ref(), EngineBuilder::record);
         builder = given(builder, self.replay.as_ref(), EngineBuilder::replay);
+        builder = given(builder, self.seek, EngineBuilder::seek);
+        builder = given(builder, self.history, EngineBuilder::history);
+        builder = given(builder, self.verify_rewind, EngineBuilder::verify_rewind);
+        builder = given(builder, self.monkey, EngineBuilder::monkey);
+        builder = self.blame.iter().fold(builder, |builder, (object, value)| builder.blame(object, value));
         builder = given(builder, self.save.as_ref(), EngineBuilder::save);
         given(builder, self.load.as_ref(), EngineBuilder::load)
     }

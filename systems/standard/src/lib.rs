@@ -74,4 +74,7 @@ mod manual {
 
     #[doc = include_str!("../../../docs/modules.md")]
     struct Modules;
+
+    #[doc = include_str!("../../../docs/history.md")]
+    struct History;
 }

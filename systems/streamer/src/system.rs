@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use purlin::prelude::*;
-use purlin::{Children, Stock};
+use purlin::{Children, Memento, Stock};
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{
     Arrived, Dent, Gate, Holdings, NewGame, Orientation, Paint, Position, Resources, Scenery, Tier, Viewpoint,
@@ -17,7 +17,7 @@ use crate::marks::{Effect, Mark};
 use crate::pack::Pack;
 use crate::profile::Profile;
 use crate::settings::{Streamed, StreamerSettings, bytes};
-use crate::world::{Entrance, FreshStart, OpenChanges, Predictors, Situation, World};
+use crate::world::{Entrance, FreshStart, KeptWorld, OpenChanges, Predictors, Situation, World};
 
 /// The start waits for what is needed within this many seconds.
 const HEAD_START: f32 = 1.0;
@@ -49,6 +49,8 @@ pub struct Streamer {
     started: Instant,
     startup: Duration,
     missed_frames: u64,
+    /// The last one that it has made.
+    memento: Option<Memento>,
 }
 
 impl System for Streamer {
@@ -73,6 +75,7 @@ impl System for Streamer {
             places: Vec::new(),
             object_range: 0.0,
             hotspots: Vec::new(),
+            is_past: false,
         };
         let mut this = Self {
             settings,
@@ -90,6 +93,7 @@ impl System for Streamer {
             started,
             startup: Default::default(),
             missed_frames: Default::default(),
+            memento: None,
         };
         if !is_checking {
             this.apply_settings();
@@ -115,7 +119,7 @@ impl System for Streamer {
             let (changes, is_first) = save.transpose()?.unzip();
             this.starts_new_game = is_fresh || this.settings.new_game && is_first == Some(true);
             pack.head.systems.iter().for_each(|system| _ = setup.brings(system));
-            setup.takes_stock();
+            setup.takes_stock().rewinds();
             this.world = Some(World::new(Arc::new(pack), &this.cache, changes));
         }
         // The scene's own files load before `init`.
@@ -191,6 +195,21 @@ impl System for Streamer {
         Ok(())
     }
 
+    fn snapshot(&mut self) -> Option<Memento> {
+        self.memento = Some(self.world.as_ref()?.keep(self.memento.as_ref(), self.is_first_step));
+        self.memento.clone()
+    }
+
+    fn rewind(&mut self, memento: &Memento, task: &mut Task<Self>) -> Result<()> {
+        let (kept, Some(world)) = (memento.get::<KeptWorld>()?, &mut self.world) else { return Ok(()) };
+        (self.is_first_step, self.answered) = (kept.is_first_step, None);
+        world.go_back(kept, task);
+        // It may not yet have heard of the newest.
+        task.objects().filter(|(_, streamed)| streamed.persist).for_each(|(id, _)| world.adopt_unless_known(id, task));
+        self.gates = task.iter::<&Gate>().map(|(id, gate)| (id, gate.0)).collect();
+        Ok(())
+    }
+
     fn take_stock(&mut self, stock: &Stock, task: &mut Task<Self>) -> Result<()> {
         self.take_news(task);
         let Some(world) = &mut self.world else { return Ok(()) };
@@ -199,6 +218,7 @@ impl System for Streamer {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let frame = task.frame()?;
+        self.now.is_past = frame.status.is_in_the_past();
         let (saved, fault) = self.cache.watcher.take();
         saved.into_iter().for_each(|path| self.cache.reload(&AssetPath::new(path)));
         self.cache.notices.lock().drain(..).chain(fault).for_each(|notice| task.warn(notice));
@@ -208,7 +228,7 @@ impl System for Streamer {
         let fitting = ((seconds * self.profile.upload_bytes_per_s) as u64).max(1 << 20);
         self.cache.upload(if frame.is_last { u64::MAX } else { self.settings.upload_mb.map_or(fitting, bytes) });
 
-        if let Some((_, NewGame { scene, .. })) = task.events::<NewGame>().last() {
+        if let Some((_, NewGame { scene, .. })) = task.events::<NewGame>().last().filter(|_| !self.now.is_past) {
             *self.fresh_start.lock() = FreshStart(Some([].into()));
             task.request(scene.clone().map_or(Request::Restart, Request::Next));
         }
@@ -217,7 +237,7 @@ impl System for Streamer {
         let is_whole = self.stream(task, self.settings.wait.then_some(0.0))?;
         self.missed_frames += u64::from(!is_whole && !frame.is_last);
         if let Some(world) = &mut self.world {
-            if frame.is_last || frame.number % SAVE_EVERY == 0 {
+            if frame.is_last || frame.number % SAVE_EVERY == 0 && !self.now.is_past {
                 world.write_back();
             }
             if (frame.is_last || frame.number % SURVEY_EVERY == 0)

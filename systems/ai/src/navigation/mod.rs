@@ -16,6 +16,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
+use purlin::Memento;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::plumbing::Obstacles;
@@ -51,7 +52,7 @@ impl Default for NavigationSettings {
 }
 
 /// An object's `navigation` table.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Navigator {
     radius: f32,
@@ -96,6 +97,7 @@ pub struct Navigation {
 impl System for Navigation {
     const NAME: &str = "navigation";
     type Object = Navigator;
+    const CLONE_OBJECT: Option<fn(&Navigator) -> Navigator> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.reads::<Position>().posts::<Goal>().posts::<Journey>().posts::<Route>().posts::<Legs>();
@@ -192,6 +194,23 @@ impl System for Navigation {
 
     fn restore(&mut self, saved: &Saved, _: &mut Task<Self>) -> Result<()> {
         (self.obstacles, self.digest, self.grounds) = (saved.read()?, None, Vec::new());
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Option<Memento> {
+        Some(Memento::new(self.obstacles.clone(), self.obstacles.capacity() * size_of::<(u64, [DVec3; 2])>()))
+    }
+
+    /// The ground stays wherever the obstacles are the same.
+    fn rewind(&mut self, memento: &Memento, _: &mut Task<Self>) -> Result<()> {
+        let (then, now): (&HashMap<u64, [DVec3; 2]>, _) = (memento.get()?, &self.obstacles);
+        for (one, other) in [(then, now), (now, then)] {
+            for (_, &bounds) in one.iter().filter(|&(key, bounds)| other.get(key) != Some(bounds)) {
+                self.grounds.iter_mut().for_each(|ground| ground.forget(bounds));
+            }
+        }
+        (self.obstacles, self.digest) = (then.clone(), None);
+        self.walkers.clear();
         Ok(())
     }
 

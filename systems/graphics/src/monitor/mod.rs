@@ -1,17 +1,21 @@
 //! The monitor: a panel over the picture, on F1, that shows what the engine does and steers it.
 //! It outlives scenes, and the scene on top works it.
 
+mod objects;
 mod panel;
+mod time_bar;
 mod timeline;
 
 use purlin::prelude::*;
-use purlin::{Frame, Key, MouseButton, WindowEvent};
+use purlin::{Frame, Key, MouseButton, RequestOutcome, WindowEvent};
 use purlin_interfaces::Shield;
 use purlin_interfaces::glam::Vec2;
 use purlin_interfaces::plumbing::Covered;
 
+use crate::Graphics;
 use crate::canvas::Target;
 use crate::gpu::Renderer;
+use crate::pick::Finder;
 use crate::upload::Maker;
 use panel::Panel;
 
@@ -31,6 +35,8 @@ pub(crate) enum Availability {
 
 pub(crate) struct Monitor {
     is_open: bool,
+    /// Whether it has opened for the failure that the game is held at.
+    shows_failure: bool,
     context: egui::Context,
     painter: egui_wgpu::Renderer,
     panel: Panel,
@@ -41,35 +47,54 @@ pub(crate) struct Monitor {
     spent: Vec<egui::TextureId>,
 }
 
-pub(crate) fn update<S>(renderer: &mut Renderer, availability: Availability, task: &mut Task<S>) -> Result<()> {
+pub(crate) fn update(
+    renderer: &mut Renderer,
+    availability: Availability,
+    finder: Finder<'_>,
+    task: &mut Task<Graphics>,
+) -> Result<()> {
     let frame = task.frame()?;
     if frame.is_suspended {
         return Ok(());
     }
     let was_open = renderer.monitor.as_ref().map(|monitor| monitor.is_open);
     let is_toggled = frame.events.iter().filter(|&&event| event == WindowEvent::Key(Key::F1, true)).count() % 2 == 1;
-    let is_open =
-        availability != Availability::Never && was_open.unwrap_or(availability == Availability::Open) != is_toggled;
+    let has_failed = frame.status.failure.is_some();
+    let is_called = has_failed && renderer.monitor.as_ref().is_none_or(|monitor| !monitor.shows_failure);
+    let is_open = is_called || was_open.unwrap_or(availability == Availability::Open) != is_toggled;
+    let is_open = is_open && availability != Availability::Never;
     let [width, height] = frame.size.map(|side| side as f32);
-    cover(is_open.then(|| Shield(Vec2::new(width - WIDTH * frame.scale, 0.0), Vec2::new(width, height))), task);
-    if is_open || was_open == Some(true) {
+    let area = Shield(Vec2::new(width - WIDTH * frame.scale, 0.0), Vec2::new(width, height));
+    if is_open || was_open.is_some() {
         let monitor = renderer.monitor.get_or_insert_with(|| Monitor::new(&renderer.maker, renderer.canvas.format));
-        monitor.is_open = is_open;
-        let requests = if is_open { monitor.lay_out(frame, &renderer.maker) } else { vec![Request::Examine(None)] };
+        (monitor.is_open, monitor.shows_failure) = (is_open, has_failed);
+        task.events::<RequestOutcome>().for_each(|(_, outcome)| monitor.panel.time_bar.hear(outcome));
+        let mut requests = Vec::from_iter((!is_open && was_open == Some(true)).then_some(Request::Examine(None)));
+        if is_open {
+            let marker = monitor.panel.objects.selected.and_then(|id| finder.locate(id, task));
+            let clicked =
+                monitor.lay_out(frame, marker, &renderer.maker, &mut requests).filter(|&pixel| !area.covers(pixel));
+            let selected = &mut monitor.panel.objects.selected;
+            *selected = clicked.and_then(|pixel| finder.pick(pixel, task)).or(*selected);
+        }
+        monitor.panel.objects.tell(is_open, &mut requests);
         requests.into_iter().for_each(|request| task.request(request));
     }
+    let takes_keys = renderer.monitor.as_ref().is_some_and(|monitor| monitor.context.egui_wants_keyboard_input());
+    cover(is_open.then_some(Covered { area, takes_keys }), task);
     Ok(())
 }
 
 /// Says what the monitor covers. That is the scene's shield too, unless the game has one of its own there.
-fn cover<S>(area: Option<Shield>, task: &mut Task<S>) {
-    let before = task.get::<Covered>(ObjectId::SCENE).map(|covered| covered.0);
-    if before == area {
+fn cover<S>(covered: Option<Covered>, task: &mut Task<S>) {
+    let before = task.get::<Covered>(ObjectId::SCENE).copied();
+    if before == covered {
         return;
     }
+    let [before, area] = [before, covered].map(|covered| covered.map(|covered| covered.area));
     let has_shield = task.get::<Shield>(ObjectId::SCENE).is_none_or(|shield| Some(*shield) == before);
-    match area {
-        Some(area) => task.post(ObjectId::SCENE, Covered(area)),
+    match covered {
+        Some(covered) => task.post(ObjectId::SCENE, covered),
         None => task.clear::<Covered>(ObjectId::SCENE),
     }
     match area {
@@ -86,6 +111,7 @@ impl Monitor {
         let painter = egui_wgpu::Renderer::new(&maker.device, format, egui_wgpu::RendererOptions::default());
         Self {
             is_open: false,
+            shows_failure: false,
             context,
             painter,
             panel: Default::default(),
@@ -116,12 +142,24 @@ impl Monitor {
                 source: egui::MouseWheelSource::Wheel,
                 modifiers,
             },
+            WindowEvent::Text(letter) => egui::Event::Text(letter.into()),
+            WindowEvent::Key(key, true) | WindowEvent::Repeat(key) => {
+                let key =
+                    egui::Key::from_name(&format!("{key:?}")).filter(|_| self.context.egui_wants_keyboard_input())?;
+                egui::Event::Key { key, physical_key: None, pressed: true, repeat: false, modifiers }
+            }
             _ => return None,
         })
     }
 
-    /// Returns what the panel asks of the engine.
-    fn lay_out(&mut self, frame: &Frame, maker: &Maker) -> Vec<Request> {
+    /// Draws a ring at the pixel `marker`, and returns the one that has been clicked.
+    fn lay_out(
+        &mut self,
+        frame: &Frame,
+        marker: Option<Vec2>,
+        maker: &Maker,
+        requests: &mut Vec<Request>,
+    ) -> Option<Vec2> {
         self.scale = frame.scale;
         let size = frame.size.map(|side| side.max(1) as f32 / frame.scale);
         let mut input = egui::RawInput {
@@ -133,11 +171,17 @@ impl Monitor {
         };
         input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point = Some(self.scale);
         self.panel.follow(frame);
-        let mut requests = Vec::new();
+        let clicked = input.events.iter().rev().find_map(|event| match event {
+            egui::Event::PointerButton { pos, pressed: true, .. } => Some(Vec2::new(pos.x, pos.y) * self.scale),
+            _ => None,
+        });
         let mut output = self.context.run_ui(input, |ui| {
+            if let Some(Vec2 { x, y }) = marker.map(|pixel| pixel / self.scale) {
+                ui.painter().circle_stroke(egui::pos2(x, y), 14.0, (2.0, egui::Color32::ORANGE));
+            }
             let side = egui::Panel::right("monitor").resizable(false).exact_size(WIDTH);
             side.show(ui, |ui| {
-                egui::ScrollArea::vertical().show(ui, |ui| self.panel.show(ui, &frame.status, &mut requests))
+                egui::ScrollArea::vertical().show(ui, |ui| self.panel.show(ui, &frame.status, requests))
             });
         });
         self.spent.drain(..).for_each(|id| self.painter.free_texture(&id));
@@ -146,8 +190,8 @@ impl Monitor {
             deltas.iter().for_each(|delta| self.painter.update_texture(&maker.device, &maker.queue, id, delta));
         }
         self.shapes = self.context.tessellate(output.shapes, self.scale);
-        requests.push(Request::Examine(Some(self.panel.objects())));
-        requests
+        requests.push(Request::Examine(Some(self.panel.objects.page())));
+        clicked
     }
 
     pub fn paint(&mut self, Maker { device, queue, .. }: &Maker, target: &Target) {

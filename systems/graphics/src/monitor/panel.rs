@@ -1,15 +1,16 @@
 //! What the monitor shows, and its controls.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 use std::sync::Arc;
 
 use egui::{CollapsingHeader, Color32, Rect, Sense, Ui, pos2, vec2};
 use purlin::prelude::*;
 use purlin::{Frame, Insight, Status};
 
+use super::objects::Objects;
+use super::time_bar::TimeBar;
+
 const HISTORY: usize = 200;
-const OBJECTS_A_PAGE: usize = 8;
 /// Figures are means over this long, and the timeline is of the slowest frame in it, so that both can be read.
 const REFRESH: Time = Time::from_millis(400);
 /// Plots by the start of their names. The rest come last.
@@ -25,14 +26,11 @@ pub(super) struct Panel {
     means: BTreeMap<String, f64>,
     since: Vec<Arc<Insight>>,
     shown_at: Time,
-    first_object: usize,
+    pub objects: Objects,
+    pub time_bar: TimeBar,
 }
 
 impl Panel {
-    pub fn objects(&self) -> Range<usize> {
-        self.first_object..self.first_object + OBJECTS_A_PAGE
-    }
-
     pub fn follow(&mut self, frame: &Frame) {
         let Some(insight) = &frame.insight else { return };
         self.frames.drain(..(self.frames.len() + 1).saturating_sub(HISTORY));
@@ -51,6 +49,16 @@ impl Panel {
 
     pub fn show(&mut self, ui: &mut Ui, status: &Status, requests: &mut Vec<Request>) {
         controls(ui, status, requests);
+        if let Some(failure) = &status.failure {
+            ui.colored_label(Color32::LIGHT_RED, failure);
+            ui.label("The game stands before the clock that failed. Go back, or reload the code and play on.");
+        }
+        section(ui, "History", status.history.is_some(), |ui| self.time_bar.show(ui, status, requests));
+        if self.objects.selected.is_some() {
+            let selection = self.latest.selection.as_deref();
+            section(ui, "Selected", true, |ui| self.objects.show_selected(ui, selection, status, requests));
+        }
+        section(ui, "Objects", true, |ui| self.objects.list(ui, &self.latest));
         section(ui, "Frames", true, |ui| self.frame_times(ui));
         section(ui, "Threads, in the slowest recent frame", true, |ui| super::timeline::show(ui, &self.slowest));
         for (title, prefix) in SECTIONS {
@@ -59,7 +67,6 @@ impl Panel {
         }
         let rest = self.means.iter().filter(|(name, _)| SECTIONS.iter().all(|(_, prefix)| !name.starts_with(prefix)));
         section(ui, "Other plots", false, |ui| table(ui, rest.map(|(name, mean)| (&**name, *mean))));
-        section(ui, "Objects", true, |ui| self.inspector(ui));
     }
 
     fn frame_times(&self, ui: &mut Ui) {
@@ -75,14 +82,6 @@ impl Panel {
             let (left, height) = (area.left() + at as f32 * width, area.height() * ms / longest.max(1e-3));
             let bar = Rect::from_min_size(pos2(left, area.bottom() - height), vec2(width, height));
             ui.painter().rect_filled(bar, 0.0, if *ms > 1e3 / 60.0 { Color32::ORANGE } else { Color32::LIGHT_GREEN });
-        }
-    }
-
-    fn inspector(&mut self, ui: &mut Ui) {
-        let count = self.latest.object_count;
-        ui.add(egui::Slider::new(&mut self.first_object, 0..=count.saturating_sub(1)).text(format!("of {count}")));
-        for (name, values) in &self.latest.objects {
-            ui.collapsing(name, |ui| values.iter().for_each(|(name, text)| _ = ui.label(format!("{name}: {text}"))));
         }
     }
 }

@@ -208,6 +208,15 @@ impl Changes {
         false
     }
 
+    /// Whether the next [`commit`](Self::commit) will say that another scene has played in the world.
+    pub fn is_behind(&self) -> bool {
+        self.draft.is_none() && self.scenes != self.shared.scenes.load(Relaxed)
+    }
+
+    pub fn set_behind(&mut self, is_behind: bool) {
+        self.scenes = self.shared.scenes.load(Relaxed).wrapping_sub(is_behind.into());
+    }
+
     pub(super) fn table(&self) -> MutexGuard<'_, Table> {
         self.draft.as_ref().map_or(&self.shared.table, |(table, _)| table).lock()
     }

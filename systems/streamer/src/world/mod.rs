@@ -10,11 +10,13 @@ mod population;
 mod portals;
 mod predictors;
 mod presence;
+mod rewind;
 mod scars;
 mod seen;
 mod table;
 #[cfg(test)]
 mod tests;
+mod versions;
 mod view;
 
 use std::sync::Arc;
@@ -36,6 +38,7 @@ use map::Map;
 use plan::{Planner, Ranges, SOON, Wishes};
 use population::{Census, INNER, Population, Reach};
 pub(crate) use predictors::Predictors;
+pub(crate) use rewind::KeptWorld;
 use scars::Scars;
 use seen::{Seen, Standpoint};
 use table::Contents;
@@ -60,6 +63,8 @@ pub(crate) struct Situation {
     pub places: Vec<DVec3>,
     pub object_range: f32,
     pub hotspots: Vec<(DVec3, Hotspot)>,
+    /// Whether the journal brings and takes the objects, since the game has run this clock before.
+    pub is_past: bool,
 }
 
 impl Situation {
@@ -204,11 +209,12 @@ impl World {
         let Self { map, holds, wishes, seen, doors, .. } = self;
         holds.begin_frame();
         // In a replay nothing tells which doors are about to come, but for those of the first clock.
-        let coming = if self.population.is_some() || task.clock() == 0 { now.object_range * INNER } else { 0.0 };
+        let coming =
+            if self.population.is_some() && !now.is_past || task.clock() == 0 { now.object_range * INNER } else { 0.0 };
         doors.follow(&map.pack, &now.places, coming, &self.changes.table(), task);
         seen.look(map, doors, Standpoint::at(now.eye));
         let mut whole = vec![view::look(map, now.eye, ranges, seen, holds, sights)];
-        if let Some(population) = &mut self.population {
+        if let Some(population) = self.population.as_mut().filter(|_| !now.is_past) {
             population.survey(map, now.reach(), &mut self.changes.table(), holds, task)?;
         }
         for &gate in now.places.iter().skip(1) {

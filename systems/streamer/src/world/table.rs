@@ -8,6 +8,7 @@ use purlin::{IdMap, Stowed};
 use purlin_interfaces::glam::{DVec3, Vec3Swizzles};
 use serde_bytes::ByteBuf;
 
+use super::versions::{Version, Versions};
 use crate::marks::Mark;
 
 /// The side of the squares by which objects that have moved are found.
@@ -79,6 +80,7 @@ pub(super) struct Table {
     by_party: BTreeMap<ObjectId, BTreeSet<ObjectId>>,
     /// Whether it has changed since this was last reset.
     pub is_dirty: bool,
+    versions: Versions,
 }
 
 impl Table {
@@ -101,11 +103,27 @@ impl Table {
     pub fn set(&mut self, id: ObjectId, change: Option<Change>) {
         if self.get(id) != change.as_ref() {
             self.is_dirty = true;
+            self.versions.note(id);
             self.remove(id);
             if let Some(change) = change {
                 self.insert(id, Arc::new(change));
             }
         }
+    }
+
+    /// The same again for as long as nothing changes.
+    pub fn version(&mut self) -> Arc<Version> {
+        self.versions.take(&self.contents)
+    }
+
+    /// Returns whether that has changed its marks.
+    pub fn go_back(&mut self, version: &Arc<Version>) -> bool {
+        if self.versions.current(&self.contents).is_some_and(|current| Arc::ptr_eq(current, version)) {
+            return false;
+        }
+        let old = std::mem::replace(self, Self::new(version.contents()));
+        (self.versions, self.is_dirty) = (Versions::at(version.clone(), &self.contents), true);
+        old.contents.marks != self.contents.marks
     }
 
     pub fn add_mark(&mut self, mark: Mark) {

@@ -7,6 +7,7 @@
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use purlin::IdMap;
 use purlin::prelude::*;
@@ -35,6 +36,24 @@ pub(crate) struct Census {
     here: BTreeMap<ObjectId, (Source, u8)>,
     /// Objects in the scene that are out of date, and are to be removed.
     stale: Vec<ObjectId>,
+}
+
+type Entry = (ObjectId, (Source, u8));
+
+/// A census for a snapshot, in a form that is quick to check against the population before every clock.
+pub(super) struct Roll {
+    here: Box<[Entry]>,
+    stale: Vec<ObjectId>,
+}
+
+impl Roll {
+    pub fn census(&self) -> Census {
+        Census { here: self.here.iter().copied().collect(), stale: self.stale.clone() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.here)
+    }
 }
 
 /// The places around which objects exist, and how far.
@@ -85,12 +104,23 @@ impl Population {
         Self { blind_at: census.is_none().then_some(clock), expected: census.unwrap_or_default(), ..Self::default() }
     }
 
-    /// `None` while it is not known.
-    pub fn census(&self) -> Option<Census> {
+    fn here(&self) -> impl Iterator<Item = Entry> {
         let groups = self.groups.values();
         let here = groups.flat_map(|presence| presence.here().map(|id| (id, (presence.source, presence.overdue))));
-        let stale = self.expected.stale.clone();
-        self.blind_at.is_none().then(|| Census { here: here.chain(self.expected.here.clone()).collect(), stale })
+        here.chain(self.expected.here.iter().map(|(id, entry)| (*id, *entry)))
+    }
+
+    /// `None` while it is not known.
+    pub fn census(&self) -> Option<Census> {
+        self.blind_at.is_none().then(|| Census { here: self.here().collect(), stale: self.expected.stale.clone() })
+    }
+
+    /// `last` again, if that is still right.
+    pub fn roll(&self, last: Option<&Arc<Roll>>) -> Option<Arc<Roll>> {
+        let is_right =
+            |last: &&Arc<Roll>| last.stale == self.expected.stale && self.here().eq(last.here.iter().copied());
+        let new = || Arc::new(Roll { here: self.here().collect(), stale: self.expected.stale.clone() });
+        self.blind_at.is_none().then(|| last.filter(is_right).cloned().unwrap_or_else(new))
     }
 
     /// Has all that is in the scene replaced by what the table says, since another scene has played on from that.
@@ -98,6 +128,10 @@ impl Population {
         let Census { here, mut stale } = self.census().unwrap_or_default();
         stale.extend(here.into_keys());
         *self = Self { expected: Census { stale, ..Census::default() }, ..Self::default() };
+    }
+
+    pub fn expects(&self, id: ObjectId) -> bool {
+        self.expected.here.contains_key(&id)
     }
 
     pub fn count(&self) -> usize {
