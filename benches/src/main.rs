@@ -14,6 +14,7 @@ mod pools;
 mod protocol;
 mod rapier;
 mod show;
+mod snapshots;
 mod suite;
 mod worlds;
 

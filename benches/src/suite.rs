@@ -23,6 +23,7 @@ pub fn workloads() -> Vec<String> {
         .map(String::from)
         .chain(changes)
         .chain(crate::gameplay::WORKLOADS.map(String::from))
+        .chain(crate::snapshots::WORKLOADS.map(String::from))
         .chain(rest.into_iter().chain(crate::bodies::WORKLOADS).map(String::from))
         .chain(cfg!(feature = "graphics").then(|| "draw_100k".into()))
         .collect()
@@ -35,6 +36,7 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         "for_100k" | "for_1k" | "skewed" | "burst" => (&["serial"], &["rayon", "chili", "bevy_tasks", "tbb"]),
         "systems_64" | "churn" | "game" => (&[], &["bevy", "bevy_one_thread"]),
         "contended" => (&["serial"], &["bevy", "bevy_par_iter"]),
+        _ if crate::snapshots::WORKLOADS.contains(&workload) => (&[], &["bevy"]),
         "load" => (&["toml"], &[]),
         _ if crate::by_hand::WORKLOADS.contains(&workload) => (&["serial"], &WAYS_OF_BEVY),
         _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &WAYS_OF_BEVY),

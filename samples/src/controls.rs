@@ -5,6 +5,8 @@ use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{Action, Click, Element, KeyInput, PadButton, PadInput, Ui, Viewpoint};
 
+use crate::seeker::Seeker;
+
 const SLOW_MOTION: f64 = 0.2;
 const MAX_THREADS: usize = 1024;
 /// How often the status line is brought up to date, and over how long its slowest frame is taken.
@@ -20,6 +22,8 @@ struct ControlSettings {
     hint: String,
     /// The key for slow motion, if it is not S.
     slow_motion: Option<Key>,
+    /// The clock at which it measures seeks.
+    seek_at: Option<u16>,
 }
 
 /// The `controls` system. It is a frame system, so that it works while the clocks are paused.
@@ -28,6 +32,9 @@ pub struct Controls {
     settings: ControlSettings,
     /// Without a window, frames need not be in real time, so their length is not shown.
     has_window: bool,
+    /// While the key for rewinding is held: whether the game was paused before.
+    rewinding: Option<bool>,
+    seeker: Seeker,
     last_frame: Time,
     shown_at: Time,
     slowest: Time,
@@ -87,6 +94,10 @@ impl System for Controls {
             });
         }
 
+        self.rewind(task)?;
+        let seek = self.settings.seek_at.and_then(|at| self.seeker.update(at.max(3).into(), status));
+        seek.into_iter().for_each(|seek| task.request(seek));
+
         // A gamepad has no pointer, so its `click` is on the middle of the picture.
         if let Some(eye) = task.get::<Viewpoint>(ObjectId::SCENE).filter(|_| !status.paused) {
             for _ in task.events::<Action>().filter(|(_, action)| action.is("click")) {
@@ -102,7 +113,9 @@ impl System for Controls {
         if frame.real_time - self.shown_at >= REFRESH {
             (self.shown_at, self.shown.0) = (frame.real_time, std::mem::take(&mut self.slowest));
         }
-        let pace = if status.paused {
+        let pace = if status.reversing {
+            ", rewinding"
+        } else if status.paused {
             ", paused"
         } else if status.speed == 1.0 {
             ""
@@ -119,6 +132,31 @@ impl System for Controls {
             let strip = Element::column(rows).font_size(14.0).gap(0.0).padding(6.0).background([0.0, 0.0, 0.0, 0.7]);
             task.post(ObjectId::SCENE, Ui::hud([strip.at([0.0, 1.0], [0.0, 0.0])]));
             self.shown.1 = line;
+        }
+        Ok(())
+    }
+
+    fn stats(&self, stats: &mut Stats) {
+        self.seeker.stats(stats);
+    }
+}
+
+impl Controls {
+    /// While Backspace is held the game runs backwards, and it goes on from where that is let go.
+    fn rewind(&mut self, task: &mut Task<Self>) -> Result<()> {
+        let status = &task.frame()?.status;
+        let keys = task.events::<KeyInput>().filter(|(_, input)| input.key == Key::Backspace).map(|(_, it)| it.pressed);
+        match (keys.last(), self.rewinding) {
+            (Some(true), None) if status.history.is_some() => {
+                self.rewinding = Some(status.paused);
+                task.request(Request::Reverse);
+            }
+            (Some(false), Some(was_paused)) => {
+                self.rewinding = None;
+                task.request(Request::TakeOver);
+                task.request(if was_paused { Request::Pause } else { Request::Resume });
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod assets;
 mod controls;
 mod menu;
+mod seeker;
 
 pub use assets::scene;
 pub use controls::Controls;

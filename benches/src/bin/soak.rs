@@ -1,5 +1,5 @@
 //! Runs two engines through the same random history: one on a single thread in lock-step, and one whose
-//! mode and threads keep changing. It fails if their hashes differ or if memory grows.
+//! mode and threads keep changing and that keeps going back. It fails if their hashes differ or if memory grows.
 
 use clap::Parser;
 use purlin::Rng;
@@ -11,8 +11,10 @@ const POPULATION: usize = 600;
 const STRETCH: u64 = 100;
 /// What memory may gain after the first quarter of the run, as allocators settle.
 const SLACK_MB: f64 = 16.0;
+/// So little that it is full within the first quarter.
+const HISTORY_MB: u64 = 6;
 
-/// Soaks the engine in random creation, removal, restarts, mode switches and thread counts
+/// Soaks the engine in random creation, removal, restarts, rewinds, mode switches and thread counts
 #[derive(Parser)]
 struct Flags {
     #[arg(long, default_value_t = 1_000_000)]
@@ -86,6 +88,32 @@ impl<const N: usize> System for Life<N> {
     }
 }
 
+/// Goes back, and comes to where it was by some mix of playing on, taking over and seeking.
+fn rewind(engine: &mut Engine, rng: &mut Rng) -> Result<()> {
+    let here = engine.report().clocks;
+    engine.request(Request::Seek(here.saturating_sub(1 + rng.below(200) as u64)))?;
+    let clocks_left = |engine: &Engine| engine.status().history.map_or(0, |history| here - history.clock);
+    (0..clocks_left(engine).min(rng.below(20) as u64)).try_for_each(|_| engine.step())?;
+    // Within one scene there is no input, so going on live leads to the same.
+    if rng.chance(0.3) {
+        let (left, then) = (clocks_left(engine), engine.clock());
+        engine.request(Request::Seek(here))?;
+        if engine.clock() == then + left && then > 0 {
+            [Request::Seek(here - left), Request::TakeOver].into_iter().try_for_each(|it| engine.request(it))?;
+            return (0..left).try_for_each(|_| engine.step());
+        }
+    }
+    engine.request(Request::Seek(here))
+}
+
+/// Takes a snapshot, does what the other engine does not, and restores it.
+fn detour(engine: &mut Engine, rng: &mut Rng) -> Result<()> {
+    let snapshot = engine.snapshot()?;
+    engine.host(|host| host.iter::<&Mass>().step_by(3).for_each(|(id, _)| host.remove(id)))?;
+    (0..rng.below(30)).try_for_each(|_| engine.step())?;
+    engine.restore(&snapshot)
+}
+
 fn resident_mb() -> Result<f64> {
     let (mut system, process) = (sysinfo::System::new()?, sysinfo::get_current_pid()?);
     system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[process]), false);
@@ -101,7 +129,8 @@ fn main() -> Result<()> {
         let registry = Registry::new().system::<Life<0>>().system::<Life<1>>().system::<Life<2>>();
         Engine::builder(registry).scene(Scene::new().seed(seed).with("quick").with("slow").with("slower"))
     };
-    let (mut calm, mut upset) = (builder().threads(1).build()?, builder().threads(MAX_THREADS).build()?);
+    let (mut calm, mut upset) =
+        (builder().threads(1).build()?, builder().threads(MAX_THREADS).history(HISTORY_MB).build()?);
     let (mut rng, mut peaks) = (Rng::new(seed), [0.0_f64; 4]);
     for clock in 1..=clocks {
         match rng.below(10 * STRETCH as usize) {
@@ -109,6 +138,8 @@ fn main() -> Result<()> {
             1..7 => upset.request(Request::Mode([Mode::LockStep, Mode::FreeStep][rng.below(2)]))?,
             7..9 => upset.request(Request::Threads(MAX_THREADS))?,
             9 => upset.request(Request::Threads(1 + rng.below(MAX_THREADS)))?,
+            10..16 => rewind(&mut upset, &mut rng)?,
+            16..19 => detour(&mut upset, &mut rng)?,
             _ => {}
         }
         calm.step().and(upset.step())?;
@@ -121,6 +152,10 @@ fn main() -> Result<()> {
         }
     }
     let report = upset.finish()?;
-    println!("{clocks} clocks with equal hashes, the last {:016x}; peak MB by quarter: {peaks:.1?}", report.state_hash);
+    let rewinds = report.history.map_or(0, |history| history.rewinds);
+    println!(
+        "{clocks} clocks with equal hashes, the last {:016x}, and {rewinds} rewinds; peak MB by quarter: {peaks:.1?}",
+        report.state_hash
+    );
     if peaks[3] > peaks[0] + SLACK_MB { Err(Error::new("memory has grown")) } else { Ok(()) }
 }

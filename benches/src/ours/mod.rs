@@ -6,6 +6,7 @@ mod drawing;
 mod game;
 mod gameplay;
 mod physics;
+mod snapshots;
 mod spawning;
 mod systems;
 
@@ -69,6 +70,7 @@ pub fn run_engine(order: &Order) -> Result<()> {
         "hierarchy" => spawning::hierarchy(order),
         workload if crate::gameplay::WORKLOADS.contains(&workload) => gameplay::run(order),
         workload if crate::bodies::WORKLOADS.contains(&workload) => physics::run(order),
+        workload if crate::snapshots::WORKLOADS.contains(&workload) => snapshots::run(order),
         _ => changes::run(order),
     }
 }

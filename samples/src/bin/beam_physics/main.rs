@@ -10,7 +10,7 @@ const KEYS: &str = "\
 left click   throw a ball        P   pause          R     restart
 right drag   orbit               N   single step    Esc   quit
 wheel        zoom                S   slow motion    M     lock-step or free-step
-- and +      fewer or more threads
+- and +      fewer or more threads                  hold Backspace   rewind
 gamepad      right stick orbits, south button or right trigger throws, Start pauses";
 
 fn main() -> std::process::ExitCode {

@@ -14,7 +14,7 @@ enum Kind {
     Lift,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Mechanism {
     kind: Kind,
     /// Where it rests, and where it goes.
@@ -57,6 +57,7 @@ pub struct Mechanisms;
 impl System for Mechanisms {
     const NAME: &str = "mechanism";
     type Object = Mechanism;
+    const CLONE_OBJECT: Option<fn(&Mechanism) -> Mechanism> = Some(Clone::clone);
 
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.posts::<Position>().posts::<Gate>().reads::<Arrived>().before("physics");
