@@ -92,6 +92,11 @@ pub enum Request {
 }
 
 impl Request {
+    /// Whether it does so at once.
+    pub(crate) fn changes_scene(&self) -> bool {
+        matches!(self, Self::Restart | Self::Next(_) | Self::Cover(_) | Self::Overlay(_) | Self::Back)
+    }
+
     pub(crate) fn is_about_history(&self) -> bool {
         matches!(self, Self::Seek(_) | Self::Reverse | Self::TakeOver | Self::Record(_) | Self::WriteHistory(_))
     }

@@ -1,7 +1,7 @@
 //! Keys and gamepad buttons that steer the engine, and a line that shows its status.
 
 use purlin::prelude::*;
-use purlin::{Key, MouseButton};
+use purlin::{Key, MouseButton, WindowEvent};
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{Action, Click, Element, KeyInput, PadButton, PadInput, Ui, Viewpoint};
 
@@ -32,6 +32,7 @@ pub struct Controls {
     settings: ControlSettings,
     /// Without a window, frames need not be in real time, so their length is not shown.
     has_window: bool,
+    is_replay: bool,
     /// While the key for rewinding is held: whether the game was paused before.
     rewinding: Option<bool>,
     seeker: Seeker,
@@ -49,7 +50,8 @@ impl System for Controls {
     fn start(setup: &mut Setup) -> Result<Self> {
         setup.receives::<KeyInput>().posts::<Ui>().brings("ui").brings("input").after("input").after("camera");
         setup.receives::<PadInput>().receives::<Action>().reads::<Viewpoint>().sends::<Click>();
-        Ok(Self { settings: setup.settings()?, has_window: setup.platform().window().is_some(), ..Self::default() })
+        let (has_window, is_replay) = (setup.platform().window().is_some(), setup.platform().is_replaying());
+        Ok(Self { settings: setup.settings()?, has_window, is_replay, ..Self::default() })
     }
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
@@ -144,19 +146,19 @@ impl System for Controls {
 impl Controls {
     /// While Backspace is held the game runs backwards, and it goes on from where that is let go.
     fn rewind(&mut self, task: &mut Task<Self>) -> Result<()> {
-        let status = &task.frame()?.status;
-        let keys = task.events::<KeyInput>().filter(|(_, input)| input.key == Key::Backspace).map(|(_, it)| it.pressed);
-        match (keys.last(), self.rewinding) {
-            (Some(true), None) if status.history.is_some() => {
-                self.rewinding = Some(status.paused);
-                task.request(Request::Reverse);
-            }
-            (Some(false), Some(was_paused)) => {
-                self.rewinding = None;
+        let (frame, status) = task.frame().map(|frame| (frame, &frame.status))?;
+        let is_pressed = task.events::<KeyInput>().any(|(_, input)| input.key == Key::Backspace && input.pressed);
+        if is_pressed && status.history.is_some() {
+            self.rewinding = Some(status.paused);
+            task.request(Request::Reverse);
+        }
+        // Going back over a change of scene starts the systems anew, so only the window is sure to tell of the release.
+        let is_released = frame.events.contains(&WindowEvent::Key(Key::Backspace, false));
+        if is_released && let Some(was_paused) = self.rewinding.take().or(status.reversing.then_some(false)) {
+            if !self.is_replay {
                 task.request(Request::TakeOver);
-                task.request(if was_paused { Request::Pause } else { Request::Resume });
             }
-            _ => {}
+            task.request(if was_paused { Request::Pause } else { Request::Resume });
         }
         Ok(())
     }

@@ -29,6 +29,8 @@ pub(super) struct Memory {
     /// How often a library has been reloaded, and how many scenes have had a trail.
     pub build: u64,
     trails: u64,
+    /// The clock at which a scene has last been reloaded from a changed file.
+    pub edited_at: u64,
     /// As of the last clock. The journal's entries share a copy for as long as it stays the same.
     pub aside: Aside,
 }

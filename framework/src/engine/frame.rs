@@ -62,7 +62,8 @@ impl Engine {
         self.simulate(if is_reversing { 0 } else { clocks })?;
         let is_moving = is_reversing || !self.frame.status.paused;
         let blend = if elapsed.is_some() && is_moving { self.rate.blend() } else { 1.0 };
-        self.frame.blend = if is_reversing { self.reverse(clocks, blend)? } else { blend };
+        self.frame.blend =
+            if is_reversing { self.reverse(clocks, blend).or_else(|error| self.stop_reversing(error))? } else { blend };
         self.finish_drawing()?;
         self.carry_out_requests()?;
         self.stack.iter_mut().for_each(|stage| stage.scene.drop_unused_trail());
@@ -126,12 +127,21 @@ impl Engine {
         stage.scene.presentation.run_before_clocks(&stage.scene.simulation, &self.frame, &self.pools)
     }
 
+    /// A past that cannot be entered is no reason to end the game.
+    fn stop_reversing(&mut self, error: Error) -> Result<f32> {
+        if self.failed {
+            return Err(error);
+        }
+        self.frame.status.reversing = false;
+        self.loader.platform.warnings.answer(error.to_string());
+        Ok(1.0)
+    }
+
     fn simulate(&mut self, clocks: u64) -> Result<()> {
         if clocks > 0 {
             self.make_whole()?;
         }
         let (first, is_past) = (self.journal.clocks, self.journal.is_away());
-        self.note_history();
         self.draw_and_simulate(clocks).or_else(|error| self.hold(error))?;
         self.repeats_next |= is_past && self.journal.clocks > first;
         self.history_options.verifies.filter(|_| !is_past).map_or(Ok(()), |reach| self.verify_rewinds(first, reach))

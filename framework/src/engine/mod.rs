@@ -47,7 +47,7 @@ use inspect::Inspector;
 use profiler::Profiler;
 use reload::Watch;
 use report::Totals;
-use seek::{HistoryOptions, Reversal};
+use seek::{Arrival, HistoryOptions, Reversal};
 use stages::{Preload, Stage};
 
 type Listener = Box<dyn FnMut(&mut Engine) -> Result<()> + Send>;
@@ -123,18 +123,19 @@ impl Engine {
         self.loader.platform.warnings.all()
     }
 
-    /// Ends the run: writes the save if one was asked for, draws a last frame that shows the last
+    /// Ends the run, at its latest clock if it is in the past: writes the save if one was asked for, draws a last frame that shows the last
     /// clock, and stops the systems and then the modules, each in reverse.
     ///
     /// # Errors
     /// If any of that fails, or the game is still held before a clock that has [failed](Status::failure). The rest is still done.
     pub fn finish(mut self) -> Result<Report> {
         let mut faults = Faults::default();
-        self.failure.take().into_iter().for_each(|(_, error)| faults.add(error));
+        let end = self.failure.take().map_or(self.journal.latest(), |(clock, error)| (faults.add(error), clock).1);
         if !self.failed && self.journal.is_away() {
-            // The run ends as it is shown, and its recording as it was played.
+            // To have looked at the past undoes nothing.
             faults.check(self.journal.close());
-            faults.check(self.guard(Self::take_over));
+            faults.check(self.guard(|engine| engine.arrive(end, Arrival::Whole).and_then(|()| engine.take_over())));
+            self.failure.take().into_iter().for_each(|(_, error)| faults.add(error));
         }
         if !self.failed {
             if let Some(path) = self.save_at_end.take() {

@@ -61,11 +61,14 @@ impl Engine {
         written.map_err(|error| error.context(format!("cannot write history to {}", path.display()))).and(returned)
     }
 
-    /// It starts where the code that runs now has begun to, since a replay has no other.
+    /// It starts at the last reload, since a replay has only the code and the files of now.
     fn write_past(&mut self, path: &Path) -> Result<()> {
         let end = self.failure.as_ref().map_or(self.journal.latest(), |(clock, _)| *clock);
-        let (build, history) = (self.memory.build, self.history()?);
-        let mut own = history.keyframes().filter(|(_, keyframe, _)| keyframe.build == build).map(|(clock, ..)| clock);
+        let (build, edited_at, history) = (self.memory.build, self.memory.edited_at, self.history()?);
+        let mut own = history
+            .keyframes()
+            .filter(|(clock, keyframe, _)| keyframe.build == build && *clock >= edited_at)
+            .map(|(clock, ..)| clock);
         let start = own.next().ok_or_else(|| Error::new("it holds no clock"))?;
         let checked = own.rfind(|&clock| clock + CHECKED_CLOCKS <= end).unwrap_or(start);
         drop(own);

@@ -58,11 +58,13 @@ impl Engine {
                 }
             }
         }
-        // A scene of the past is as it was then.
-        if self.top().document.is_stale() && !self.journal.is_away() {
+        if self.top().document.is_stale() && self.journal.is_away() {
+            tracing::info!("the scene's file has changed, and reloads when the game is live again");
+        } else if self.top().document.is_stale() {
             let name = self.top().name.clone();
             let changed = self.change_scene((Request::Next(name.clone()), None));
             if faults.check(changed.map_err(|error| error.context("the old scene goes on"))).is_some() {
+                self.memory.edited_at = self.journal.clocks;
                 tracing::info!("reloaded the scene `{name}`");
             }
         }

@@ -133,7 +133,7 @@ impl fmt::Display for Report {
             write!(f, "\nthe simulation fell {:.0} ms behind real time", self.dropped_ms)?;
         }
         if let Some(HistoryStatus { bytes, oldest_clock, rewinds, .. }) = self.history {
-            write!(f, "\nhistory: {:.1} MB, back to clock {oldest_clock}, {rewinds} rewinds", bytes as f64 / 1e6)?;
+            write!(f, "\nhistory: {:.1} MB, back to clock {oldest_clock}; rewinds: {rewinds}", bytes as f64 / 1e6)?;
         }
         for (value, changes) in &self.blame {
             write!(f, "\n`{value}` {}", if changes.is_empty() { "has not changed" } else { "has last changed in" })?;

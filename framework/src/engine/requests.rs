@@ -4,6 +4,7 @@ use super::Engine;
 use super::scene::RunningScene;
 use super::seek::{Arrival, Reversal};
 use crate::error::{Error, Result};
+use crate::history::SavedGame;
 use crate::request::{Request, RequestOutcome};
 
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
@@ -83,10 +84,25 @@ impl Engine {
         let noted = (request.is_about_a_file() && (!self.journal.is_replaying() || request.is_about_history()))
             .then(|| request.clone());
         let result = self.carry_out(request);
+        self.note_history();
         outcomes.extend(
             noted.map(|request| RequestOutcome { request, error: result.as_ref().err().map(Error::to_string) }),
         );
         result
+    }
+
+    /// Finds the plain reasons for which a change of scene would be refused.
+    fn check_transition(&self, request: &Request) -> Result<()> {
+        match request {
+            Request::Load(path) => {
+                let game = SavedGame::read(path).and_then(|bytes| SavedGame::unpack(&bytes, &self.loader.root));
+                game.map(drop).map_err(|error| error.context(format!("cannot load {}", path.display())))
+            }
+            Request::Next(name) | Request::NextWhenLoaded(name) | Request::Cover(name) | Request::Overlay(name) => {
+                self.scene(name).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn carry_out(&mut self, request: Request) -> Result<()> {
@@ -128,6 +144,9 @@ impl Engine {
             Request::Save(path) => self.save(&path)?,
             request => {
                 // The future has no place for another change of scene.
+                if self.journal.is_away() {
+                    self.check_transition(&request)?;
+                }
                 self.guard(Self::take_over)?;
                 match request {
                     Request::NextWhenLoaded(name) => self.preload(name, true)?,

@@ -44,7 +44,7 @@ impl Engine {
             let budget = usize::try_from(megabytes.saturating_mul(1_000_000)).unwrap_or(usize::MAX);
             self.memory.history = Some(History::new(budget, verifies, &self.memory.tally));
             self.journal.keep_past(&self.memory.tally);
-            self.journal.checked_clocks = verifies;
+            self.journal.is_verified = verifies.is_some();
         }
         self.note_history();
     }
@@ -100,7 +100,10 @@ impl Engine {
             let goal = goal.max(self.history()?.oldest().unwrap_or(now)).min(self.journal.latest());
             if goal != now {
                 self.leave_for_the_past()?;
-                self.history()?.rewinds += u64::from(goal < now);
+                // To keep the present may have cost the oldest keyframe.
+                let history = self.history()?;
+                let goal = goal.max(history.oldest().unwrap_or(now));
+                history.rewinds += u64::from(goal < now);
                 self.arrive(goal, arrival)?;
             }
         }
@@ -111,7 +114,9 @@ impl Engine {
                 engine.follow_journal()?;
                 engine.clockwork().keep_history(true)?;
                 engine.clockwork().run_clock().or_else(|error| engine.hold(error))?;
-                engine.top_mut().scene.simulation.environment.requests.clear();
+                let RunningScene { simulation, presentation, .. } = &mut engine.top_mut().scene;
+                simulation.environment.requests.clear();
+                presentation.drop_events();
                 Ok(())
             })?;
         }
@@ -183,6 +188,7 @@ impl Engine {
                 let history = self.history()?;
                 history.forget_from(start);
                 history.needs_anchor = true;
+                self.has_jumped = true;
                 self.guard(|engine| engine.clockwork().keep(true))?;
             }
         }
@@ -242,6 +248,8 @@ impl Engine {
         if is_live {
             self.has_jumped |= now < self.journal.latest();
             self.journal.go_live();
+            self.memory.edited_at = self.memory.edited_at.min(now);
+            self.watch.iter_mut().for_each(|watch| watch.is_up_to_date = false);
             self.history()?.forget_from(now + 1);
         }
         self.resume(&waiting, &aside, is_live)

@@ -127,6 +127,7 @@ impl Engine {
     /// Gives frame systems what they had, and the next clock what was waiting for it. Unless the game `is_live` from
     /// here, that is only for show.
     pub(super) fn resume(&mut self, waiting: &[Input], aside: &Aside, is_live: bool) -> Result<()> {
+        self.note_history();
         waiting.clone_into(&mut self.top_mut().scene.presentation.waiting);
         for (Stage { scene, .. }, kept) in self.stack.iter_mut().zip(&aside.frame_systems) {
             let waited = scene.presentation.waiting.len();

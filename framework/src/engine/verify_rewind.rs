@@ -25,6 +25,7 @@ impl Engine {
             ran.map_err(|error| self.explain(error).context(format!("after a rewind from clock {now} to {from}")))?;
         }
         self.journal.go_live();
+        self.journal.forget_hashes_before(now.saturating_sub(reach));
         let top = self.stack.len() - 1;
         self.stack[top].scene.simulation.environment.requests = requests;
         self.has_loaded = has_loaded;

@@ -59,8 +59,8 @@ pub(crate) struct Journal {
     pub past: Option<Past>,
     /// Gets the clocks that are run again.
     pub(super) export: Option<Recorder>,
-    /// For so many clocks, hashes are kept, and must be the same when the clock is run again.
-    pub checked_clocks: Option<u64>,
+    /// Whether each clock's hashes are kept, and must be the same when it is run again.
+    pub is_verified: bool,
     pub suspects: Vec<Suspect>,
     /// Of the clock under way: who has posted which types, and on which slots.
     posted: Vec<Posted>,
@@ -172,7 +172,7 @@ impl Journal {
             Some(_) => Elastic::Replayed(&self.entries.landings),
             None => Elastic::Live(&mut self.landed),
         };
-        let is_hashed = self.recording.is_some() || self.replay.is_some() || self.checked_clocks.is_some();
+        let is_hashed = self.recording.is_some() || self.replay.is_some() || self.is_verified;
         let is_blamed = self.past.is_some() || !self.suspects.is_empty();
         let mut follower =
             Follower::new(presentation, is_hashed.then_some(&mut self.posted), is_blamed.then_some(&mut self.authors));
@@ -226,16 +226,13 @@ impl Journal {
         let mut logged = past.log(self.serials, &mut self.entries);
         logged.authors =
             Some(self.authors.finish(scene, past.clocks.back().and_then(|it| it.authors.as_ref()), &past.own));
-        if let Some(reach) = self.checked_clocks {
-            logged.hashes = hashes.map(Box::new);
-            let expired = self.clocks.checked_sub(reach.saturating_add(MAX_CLOCKS_A_FRAME));
-            expired.and_then(|clock| past.get_mut(clock)).into_iter().for_each(|old| old.hashes = None);
-        }
+        (logged.hashes, logged.has_failed) = (hashes.filter(|_| self.is_verified).map(Box::new), self.has_failed);
         past.clocks.push_back(logged);
         past.count();
     }
 
-    /// What the clock asks of the engine has been done, or is among the next entry's changes of scene.
+    /// What the clock asks of the engine has been done, or is among the next entry's changes of scene, unless
+    /// the clock has failed so far.
     fn run_again(&mut self, (simulation, presentation, scene): Running<'_>, mode: Mode, pools: &Pools) -> Result<()> {
         let clock = self.clocks;
         let Some(past) = self.past.as_mut().filter(|past| clock < past.latest()) else { return Ok(()) };
@@ -244,7 +241,15 @@ impl Journal {
         let entry = Entry { inputs: &entries.posts, elastic: Elastic::Replayed(&entries.landings) };
         let mut follower = Follower::new(presentation, is_hashed.then_some(&mut self.posted), Some(&mut self.authors));
         let stepped = simulation.step(entry, mode, pools, &mut follower);
-        simulation.environment.requests.clear();
+        if !logged.has_failed {
+            let changes_scene = past.get(clock + 1).is_some_and(|next| !next.entries().transitions.is_empty());
+            let mut asked = simulation.environment.requests.drain(..);
+            if let Some(request) = asked.find(Request::changes_scene).filter(|_| !changes_scene) {
+                let message =
+                    format!("clock {clock} now asks for {request:?}, which the past has not; take over before it");
+                simulation.catalog.warnings.warn(message);
+            }
+        }
         self.has_failed = stepped.is_err();
         stepped?;
         self.clocks += 1;
@@ -255,15 +260,15 @@ impl Journal {
         let lines = both.and_then(|(first, now)| Ledger::of(first).compare(now, &self.posted, &simulation.catalog));
         // New code may post otherwise.
         let authors = logged.authors.as_ref().map(|first| self.authors.finish(scene, Some(first), &past.own));
-        past.get_mut(clock).into_iter().zip([authors]).for_each(|(logged, authors)| logged.authors = authors);
+        past.get_mut(clock)
+            .into_iter()
+            .zip([authors])
+            .for_each(|(logged, authors)| (logged.authors, logged.has_failed) = (authors, false));
         past.has_changed_scene = past.get(clock + 1).is_none_or(|next| next.entries().transitions.is_empty());
         let diverged = |lines| Error::new(format!("clock {clock} goes otherwise the second time:{lines}"));
         lines.map_or(Ok(()), |lines| Err(diverged(lines).of_kind(ErrorKind::Diverged)))
     }
 }
-
-/// Rewinds are verified after a frame's clocks, of which there are seldom more.
-const MAX_CLOCKS_A_FRAME: u64 = 64;
 
 type Running<'a> = (&'a mut Simulation, &'a mut Presentation, u64);
 

@@ -81,6 +81,14 @@ impl Journal {
         is_on_the_way
     }
 
+    pub fn forget_hashes_before(&mut self, clock: u64) {
+        let Some(past) = &mut self.past else { return };
+        (0..clock)
+            .rev()
+            .take_while(|&old| past.get_mut(old).is_some_and(|it| it.hashes.take().is_some()))
+            .for_each(drop);
+    }
+
     /// Has the recording load this save of the game as it stands.
     pub fn record_jump(&mut self, save: Bytes) {
         let skipped = self.entries.transitions.len();

@@ -16,6 +16,8 @@ const SPACING: u64 = 30;
 /// Keyframes stay that close for this many seconds. After that a gap may be this share of its age, up to half as long.
 const RECENT: u64 = 60;
 const GAP_SHARE: u64 = 20;
+/// In keyframes that are added.
+const THIN_EVERY: u32 = 4;
 /// Keyframes may cost this share of the clocks between them or, if that is more, of clocks that fill this much of a frame.
 const KEYFRAME_SHARE: u64 = 12;
 const SPARE_TIME: Nanos = 8_000_000;
@@ -33,6 +35,7 @@ pub(crate) struct History {
     keyframes: BTreeMap<u64, (Arc<Keyframe>, bool)>,
     glimpses: BTreeMap<u64, Glimpse>,
     pub needs_anchor: bool,
+    unthinned: u32,
     /// Whether the game shows a glimpse, so that its clock systems are those of another clock.
     pub is_glimpsing: bool,
     pub rewinds: u64,
@@ -58,6 +61,7 @@ impl History {
             keyframes: BTreeMap::new(),
             glimpses: BTreeMap::new(),
             needs_anchor: true,
+            unthinned: 0,
             is_glimpsing: false,
             rewinds: 0,
             verifies,
@@ -182,18 +186,21 @@ impl History {
         while let Some(&clock) = self.glimpses.keys().next().filter(|&&clock| age(clock) > recent) {
             self.drop_glimpse(clock);
         }
-        let is_spare = |&(clock, gap): &(u64, u64)| match self.verifies {
+        // Looking at all of them costs more than a cheap clock does.
+        self.unthinned += 1;
+        if self.verifies.is_none() && self.unthinned < THIN_EVERY {
+            return;
+        }
+        let is_spare = |clock: u64, gap: u64| match self.verifies {
             Some(reach) if gap <= SPACING => clock + reach < now,
             _ => age(clock) > recent + gap && gap <= (age(clock) / GAP_SHARE).min(recent / 2),
         };
-        // One for each that is added, and one more to catch up. Neighbours must not both go on the strength of the other.
-        let first = self.expendable().find(is_spare).map(|(clock, _)| clock);
-        let last = self
-            .expendable()
-            .filter(is_spare)
-            .last()
-            .filter(|&(clock, gap)| first.is_some_and(|first| first + gap < clock));
-        first.into_iter().chain(last.map(|(clock, _)| clock)).for_each(|clock| self.drop_keyframe(clock));
+        let (mut kept, mut spare) = (self.oldest().unwrap_or(0), Vec::new());
+        for ((clock, _, is_anchor), (next, ..)) in self.keyframes().zip(self.keyframes().skip(1)).skip(1) {
+            if !is_anchor && is_spare(clock, next - kept) { spare.push(clock) } else { kept = clock }
+        }
+        spare.into_iter().for_each(|clock| self.drop_keyframe(clock));
+        self.unthinned = 0;
     }
 
     pub fn is_over_budget(&self) -> bool {

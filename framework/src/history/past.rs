@@ -38,6 +38,8 @@ pub(super) struct Logged {
     pub authors: Option<Arc<Authors>>,
     /// Only while rewinds are verified.
     pub hashes: Option<Box<Hashes>>,
+    /// Whether it has yet to run to its end.
+    pub has_failed: bool,
 }
 
 impl Logged {
@@ -119,7 +121,7 @@ impl Past {
                 stocked,
             })
         });
-        Logged { serial, given, aside: self.aside.clone(), authors: None, hashes: None }
+        Logged { serial, given, aside: self.aside.clone(), authors: None, hashes: None, has_failed: false }
     }
 
     pub(super) fn count(&mut self) {

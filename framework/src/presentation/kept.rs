@@ -64,6 +64,15 @@ impl Presentation {
         Ok(())
     }
 
+    /// For a clock that is skipped. Those that rewind keep theirs, since their state must follow the simulation's.
+    pub fn drop_events(&mut self) {
+        let lifecycle = self.catalog.types.index_of(std::any::TypeId::of::<crate::Lifecycle>());
+        for system in self.systems.iter_mut().filter(|system| !system.declared.rewinds) {
+            let events = system.observer.inbox.events.iter_mut();
+            events.filter(|(index, _)| Some(*index) != lifecycle).for_each(|(_, events)| events.clear());
+        }
+    }
+
     /// Has all frame systems take in the news of their objects.
     pub fn settle_all(&mut self, simulation: &Simulation, frame: &Frame, tasks: &TaskManager) -> Result<()> {
         self.frame_systems().into_iter().try_for_each(|index| self.settle(index, simulation, frame, tasks))

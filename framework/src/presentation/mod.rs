@@ -237,7 +237,7 @@ impl Listener for Presentation {
         } else {
             self.probes.count(record);
             self.view.follow(record, self.systems.observers());
+            self.systems.apply_edits(record.landing, &self.catalog);
         }
-        self.systems.apply_edits(record.landing, &self.catalog);
     }
 }

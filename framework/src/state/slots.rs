@@ -256,6 +256,15 @@ impl SlotSet {
         }
     }
 
+    /// As [`clear`](Self::clear), for one who knows all the pages in use. That spares a search with many branches.
+    #[inline]
+    pub fn clear_pages(&mut self, pages: impl Iterator<Item = usize>) {
+        let words = self.blocks.as_flattened_mut();
+        pages.for_each(|page| words[page] = 0);
+        self.summaries.fill(0);
+        self.is_used = false;
+    }
+
     pub fn add_all(&mut self, other: &SlotSet) {
         for (block, pages, theirs) in other.blocks() {
             let (summary, words) = self.block_mut(block);

@@ -39,6 +39,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// Its slot, if it has just one and that has an item. Most do, where few of many objects change.
+    #[inline(always)]
+    fn single(&self) -> Option<Slot> {
+        let is_single = self.present == self.covered && self.present & self.present.wrapping_sub(1) == 0;
+        is_single.then(|| slots::join(self.page as usize, self.present.trailing_zeros() as usize))
+    }
+
     #[inline(always)]
     fn place_of(&self, bit: usize) -> usize {
         self.first as usize + (self.present & slots::low_bits(bit)).count_ones() as usize
@@ -59,7 +66,12 @@ pub trait Items: Any + Send + Sync {
 impl<T: Clone + Send + Sync + 'static> Items for Vec<T> {
     fn take_from(&mut self, column: &dyn Any, runs: &[Run]) {
         let column: &Column<T> = cast(column);
+        self.reserve(runs.len());
         for run in runs {
+            if let Some(item) = run.single().and_then(|slot| column.get(slot)) {
+                self.push(item.clone());
+                continue;
+            }
             let page = column.page(run.page as usize);
             match page.full() {
                 Some(items) if run.present == u64::MAX => self.extend_from_slice(items),
@@ -71,6 +83,10 @@ impl<T: Clone + Send + Sync + 'static> Items for Vec<T> {
     fn give_to(&self, column: &mut dyn Any, runs: &[Run]) {
         let column: &mut Column<T> = cast_mut(column);
         for run in runs {
+            if let Some(Ok(item)) = run.single().map(|slot| column.get_mut_if(slot, |_| true)) {
+                item.clone_from(&self[run.first as usize]);
+                continue;
+            }
             let (page, word) = (run.page as usize, run.covered & run.present);
             let (mut block, items) = (column.block_mut(page / PAGE), &self[run.first as usize..]);
             if word != run.covered {
@@ -254,7 +270,7 @@ impl Track {
         if self.open.runs.is_empty() {
             return 0;
         }
-        self.covered.clear();
+        self.uncover();
         let next = self.spare.take().unwrap_or_else(|| Delta::new(&self.kind));
         let mut delta = std::mem::replace(&mut self.open, next);
         self.weigh(&delta);
@@ -265,6 +281,10 @@ impl Track {
         delta.bytes = delta.measure(self.weight);
         self.sealed_bytes += delta.bytes;
         self.sealed.push_back_mut((newest, delta)).1.bytes
+    }
+
+    fn uncover(&mut self) {
+        self.covered.clear_pages(self.open.runs.iter().map(|run| run.page as usize));
     }
 
     fn weigh(&mut self, delta: &Delta) {
@@ -337,8 +357,8 @@ impl Track {
             self.scratch = wanted;
         } else if !self.open.runs.is_empty() {
             self.open.items.give_to(column, &self.open.runs);
+            self.uncover();
             self.open.clear();
-            self.covered.clear();
         }
         self.is_astray = is_astray;
         self.strayed.clear();

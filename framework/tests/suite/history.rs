@@ -442,3 +442,74 @@ fn two_runs_that_part_are_narrowed_to_the_object_and_the_field() {
         &["part in clock 13", "`label` of object `mill` is 0 in the first and 1 in the second"],
     );
 }
+
+#[test]
+fn a_clock_that_has_failed_asks_for_its_change_of_scene_once_it_is_mended() {
+    let is_broken = Arc::new(AtomicBool::new(true));
+    let flag = is_broken.clone();
+    let rig = Rig::new().script::<SCREEN>(|setup| setup.shows_history(), |_, _| {}).script::<0>(
+        |setup| setup,
+        move |task, _| match task.clock() {
+            3 if !flag.load(Relaxed) => task.request(Request::Restart),
+            9 => (task.request(Request::Next("last".into())), assert!(!flag.load(Relaxed))).0,
+            _ => {}
+        },
+    );
+    let mut engine = rig.builder().other_scene("last", Scene::new()).build().unwrap();
+    run(&mut engine, 20);
+    is_broken.store(false, Relaxed);
+    [Request::Seek(0), Request::Resume].into_iter().for_each(|request| engine.request(request).unwrap());
+    run(&mut engine, 10);
+    assert_eq!(engine.status().current_scene, "last");
+    assert_says(engine.warnings().concat(), &["clock 3 now asks for Restart"]);
+}
+
+#[test]
+fn a_budget_that_is_full_still_lets_the_game_run_back_to_its_oldest_clock() {
+    let scene = (0..9000).fold(Scene::new(), |scene, _| scene.object(ObjectDef::new().with("a")));
+    let rig = game(scene);
+    for (megabytes, clocks) in [(1, 70), (1, 95), (2, 200), (3, 1300)] {
+        let mut engine = rig.builder().history(megabytes).build().unwrap();
+        run(&mut engine, clocks);
+        engine.request(Request::Seek(0)).unwrap();
+        [Request::Seek(clocks), Request::Speed(9.0), Request::Reverse]
+            .into_iter()
+            .for_each(|it| engine.request(it).unwrap());
+        (0..clocks / 8).for_each(|_| engine.frame(Time::from_millis(17)).unwrap());
+        let history = engine.status().history.unwrap();
+        assert_eq!((history.clock, engine.warnings()), (history.oldest_clock, vec![]));
+    }
+}
+
+#[test]
+fn neither_a_refused_change_of_scene_nor_the_end_of_the_run_forgets_the_future() {
+    let mut engine = game(Scene::new()).builder().history(8).build().unwrap();
+    let played = hashes(&mut engine, 50);
+    engine.request(Request::Seek(10)).unwrap();
+    for refused in [Request::Load("no such save".into()), Request::Next("nowhere".into())] {
+        assert!(engine.request(refused).is_err() && engine.status().is_in_the_past());
+    }
+    let report = engine.finish().unwrap();
+    assert_eq!((report.clocks, report.state_hash), (50, played[50]));
+}
+
+#[test]
+fn a_scene_file_that_is_edited_reloads_once_the_game_is_live_and_history_is_written_from_there() {
+    let ((folder, file), rig) = (scratch("game.toml"), game(Scene::new()));
+    let edit =
+        |seed: u32| std::fs::write(&file, format!("seed = {seed}\nsystems = {{ a = {{}}, input = {{}} }}")).unwrap();
+    edit(1);
+    let rig = Rig { scene: Scene::file(&file), ..rig };
+    let mut engine = rig.builder().history(8).hot_reload().build().unwrap();
+    run(&mut engine, 20);
+    engine.request(Request::Seek(10)).unwrap();
+    edit(222);
+    engine.request(Request::Reload).unwrap();
+    run(&mut engine, 10);
+    assert_eq!(engine.clock(), 20);
+    run(&mut engine, 5);
+    let path = folder.path().join("history.recording");
+    engine.request(Request::WriteHistory(path.clone())).unwrap();
+    let replayed = replay(&rig, &path);
+    assert_eq!((engine.clock(), replayed.len(), replayed[5]), (5, 6, engine.state_hash()));
+}

@@ -203,7 +203,8 @@ impl System for Streamer {
     fn rewind(&mut self, memento: &Memento, task: &mut Task<Self>) -> Result<()> {
         let (kept, Some(world)) = (memento.get::<KeptWorld>()?, &mut self.world) else { return Ok(()) };
         (self.is_first_step, self.answered) = (kept.is_first_step, None);
-        world.go_back(kept, task);
+        self.now.is_past = task.frame()?.status.is_in_the_past();
+        world.go_back(kept, self.now.is_past, task);
         // It may not yet have heard of the newest.
         task.objects().filter(|(_, streamed)| streamed.persist).for_each(|(id, _)| world.adopt_unless_known(id, task));
         self.gates = task.iter::<&Gate>().map(|(id, gate)| (id, gate.0)).collect();
@@ -329,7 +330,7 @@ impl Streamer {
             task.clear::<Arrived>(id);
         }
         self.gates.extend(task.changed::<Gate>().map(|(id, gate)| (id, gate.0)));
-        self.world.iter_mut().for_each(World::commit);
+        self.world.iter_mut().filter(|_| !self.now.is_past).for_each(World::commit);
 
         let paints = task.events::<Paint>().map(|(_, it)| (it.at, it.radius, Effect::Paint(it.color)));
         let dents = task.events::<Dent>().map(|(_, it)| (it.at, it.radius, Effect::Dent(it.push)));

@@ -81,7 +81,7 @@ impl Objects {
                 } else if ui.selectable_label(is_chosen, *name).on_hover_text(hint).clicked() {
                     (self.value, self.number) = ((!is_chosen).then(|| name.to_string()), 0);
                 }
-                ui.add(Label::new(text).truncate());
+                ui.add(Label::new(shortened(text)).truncate()).on_hover_text(text);
             });
             if is_chosen {
                 ui.indent(name, |ui| self.past(ui, selection, status, requests));
@@ -120,6 +120,17 @@ impl Objects {
         }
         requests.extend(goal.into_iter().flat_map(|clock| [Request::Pause, Request::Seek(clock)]));
     }
+}
+
+/// With no more than three digits after any number's point.
+fn shortened(text: &str) -> String {
+    let mut decimals = None;
+    let is_kept = |&letter: &char| {
+        decimals =
+            if letter == '.' { Some(0) } else { decimals.filter(|_| letter.is_ascii_digit()).map(|count| count + 1) };
+        decimals <= Some(3)
+    };
+    text.chars().filter(is_kept).collect()
 }
 
 /// Draws a number over the clocks, with a line at `now`. Returns the clock that is clicked.

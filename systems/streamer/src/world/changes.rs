@@ -208,6 +208,11 @@ impl Changes {
         false
     }
 
+    /// Has it work on a table of its own until the next [`commit`](Self::commit), so that the file stays as it is.
+    pub fn set_aside(&mut self) {
+        self.draft.get_or_insert_with(|| (Table::new(self.shared.contents()).into(), false));
+    }
+
     /// Whether the next [`commit`](Self::commit) will say that another scene has played in the world.
     pub fn is_behind(&self) -> bool {
         self.draft.is_none() && self.scenes != self.shared.scenes.load(Relaxed)

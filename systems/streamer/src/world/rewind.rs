@@ -43,10 +43,17 @@ impl World {
         }
     }
 
-    pub fn go_back<S>(&mut self, kept: &KeptWorld, task: &Task<S>) {
-        self.changes.set_behind(kept.is_behind);
+    /// To look at the past changes nothing that the player has done.
+    pub fn go_back<S>(&mut self, kept: &KeptWorld, is_past: bool, task: &Task<S>) {
+        if is_past {
+            self.changes.set_aside();
+        }
         if self.changes.table().go_back(&kept.changes) {
             self.show_marks();
+        }
+        if !is_past {
+            self.changes.commit();
+            self.changes.set_behind(kept.is_behind);
         }
         if let Some(population) = &mut self.population {
             *population = Population::resume(kept.roll.as_ref().map(|roll| roll.census()), task.clock());
