@@ -6,6 +6,7 @@
 mod big_world;
 mod headless;
 mod profiling;
+mod rewinds;
 mod sample;
 mod tutorial;
 #[cfg(target_os = "linux")]

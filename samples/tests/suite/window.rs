@@ -123,3 +123,17 @@ fn an_elastic_flock_with_live_input_and_its_menu_replays_on_other_threads() {
         assert_eq!((&replayed["clocks"], &replayed["state_hash"]), (&report["clocks"], &report["state_hash"]));
     }
 }
+
+#[test]
+#[ignore = "needs Xvfb and xdotool"]
+fn beam_physics_runs_backwards_over_a_restart_while_a_key_is_held_and_its_recording_still_replays() {
+    const SCENE: &str = "--set beams=100";
+    let desktop = Desktop::open(BEAMS, "beam_physics", SCENE);
+    desktop.send("key r sleep 0.2 keydown BackSpace sleep 0.8");
+    desktop.act("keyup BackSpace");
+    let folder = desktop.quit_by("key Escape");
+    let live = folder.report();
+    assert!(live["history"]["rewinds"].as_u64() > Some(0), "{}", live["history"]);
+    let replayed = folder.simulate(BEAMS, &format!("{SCENE} --replay run"));
+    assert!(replayed["state_hash"] == live["state_hash"] && replayed["clocks"].as_u64() > live["clocks"].as_u64());
+}

@@ -35,6 +35,7 @@ mod prefabs;
 mod random_game;
 mod real_data;
 mod real_models;
+mod rewinds;
 mod rigs;
 mod routing;
 mod simulation;
