@@ -1,7 +1,7 @@
 //! The snapshot workloads: objects with four values, of which a clock changes one on all of them or on a thousand.
 //!
 //! A run takes a snapshot, runs a clock and restores the snapshot. Its figure is what that takes beyond a clock with no
-//! snapshot, since Purlin copies a value when the clock first changes it.
+//! snapshot, since Purlin copies a value when the clock first changes it. In `snapshot_calls` it is the two calls alone.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,8 @@ use purlin_interfaces::glam::{Quat, Vec3};
 
 use crate::protocol::Case;
 
-pub const WORKLOADS: [&str; 3] = ["snapshot_all", "snapshot_few_10k", "snapshot_few_1m"];
+pub const WORKLOADS: [&str; 5] =
+    ["snapshot_all", "snapshot_few_10k", "snapshot_few_1m", "snapshot_calls_10k", "snapshot_calls_1m"];
 pub const FEW: usize = 1000;
 
 /// The number of objects, and whether all of them change.
@@ -31,39 +32,50 @@ pub trait Rewindable {
     fn checksum(&mut self) -> u64;
 }
 
+/// Several in a row, so that neither world is timed with the other's data in the caches.
+fn median_of(mut time: impl FnMut() -> Duration) -> Duration {
+    let mut times = [(); 9].map(|()| time());
+    times.sort_unstable();
+    times[times.len() / 2]
+}
+
 /// Two worlds, of which the second takes no snapshot.
 pub struct Pair<W> {
     worlds: [W; 2],
     took: [Duration; 2],
+    counts_clock: bool,
 }
 
 impl<W> Pair<W> {
-    pub fn of(worlds: [W; 2]) -> Self {
-        Self { worlds, took: [Duration::ZERO; 2] }
+    pub fn of(workload: &str, worlds: [W; 2]) -> Self {
+        Self { worlds, took: [Duration::ZERO; 2], counts_clock: !workload.contains("calls") }
     }
 }
 
 impl<W: Rewindable> Case for Pair<W> {
     fn run(&mut self, _: usize) {
         let [rewound, plain] = &mut self.worlds;
-        // Each world has just run a clock, so both start as warm. It also makes the next one change other objects.
-        rewound.clock();
-        let start = Instant::now();
-        let snapshot = rewound.snapshot();
-        rewound.clock();
-        rewound.restore(&snapshot);
-        drop(snapshot);
-        self.took[0] = start.elapsed();
-        rewound.clock();
-
-        plain.clock();
-        let start = Instant::now();
-        plain.clock();
-        self.took[1] = start.elapsed();
+        let with_snapshot = || {
+            let start = Instant::now();
+            let snapshot = rewound.snapshot();
+            let before = Instant::now();
+            rewound.clock();
+            let left_out = if self.counts_clock { Duration::ZERO } else { before.elapsed() };
+            rewound.restore(&snapshot);
+            drop(snapshot);
+            // So that the next clock changes other objects.
+            (start.elapsed() - left_out, rewound.clock()).0
+        };
+        let without = || {
+            let start = Instant::now();
+            plain.clock();
+            start.elapsed()
+        };
+        self.took = [median_of(with_snapshot), median_of(without)];
     }
 
     fn figure(&mut self, _: Duration) -> Duration {
-        self.took[0].saturating_sub(self.took[1])
+        if self.counts_clock { self.took[0].saturating_sub(self.took[1]) } else { self.took[0] }
     }
 
     fn checksum(&mut self) -> u64 {

@@ -13,11 +13,11 @@ const SAMPLES: [(&str, &str, u64); 6] = [
     ("cloth", "", 900),
     ("arena", "--set autopilot=true", 3600),
     ("big_world", "", 3600),
-    ("custom_system", "", 20_000),
+    ("custom_system", "", 10_000),
 ];
 const HOUR: u64 = 216_000;
 
-/// Runs the samples, which must have been built into the same folder, without graphics
+/// Runs the samples, which must have been built into the same folder, with no window
 #[derive(Parser)]
 struct Arguments {
     /// The samples to run [default: all]
@@ -25,6 +25,9 @@ struct Arguments {
     /// Runs with and without history, of which the fastest counts
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
+    /// Draw each of the frames that are timed, which takes a GPU to mean anything
+    #[arg(long)]
+    draw: bool,
     /// Also run an hour of game time with this budget, and fail if history goes over it
     #[arg(long, value_name = "MB")]
     hour: Option<u64>,
@@ -34,7 +37,7 @@ struct Arguments {
 fn run(sample: &str, flags: &str) -> Result<(Json, f64, f64)> {
     let folder = tempfile::tempdir()?;
     let mut command = Command::new(std::env::current_exe()?.with_file_name(sample));
-    command.args(flags.split_whitespace()).args(["--headless", "--without", "graphics", "--report", "report.json"]);
+    command.args(flags.split_whitespace()).args(["--headless", "--report", "report.json"]);
     if sample == "big_world" {
         command.args(["--set", "streamer.save=changes"]);
     }
@@ -69,11 +72,13 @@ fn frame_times(sample: &str, flags: &str, clocks: u64, rounds: u16) -> Result<[f
 }
 
 fn main() -> Result<()> {
-    let Arguments { names, rounds, hour } = Arguments::parse();
+    let Arguments { names, rounds, draw, hour } = Arguments::parse();
     for (sample, flags, clocks) in
         SAMPLES.into_iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.0))
     {
-        let [without, with] = frame_times(sample, flags, clocks, rounds)?;
+        let (drawn, flags) =
+            (format!("{flags} --set graphics.offscreen_every=1"), format!("{flags} --without graphics"));
+        let [without, with] = frame_times(sample, if draw { &drawn } else { &flags }, clocks, rounds)?;
         print!("{sample:14} frame {without:.3} ms, {:+.1}% with history", (with / without - 1.0) * 100.0);
         // It lacks the system that times seeks.
         if sample != "custom_system" {

@@ -98,6 +98,6 @@ pub fn run(order: &Order) -> Result<()> {
             Scene::new().prefab("thing", ObjectDef::new().with("mover")).set("mover.workload", &order.workload),
         )
     };
-    serve(Pair::of([engine()?, engine()?]));
+    serve(Pair::of(&order.workload, [engine()?, engine()?]));
     Ok(())
 }

@@ -86,5 +86,5 @@ impl Rewindable for Game {
 }
 
 pub fn run(workload: &str) {
-    serve(Pair::of([(); 2].map(|()| Game::new(size_of(workload)))));
+    serve(Pair::of(workload, [(); 2].map(|()| Game::new(size_of(workload)))));
 }
