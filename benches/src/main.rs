@@ -1,4 +1,5 @@
 //! Purlin's benchmarks. `docs/performance.md` describes the workloads and the method.
+#![allow(clippy::disallowed_methods, reason = "they only lay out charts")]
 
 mod bodies;
 mod by_hand;

@@ -5,6 +5,7 @@
 
 use std::io::Write;
 
+use purlin::math;
 use purlin::prelude::*;
 
 const AGENTS: u32 = 200_000;
@@ -102,7 +103,7 @@ impl System for Contagion {
         }
         task.all::<&Place>().without::<IllUntil>().par_for_each(|place, agent| {
             let ill = self.ill_in_cell[place.cell()];
-            if ill > 0 && agent.rng().chance(1.0 - (1.0 - self.chance).powi(ill.into())) {
+            if ill > 0 && agent.rng().chance(1.0 - math::powi(1.0 - self.chance, ill.into())) {
                 agent.post(agent.id(), IllUntil(now + self.duration));
             }
         });

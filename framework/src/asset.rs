@@ -1,6 +1,7 @@
 //! Paths of the files that a scene names.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,12 +9,16 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
+use crate::request::Request;
+use crate::root::parts_backwards;
 
 /// The path of a model, a sound or any other file that a system uses.
 ///
 /// As a field of settings, it is relative to the scene file that holds it. The loader checks that
 /// the file is there and has it loaded before clock 0; [`Task::asset`](crate::Task::asset) returns it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+///
+/// Paths compare alike on every platform: `a/../b` is `b`, as it is on Windows, even if `a` is a link.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename = "$purlin::AssetPath")]
 pub struct AssetPath(#[serde(with = "crate::root")] Arc<Path>);
 
@@ -25,7 +30,9 @@ impl AssetPath {
     /// finds its file whether it is stored as one character or, as on macOS, as two.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        // Windows would give it a drive, and so another text in saves and hashes than it has elsewhere.
+        let is_rooted = cfg!(windows) && path.as_os_str().as_encoded_bytes().starts_with(b"/") && !path.is_absolute();
+        let path = if is_rooted { path.into() } else { std::path::absolute(path).unwrap_or_else(|_| path.into()) };
         if path.as_os_str().is_ascii() || path.exists() {
             return Self(path.into());
         }
@@ -71,10 +78,11 @@ impl AssetPath {
     /// If it is not there, with the real spelling if only the case differs.
     pub fn check(&self, written: &str) -> Result<()> {
         let parts: Vec<Component> = self.0.components().collect();
-        let own = Path::new(written)
-            .components()
-            .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir))
-            .count();
+        let is_named = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+        let own = match parts.contains(&Component::ParentDir) {
+            true => Path::new(written).components().filter(is_named).count(),
+            false => parts_backwards(Path::new(written)).filter(is_named).count(),
+        };
         let (base, rest) = parts.split_at(parts.len().saturating_sub(own));
         let mut real: PathBuf = base.iter().collect();
         let mut spelled = PathBuf::new();
@@ -112,6 +120,27 @@ impl Location {
     }
 }
 
+type Locate = dyn Fn(PathBuf, Option<&Request>) -> PathBuf + Send + Sync + std::panic::RefUnwindSafe;
+
+/// The host's say in where a game's own files go. See [`EngineBuilder::locate`](crate::EngineBuilder::locate).
+#[derive(Clone, Default)]
+pub(crate) struct Locator(pub Option<Arc<Locate>>);
+
+impl Locator {
+    pub fn locate(&self, path: PathBuf, request: Option<&Request>) -> PathBuf {
+        match &self.0 {
+            Some(locate) => locate(path, request),
+            None => path,
+        }
+    }
+}
+
+impl fmt::Debug for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Locator")
+    }
+}
+
 /// The entry of `folder` that is called `part`, in that case or else in another.
 fn real_name(folder: &Path, part: &Component) -> Option<PathBuf> {
     let Component::Normal(wanted) = part else { return Some(part.as_os_str().into()) };
@@ -131,6 +160,33 @@ fn is_plainly_there(folder: &Path, name: &std::ffi::OsStr) -> bool {
     };
     let other = folder.join(name.to_string_lossy().chars().map(flip).collect::<String>());
     folder.join(name).exists() && other.canonicalize().ok().is_none_or(|real| real.file_name() == Some(name))
+}
+
+impl PartialEq for AssetPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_os_str() == other.0.as_os_str() || parts_backwards(&self.0).eq(parts_backwards(&other.0))
+    }
+}
+
+impl Eq for AssetPath {}
+
+impl Hash for AssetPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        parts_backwards(&self.0).for_each(|part| part.hash(state));
+    }
+}
+
+impl Ord for AssetPath {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let [ours, theirs] = [self, other].map(|it| parts_backwards(&it.0).collect::<smallvec::SmallVec<[_; 16]>>());
+        ours.iter().rev().cmp(theirs.iter().rev())
+    }
+}
+
+impl PartialOrd for AssetPath {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl fmt::Display for AssetPath {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::root::Root;
 
 pub(crate) type Bytes = serde_bytes::ByteBuf;
 
@@ -42,7 +43,51 @@ pub(crate) fn hash<T: Serialize + ?Sized>(seed: u64, value: &T) -> u64 {
     let mut bytes = Buffer(smallvec::SmallVec::new());
     // A value that fails half way does so in every run, and its first half still counts.
     let _ = rmp_serde::encode::write(&mut bytes, value);
+    even_floats(&mut bytes.0);
     xxhash_rust::xxh3::xxh3_64_with_seed(&bytes.0, seed)
+}
+
+/// Gives all NaNs the same bits, and both zeros, if the current [`Root`] asks for that. Processors differ in the sign
+/// and payload of the NaNs that they make, and in which zero `min` and `max` choose.
+///
+/// MessagePack is a row of items that each start with a marker, so nesting needs no attention.
+fn even_floats(mut bytes: &mut [u8]) -> Option<()> {
+    use rmp::Marker::*;
+    let mut is_wanted = None;
+    loop {
+        let (marker, rest) = bytes.split_first_mut()?;
+        let counted =
+            |width| Some(width + rest.get(..width)?.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+        let marker = rmp::Marker::from_u8(*marker);
+        let length = match marker {
+            FixPos(_) | FixNeg(_) | FixArray(_) | FixMap(_) | Null | True | False | Reserved => 0,
+            U8 | I8 => 1,
+            U16 | I16 | Array16 | Map16 | FixExt1 => 2,
+            FixExt2 => 3,
+            F32 | U32 | I32 | Array32 | Map32 => 4,
+            FixExt4 => 5,
+            F64 | U64 | I64 => 8,
+            FixExt8 => 9,
+            FixExt16 => 17,
+            FixStr(length) => length.into(),
+            Str8 | Bin8 => counted(1)?,
+            Str16 | Bin16 => counted(2)?,
+            Str32 | Bin32 => counted(4)?,
+            Ext8 => counted(1)? + 1,
+            Ext16 => counted(2)? + 1,
+            Ext32 => counted(4)? + 1,
+        };
+        let (item, rest) = rest.split_at_mut_checked(length)?;
+        let number = match marker {
+            F32 => f32::from_be_bytes(*item.first_chunk()?).into(),
+            F64 => f64::from_be_bytes(*item.first_chunk()?),
+            _ => 1.0,
+        };
+        if (number.is_nan() || number == 0.0 && item[0] != 0) && *is_wanted.get_or_insert_with(Root::now_evens_floats) {
+            item.fill(if number.is_nan() { u8::MAX } else { 0 });
+        }
+        bytes = rest;
+    }
 }
 
 /// About what a value owns on the heap. Rust cannot tell, so it goes by the size of the serialised form.

@@ -67,6 +67,7 @@ pub(crate) enum Detail {
 pub(crate) struct Source {
     pub path: PathBuf,
     pub text: String,
+    pub locator: crate::asset::Locator,
 }
 
 /// A place in a scene file.

@@ -71,6 +71,7 @@ mod history;
 mod id;
 mod library;
 mod loader;
+pub mod math;
 mod options;
 mod platform;
 mod presentation;

@@ -62,8 +62,11 @@ fn within<'a>(path: &'a str, name: &str) -> Option<&'a str> {
 
 fn read(path: &Path) -> Result<Data> {
     let text = String::from_utf8(crate::codec::read_whole(path, MAX_FILE_BYTES)?)?;
-    let mut data =
-        Data::parse(&Arc::new(Source { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }))?;
+    let mut data = Data::parse(&Arc::new(Source {
+        path: path.into(),
+        text: text.trim_start_matches('\u{feff}').into(),
+        locator: Default::default(),
+    }))?;
     match data.take("format").map(|format| format.read_plain::<u32>(&"for `format`")).transpose()? {
         None | Some(FORMAT) => Ok(data),
         Some(other) => Err(Error::new(format!("it has format {other}, and this release reads format {FORMAT}"))),

@@ -8,7 +8,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::path::{MAIN_SEPARATOR, MAIN_SEPARATOR_STR, Path};
+use std::path::{Component, MAIN_SEPARATOR, MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serializer};
@@ -21,6 +21,8 @@ const MARK: &str = "\0scene\0";
 pub struct Root {
     folder: Option<Arc<str>>,
     purpose: Purpose,
+    /// Whether hashes take all NaNs alike, and both zeros. They do, but for the replay of a recording whose hashes did not.
+    pub evens_floats: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,11 +54,11 @@ pub(crate) fn adopt(access: Access) {
 
 impl Root {
     pub fn new(folder: Option<String>) -> Self {
-        Self { folder: folder.map(Into::into), purpose: Purpose::Storing }
+        Self { folder: folder.map(Into::into), purpose: Purpose::Storing, evens_floats: false }
     }
 
     pub fn for_hashes(&self) -> Self {
-        Self { purpose: Purpose::Hashing, ..self.clone() }
+        Self { folder: self.folder().map(|folder| plain(folder).into()), purpose: Purpose::Hashing, evens_floats: true }
     }
 
     pub fn waiting(&self) -> Self {
@@ -75,6 +77,12 @@ impl Root {
         let mut current = Self::default();
         access()(&mut |root| current.clone_from(root));
         current
+    }
+
+    pub fn now_evens_floats() -> bool {
+        let mut does = false;
+        access()(&mut |root| does = root.evens_floats);
+        does
     }
 
     /// `f` should only encode or decode: whatever else it serialises in binary is affected too.
@@ -108,10 +116,14 @@ impl Root {
         if text.starts_with(MARK) {
             return Some(format!("{MARK}\0{text}"));
         }
+        // Windows takes either separator.
+        let text = &*if cfg!(windows) { Cow::from(text.replace('/', MAIN_SEPARATOR_STR)) } else { text.into() };
+        // Windows takes each `..` out of a path as it is made, and other systems leave it in.
+        let text = &*if self.purpose == Purpose::Hashing { plain(text) } else { text.into() };
         let below = |ancestor| text.strip_prefix(ancestor)?.strip_prefix(MAIN_SEPARATOR);
         let (up, rest) = self.ancestors().enumerate().find_map(|(up, ancestor)| Some((up, below(ancestor)?)))?;
-        // It must come back as the very same text.
-        if rest.contains('\0') || MAIN_SEPARATOR != '/' && rest.contains('/') || up > 0 && rest.starts_with("..") {
+        // It must come back as the same text.
+        if rest.contains('\0') || up > 0 && rest.starts_with("..") {
             return None;
         }
         let way = format!("{MARK}{}{}", "../".repeat(up), rest.replace(MAIN_SEPARATOR, "/"));
@@ -123,15 +135,40 @@ impl Root {
         let Some((way, full)) = stored.split_once('\0') else { return join(self.folder().unwrap_or("."), stored) };
         let rest = way.trim_start_matches("../");
         let moved = self.ancestors().nth((way.len() - rest.len()) / "../".len()).map(|folder| join(folder, rest));
-        moved.filter(|moved| !way.is_empty() && Path::new(moved).exists()).unwrap_or_else(|| full.into())
+        // A full path from another kind of system means nothing here.
+        let is_better = |moved: &String| Path::new(moved).exists() || !Path::new(full).is_absolute();
+        moved.filter(|moved| !way.is_empty() && is_better(moved)).unwrap_or_else(|| full.into())
     }
 
     /// JSON with the paths under the folder made relative, for people to compare.
     pub fn shorten(&self, json: String) -> String {
         let Some(folder) = self.folder().filter(|_| json.contains(MAIN_SEPARATOR)) else { return json };
         let quoted = serde_json::Value::from(format!("{folder}{MAIN_SEPARATOR}")).to_string();
-        json.replace(&quoted[..quoted.len() - 1], "\"./")
+        let short = json.replace(&quoted[..quoted.len() - 1], "\"./");
+        if MAIN_SEPARATOR == '/' || short == json { short } else { short.replace(r"\\", "/") }
     }
+}
+
+/// The path with each `..` taken out, together with the name before it.
+fn plain(path: &str) -> Cow<'_, str> {
+    if !path.contains("..") {
+        return path.into();
+    }
+    let parts: Vec<_> = parts_backwards(Path::new(path)).collect();
+    parts.into_iter().rev().collect::<PathBuf>().to_string_lossy().into_owned().into()
+}
+
+/// The parts of a full path from its end, without any `..` or what that takes back.
+pub(crate) fn parts_backwards(path: &Path) -> impl Iterator<Item = Component<'_>> {
+    let mut owed = 0;
+    path.components().rev().filter(move |part| {
+        match part {
+            Component::ParentDir => owed += 1,
+            Component::Normal(_) if owed > 0 => owed -= 1,
+            _ => return true,
+        }
+        false
+    })
 }
 
 /// Serialises a text that may be a path.

@@ -1,4 +1,5 @@
 //! Measures how many times as fast each sample runs on several threads as on one.
+#![allow(clippy::disallowed_methods, reason = "they only lay out charts")]
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};

@@ -219,8 +219,12 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn file<'de, V: Visitor<'de>>(self, visitor: V, is_loaded: bool) -> Read<V::Value> {
         let Kind::Text(written) = &self.data.kind else { return self.refuse("expected the path of a file") };
-        let folder = self.data.origin.as_ref().and_then(|origin| origin.source.path.parent());
-        let path = AssetPath::new(folder.unwrap_or(Path::new("")).join(&**written));
+        let source = self.data.origin.as_ref().map(|origin| &origin.source);
+        let path = source.and_then(|source| source.path.parent()).unwrap_or(Path::new("")).join(&**written);
+        let path = AssetPath::new(match source {
+            Some(source) if !is_loaded => source.locator.locate(path, None),
+            _ => path,
+        });
         let value = visitor.visit_newtype_struct(StrDeserializer::new(&path.to_string()));
         let mut found = self.found.borrow_mut();
         if let Some(paths) = &mut found.paths {

@@ -48,6 +48,7 @@ pub struct EngineBuilder {
     threads: Option<usize>,
     mode: Option<Mode>,
     record: Option<PathBuf>,
+    may_lose_recording: bool,
     replay: Option<PathBuf>,
     load: Option<PathBuf>,
     save: Option<PathBuf>,
@@ -79,6 +80,7 @@ impl EngineBuilder {
             threads: None,
             mode: None,
             record: None,
+            may_lose_recording: false,
             replay: None,
             load: None,
             save: None,
@@ -302,13 +304,41 @@ impl EngineBuilder {
     /// # Errors
     /// With all the faults.
     pub fn check(self) -> Result<Vec<String>> {
+        self.checked().map(|engine| engine.warnings())
+    }
+
+    /// For shipping: checks, and returns the files that the scenes read and those that they would write.
+    #[doc(hidden)]
+    pub fn inventory(self) -> Result<[Vec<PathBuf>; 2]> {
+        let FileLedger { inputs, outputs, .. } = std::mem::take(&mut self.checked()?.loader.platform.files);
+        Ok([inputs.into_iter().collect(), outputs.into_iter().map(|(_, path)| path).collect()])
+    }
+
+    /// For shipping: has `locate` say where each [`Location`](crate::Location) in a scene file is, and each
+    /// path in a [`Request`], which it is given too.
+    #[doc(hidden)]
+    pub fn locate(
+        mut self,
+        locate: impl Fn(PathBuf, Option<&Request>) -> PathBuf + Send + Sync + std::panic::RefUnwindSafe + 'static,
+    ) -> Self {
+        self.overrides.locator.0 = Some(std::sync::Arc::new(locate));
+        self
+    }
+
+    /// For shipping: a recording that fills the disk ends, and the game goes on.
+    #[doc(hidden)]
+    pub fn may_lose_recording(self) -> Self {
+        Self { may_lose_recording: true, ..self }
+    }
+
+    fn checked(self) -> Result<Engine> {
         let mut engine = self.threads(1).assemble(None, true)?;
         let (mut faults, mut next) = (Faults::default(), 0);
         while let Some(name) = engine.scenes.get(next).map(|(name, _)| name.clone()) {
             faults.check(engine.load(&name).and_then(|stage| engine.free(stage)));
             next += 1;
         }
-        faults.finish().map(|()| engine.warnings())
+        faults.finish().map(|()| engine)
     }
 
     /// The first scene's systems, their edges and the types that they share, as a Mermaid flowchart.
@@ -353,7 +383,7 @@ impl EngineBuilder {
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (files, trace, options) = (self.files(), self.trace.clone(), self.options.clone());
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
-        let seek = self.seek;
+        let (seek, may_lose_recording) = (self.seek, self.may_lose_recording);
         match (self.history, seek, &replay) {
             (HistoryOptions { verifies: Some(0), .. }, ..) => {
                 return Err(Error::new("a rewind of 0 clocks verifies nothing"));
@@ -365,7 +395,7 @@ impl EngineBuilder {
             _ => {}
         }
         let mut engine = self.assemble(window, false)?;
-        engine.loader.platform.files = files;
+        (engine.loader.platform.files, engine.journal.may_lose_recording) = (files, may_lose_recording);
         if let Some(Err(error)) = options.map(|path| engine.loader.options.open(path, &engine.overrides.edits)) {
             engine.loader.platform.warn(error.to_string());
         }
@@ -374,6 +404,7 @@ impl EngineBuilder {
         if replay.as_ref().is_some_and(|recording| recording.hashes_full_paths) {
             engine.loader.hash_root = Root::default();
         }
+        engine.loader.hash_root.evens_floats = replay.as_ref().is_none_or(|recording| recording.evens_floats);
         let own_save = replay.as_mut().and_then(|recording| recording.save.take());
         match (&load, &own_save) {
             (Some(_), Some(_)) => {

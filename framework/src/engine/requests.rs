@@ -105,7 +105,13 @@ impl Engine {
         }
     }
 
-    pub(super) fn carry_out(&mut self, request: Request) -> Result<()> {
+    pub(super) fn carry_out(&mut self, mut request: Request) -> Result<()> {
+        let asked = request.is_about_a_file().then(|| request.clone());
+        if let Request::Save(path) | Request::Load(path) | Request::Record(Some(path)) | Request::WriteHistory(path) =
+            &mut request
+        {
+            *path = self.overrides.locator.locate(std::mem::take(path), asked.as_ref());
+        }
         let status = &mut self.frame.status;
         status.reversing &= !matches!(request, Request::Pause | Request::Resume | Request::Step | Request::Seek(_));
         match request {

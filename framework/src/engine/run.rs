@@ -87,7 +87,8 @@ mod window {
 
     pub fn run(display: Display, builder: EngineBuilder) -> Result<Report> {
         let pace = builder.pace.clone();
-        let mut handler = Windowed { builder: Some(builder), paced: None, report: None };
+        let mut handler =
+            Windowed { builder: Some(builder), paced: None, follows_screen: pace.fps.is_none(), report: None };
         display.run(&pace.title, pace.size, &mut handler)?;
         match (handler.report, handler.paced) {
             (Some(report), _) => Ok(report),
@@ -99,6 +100,7 @@ mod window {
     struct Windowed {
         builder: Option<EngineBuilder>,
         paced: Option<Paced>,
+        follows_screen: bool,
         report: Option<Report>,
     }
 
@@ -136,6 +138,10 @@ mod window {
         fn frame(&mut self) -> Result<bool> {
             let Some(mut paced) = self.paced.take() else { return Ok(false) };
             if paced.engine.is_running() {
+                let window = paced.engine.loader.platform.window().filter(|_| self.follows_screen);
+                if let Some(hz) = window.and_then(Window::refresh_hz) {
+                    paced.cap.set_period(Duration::from_secs_f64(1.0 / hz));
+                }
                 paced.frame()?;
                 self.paced = Some(paced);
             } else {

@@ -53,7 +53,7 @@ impl AtomicFile {
     /// If the file cannot be written.
     pub fn replace_cached(path: &Path, contents: &[u8]) -> Result<()> {
         let mut file = Self::begin(path, path.into())?;
-        let written = file.write_all(contents).and_then(|()| Ok(file.file.persist(path).map(drop)?));
+        let written = file.write_all(contents).and_then(|()| put_in_place(file.file, path));
         written.map_err(|error| cannot_write(path, &error))
     }
 
@@ -93,7 +93,7 @@ impl AtomicFile {
                 let _ = file.as_file().set_permissions(old.permissions());
             }
             file.as_file().sync_all()?;
-            file.persist(&target)?;
+            put_in_place(file, &target)?;
             // The new name is on the disk only once its folder is. Not every folder can be opened or synced.
             match File::open(folder_of(&target)).map(|folder| folder.sync_all()) {
                 Ok(Err(error))
@@ -122,6 +122,25 @@ impl AtomicFile {
                 let _ = std::fs::remove_file(entry.path());
             }
         }
+    }
+}
+
+/// Only recent Windows, on NTFS, renames onto a file that is open. Any lets such a file be renamed and removed, and
+/// whoever has it open goes on reading it.
+fn put_in_place(file: NamedTempFile, target: &Path) -> io::Result<()> {
+    match std::fs::rename(file.path(), target) {
+        Err(error) if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied && target.is_file() => {
+            // No one clears this name, since for a moment it may be all that there is of the file.
+            let mut name = target.file_name().unwrap_or_default().to_owned();
+            name.push(".replaced");
+            let move_aside = |aside: &Path| std::fs::rename(target, aside);
+            let mut old = tempfile::Builder::new().prefix(&name).make_in(folder_of(target), move_aside)?;
+            std::fs::rename(file.path(), target).inspect_err(|_| {
+                old.disable_cleanup(true);
+                let _ = std::fs::rename(old.path(), target);
+            })
+        }
+        renamed => renamed,
     }
 }
 

@@ -54,6 +54,8 @@ pub(crate) struct Journal {
     pub(super) entries: Entries,
     landed: Vec<&'static str>,
     pub(super) recording: Option<Recorder>,
+    /// Whether a recording that cannot be written ends with a warning, and not the run with it.
+    pub may_lose_recording: bool,
     pub(super) replay: Option<Replay>,
     /// `None` while no history is kept.
     pub past: Option<Past>,
@@ -207,7 +209,13 @@ impl Journal {
         expected: Option<hashes::Delta>,
         catalog: &Catalog,
     ) -> Result<()> {
-        self.recording.as_mut().map_or(Ok(()), |recorder| recorder.append(&self.entries, actual))?;
+        match self.recording.as_mut().map_or(Ok(()), |recorder| recorder.append(&self.entries, actual)) {
+            Err(error) if self.may_lose_recording => {
+                self.recording = None;
+                catalog.warnings.warn(format!("the recording ends here: {error}"));
+            }
+            written => written?,
+        }
         if let Some(replay) = &mut self.replay {
             if let Some((expected, actual)) = expected.zip(actual) {
                 replay.check(expected, actual, &self.posted, catalog, self.clocks)?;

@@ -6,7 +6,7 @@ use super::hashes::{Hashes, Ledger};
 use super::journal::Entries;
 use super::provenance::Provenance;
 use super::recording::Writer;
-use super::replay::FULL_PATHS;
+use super::replay::{EVEN_FLOATS, FULL_PATHS};
 use crate::codec::Bytes;
 use crate::error::Result;
 use crate::loader::Fingerprint;
@@ -27,7 +27,10 @@ impl Recorder {
     pub fn create(path: &Path, fingerprint: &Fingerprint, save: Option<&Bytes>, catalog: &Catalog) -> Result<Self> {
         let mut header = fingerprint.clone();
         Provenance::THIS_BUILD.add_to(&mut header);
-        if catalog.hash_root.folder() != catalog.root.folder() {
+        if catalog.hash_root.evens_floats {
+            header.set(EVEN_FLOATS, true);
+        }
+        if catalog.hash_root.folder().is_some() != catalog.root.folder().is_some() {
             header.set(FULL_PATHS, true);
         }
         let mut writer = Writer::create(path, catalog.root.clone(), &header)?;

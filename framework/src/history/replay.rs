@@ -76,6 +76,8 @@ impl Replay {
 /// The entry of a recording's header which says that paths are hashed in full, as in version 1. A later
 /// version has it only if it was recorded from a replay of such a one.
 pub(super) const FULL_PATHS: &str = "build.full_paths";
+/// The entry which says that all NaNs are hashed alike, and both zeros. Version 1 never has it.
+pub(super) const EVEN_FLOATS: &str = "build.even_floats";
 
 /// A recording that has been opened and checked.
 pub(crate) struct Recording {
@@ -85,6 +87,7 @@ pub(crate) struct Recording {
     fingerprint: Fingerprint,
     provenance: Provenance,
     pub hashes_full_paths: bool,
+    pub evens_floats: bool,
     /// What it starts from, if that is the middle of a run.
     pub save: Option<Bytes>,
 }
@@ -95,11 +98,12 @@ impl Recording {
         let provenance = Provenance::take_from(&mut fingerprint);
         let provenance = provenance.map_err(|error| error.context(format!("cannot replay {}", path.display())))?;
         let hashes_full_paths = fingerprint.take(FULL_PATHS).is_some() || reader.version == 1;
+        let evens_floats = fingerprint.take(EVEN_FLOATS).is_some();
         let mut save =
             || reader.next()?.ok_or_else(|| Error::new("it ends before its first clock").of_kind(ErrorKind::Format));
         let save = (fingerprint.get("start") == Some(OWN_SAVE)).then(&mut save).transpose();
         let save = save.map_err(|error| error.context(format!("cannot replay {}", path.display())))?;
-        Ok(Self { path: path.into(), reader, fingerprint, provenance, hashes_full_paths, save })
+        Ok(Self { path: path.into(), reader, fingerprint, provenance, hashes_full_paths, evens_floats, save })
     }
 }
 

@@ -15,11 +15,11 @@
 
 mod allocator;
 mod builds;
+mod copies;
 mod export;
 mod introduction;
 mod stamp;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub(crate) use builds::{Admission, Shape, has_changed, layout, share};
@@ -76,13 +76,9 @@ impl Library {
         if !allocator::is_the_systems() {
             return Err(own_allocator("this program"));
         }
-        // A copy under a new name leaves the linker free to write the file, and keeps the system's
-        // loader from handing back the build before.
-        let mut copy = tempfile::Builder::new().prefix("purlin-").suffix(std::env::consts::DLL_SUFFIX).tempfile()?;
-        copy.write_all(&bytes).map_err(|error| Error::cannot_write(copy.path(), error))?;
-        let copy = copy.into_temp_path();
         // SAFETY: these bytes are a library of our own build, as the module's comment sets out.
-        let library = Box::leak(Box::new(unsafe { libloading::Library::new(&*copy) }.map_err(explain)?));
+        let library = copies::load(path, &bytes, |copy| unsafe { libloading::Library::new(copy) }.map_err(explain))?;
+        let library = Box::leak(Box::new(library));
         // SAFETY: `export!` wrote both the stamp and this function, with this signature.
         let exports = unsafe { library.get::<fn(&Introduction) -> Option<Registry>>(b"purlin_systems") }?;
         let introduction = Introduction::ours();

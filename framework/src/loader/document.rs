@@ -7,6 +7,7 @@ use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Scene, variables};
+use crate::asset::Locator;
 use crate::data::{Data, Kind};
 use crate::error::{Error, Faults, Origin, Result, Source};
 use crate::random::key_of;
@@ -24,6 +25,7 @@ const MAX_CLOCK_HZ: u32 = 100_000;
 pub(crate) struct Overrides {
     pub seed: Option<u64>,
     pub edits: Vec<Edit>,
+    pub locator: Locator,
 }
 
 #[derive(Clone)]
@@ -61,7 +63,7 @@ impl Default for SchedulerTable {
 impl Document {
     /// Each override must fit the `first` scene. In any other, it applies only if it fits.
     pub fn read(scene: &Scene, overrides: &Overrides, first: bool) -> Result<Self> {
-        let mut merger = Merger::default();
+        let mut merger = Merger { locator: overrides.locator.clone(), ..Merger::default() };
         // A scene from code may have a key twice in these, which merging into a table sorts out.
         ["variables", "prefabs"].into_iter().for_each(|key| *merger.root.slot(key) = Data::table());
         for (path, text) in &scene.includes {
@@ -148,6 +150,7 @@ struct Merger {
     faults: Faults,
     /// Whether something was left unread, so that faults in the rest may only follow from that.
     is_partial: bool,
+    locator: Locator,
 }
 
 impl Merger {
@@ -166,7 +169,8 @@ impl Merger {
         let text = text
             .map_or_else(|| read_text(path).inspect(|text| self.files.push((path.into(), key_of(text)))), Ok)
             .map_err(|error| error.context(format!("cannot read {}", path.display())).at(from));
-        match text.and_then(|text| Data::parse(&Arc::new(Source { path: path.into(), text: tidy(text) }))) {
+        let source = |text| Source { path: path.into(), text: tidy(text), locator: self.locator.clone() };
+        match text.and_then(|text| Data::parse(&Arc::new(source(text)))) {
             Ok(data) => {
                 self.open.push((identity, path.display().to_string()));
                 self.add(data);
@@ -220,7 +224,9 @@ impl Merger {
 }
 
 /// Without a byte-order mark, and with each accent as one character, so that names that look alike are alike.
+/// And with the same line ends on every platform, which texts of several lines would otherwise show.
 fn tidy(text: String) -> String {
+    let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text };
     if text.is_ascii() { text } else { text.trim_start_matches('\u{feff}').nfc().collect() }
 }
 

@@ -94,7 +94,9 @@ impl Fingerprint {
         const SHOWN: usize = 8;
         let paths = self.0.keys().chain(now.0.keys().filter(|path| !self.0.contains_key(*path)));
         let show = |value: Option<&String>| value.map_or("not set".into(), String::clone);
-        let differing = paths.filter(|path| *path != FOLDER && self.0.get(*path) != now.0.get(*path));
+        // Version 1 has the line ends of its scene's file.
+        let value = |of: &Self, path: &str| of.get(path).map(|json| json.replace(r"\r\n", r"\n"));
+        let differing = paths.filter(|path| *path != FOLDER && value(self, path) != value(now, path));
         let mut lines: Vec<String> = differing
             .map(|path| format!("\n  `{path}` was {} and is now {}", show(self.0.get(path)), show(now.0.get(path))))
             .collect();

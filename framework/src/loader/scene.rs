@@ -99,6 +99,31 @@ impl Scene {
         self.put(definition(object), |data| append(data, "objects"))
     }
 
+    /// For shipping: the paths of the files and texts that it includes itself.
+    #[doc(hidden)]
+    pub fn includes_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.includes.iter_mut().map(|(path, _)| path)
+    }
+
+    /// For shipping: passes the dotted key and the contents of each text that was set in code to `replace`, which
+    /// may return other contents.
+    #[doc(hidden)]
+    pub fn replace_texts(&mut self, replace: &mut dyn FnMut(&str, &str) -> Option<String>) {
+        fn visit(key: &str, data: &mut Data, replace: &mut dyn FnMut(&str, &str) -> Option<String>) {
+            match &mut data.kind {
+                Kind::Text(text) => replace(key, text).into_iter().for_each(|new| *text = new.into()),
+                Kind::List(items) => {
+                    (0..).zip(items).for_each(|(at, item)| visit(&format!("{key}.{at}"), item, replace))
+                }
+                Kind::Table(entries) => {
+                    entries.iter_mut().for_each(|it| visit(&format!("{key}.{}", it.key), &mut it.value, replace));
+                }
+                _ => {}
+            }
+        }
+        self.data.iter_mut().for_each(|data| visit("scene", data, replace));
+    }
+
     /// The files that it includes itself.
     pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.includes.iter().filter(|(_, text)| text.is_none()).map(|(path, _)| path)

@@ -1,5 +1,7 @@
 //! The platform manager: the window and its events, and the modules that own devices.
 
+#[cfg(feature = "window")]
+mod desktop;
 mod events;
 mod manager;
 mod module;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use raw_window_handle::{DisplayHandle, HandleError, HasDisplayHandle, HasWindowHandle, WindowHandle};
 
 pub(super) trait Native: HasWindowHandle + HasDisplayHandle + Send + Sync {
+    fn refresh_hz(&self) -> Option<f64>;
     fn resize(&self, size: [u32; 2]);
     fn fill_screen(&self, fills: bool);
     fn capture_pointer(&self, captures: bool);
@@ -18,13 +19,12 @@ pub(super) trait Native: HasWindowHandle + HasDisplayHandle + Send + Sync {
 #[derive(Clone)]
 pub struct Window {
     pub(super) native: Arc<dyn Native>,
-    pub(super) refresh_hz: Option<f64>,
 }
 
 impl Window {
-    /// The rate of the screen that it opened on, if that is known.
+    /// The rate of the screen that it is on, if that is known. On Wayland it is not, until a frame has been shown.
     pub fn refresh_hz(&self) -> Option<f64> {
-        self.refresh_hz
+        self.native.refresh_hz()
     }
 
     /// Asks for a size in pixels. If it is granted, [`Resized`](crate::WindowEvent::Resized) follows.
@@ -38,7 +38,7 @@ impl Window {
     }
 
     /// Hides the pointer and keeps it in the window, or lets it go. While it is captured, only
-    /// [`Motion`](crate::WindowEvent::Motion) tells of the mouse's moving.
+    /// [`Motion`](crate::WindowEvent::Motion) tells of the mouse's moving. If the system refuses, each frame asks again.
     pub fn capture_pointer(&self, captures: bool) {
         self.native.capture_pointer(captures);
     }

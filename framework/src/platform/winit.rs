@@ -9,8 +9,10 @@ use winit::dpi::{LogicalSize, PhysicalSize, Size};
 use winit::event::{self, MouseScrollDelta};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::PhysicalKey;
+use winit::window::CursorGrabMode::{Confined, Locked};
 use winit::window::{CursorGrabMode, Fullscreen, WindowId};
 
+use super::desktop::{Alarm, Grab};
 use super::window::Native;
 use super::{Key, MouseButton, Window, WindowEvent};
 use crate::error::{Error, Result};
@@ -18,6 +20,8 @@ use crate::sync::Mutex;
 
 /// The event loop's timers are coarse, so it hands over to the frame cap this long before a frame.
 const HANDOVER: Duration = Duration::from_millis(2);
+/// No event tells that a window is on another screen, or that its screen has another rate.
+const BETWEEN_LOOKS_AT_THE_SCREEN: Duration = Duration::from_millis(250);
 
 /// What runs inside the window.
 pub(crate) trait WindowHandler {
@@ -45,7 +49,10 @@ impl Display {
     pub fn run(self, title: &str, size: Option<[u32; 2]>, handler: &mut dyn WindowHandler) -> Result<()> {
         let usual = LogicalSize::<u32>::from(super::DEFAULT_SIZE).into();
         let size = size.map_or(usual, |size| PhysicalSize::<u32>::from(size).into());
-        let mut app = App { title, size, handler, window: None, waited: false, result: Ok(()) };
+        let proxy = self.0.create_proxy();
+        let alarm = cfg!(windows).then(|| Alarm::start(move || _ = proxy.send_event(()))).transpose()?;
+        let mut app =
+            App { title, size, handler, window: None, waited: false, alarm, looked: Instant::now(), result: Ok(()) };
         self.0.run_app(&mut app)?;
         app.result
     }
@@ -57,6 +64,8 @@ struct App<'a> {
     handler: &'a mut dyn WindowHandler,
     window: Option<Arc<Opened>>,
     waited: bool,
+    alarm: Option<Alarm>,
+    looked: Instant,
     result: Result<()>,
 }
 
@@ -65,14 +74,32 @@ impl App<'_> {
         let attributes = winit::window::Window::default_attributes().with_title(self.title).with_inner_size(self.size);
         let window =
             events.create_window(attributes).map_err(|error| Error::from(error).context("cannot open a window"))?;
-        let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
         let (size, scale) = (window.inner_size(), window.scale_factor());
-        let native = self.window.insert(Arc::new(Opened { window, resized: Mutex::default() })).clone();
-        let refresh_hz = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz));
-        self.handler.open(Window { native, refresh_hz })?;
+        let opened = Opened { window, resized: Mutex::default(), refresh_hz: Mutex::default(), grab: Mutex::default() };
+        opened.look_at_the_screen();
+        self.handler.open(Window { native: self.window.insert(Arc::new(opened)).clone() })?;
         self.handler.event(WindowEvent::Resized(size.into()));
         self.handler.event(WindowEvent::Scale(scale as f32));
         Ok(())
+    }
+
+    fn frame(&mut self, events: &ActiveEventLoop) {
+        self.waited = false;
+        if let Some(window) = &self.window {
+            if self.looked.elapsed() >= BETWEEN_LOOKS_AT_THE_SCREEN {
+                self.looked = Instant::now();
+                window.look_at_the_screen();
+            }
+            window.keep_grab();
+            let resized = window.resized.lock().take();
+            resized.into_iter().for_each(|size| self.handler.event(WindowEvent::Resized(size)));
+        }
+        match self.handler.frame() {
+            Ok(true) => {
+                self.alarm.iter_mut().zip(self.handler.next_frame_due()).for_each(|(alarm, due)| alarm.set(due))
+            }
+            ended => self.end(events, ended.map(drop)),
+        }
     }
 
     fn end(&mut self, events: &ActiveEventLoop, result: Result<()>) {
@@ -94,9 +121,21 @@ impl ApplicationHandler for App<'_> {
         match event {
             event::WindowEvent::CloseRequested | event::WindowEvent::Destroyed => self.handler.close(),
             event => {
+                if let (event::WindowEvent::Focused(has_focus), Some(window)) = (&event, &self.window) {
+                    window.grab.lock().focus(*has_focus);
+                }
                 let typed = typed(&event).chars().filter(|letter| !letter.is_control()).map(WindowEvent::Text);
                 translate(&event).into_iter().chain(typed).for_each(|event| self.handler.event(event));
             }
+        }
+    }
+
+    fn user_event(&mut self, events: &ActiveEventLoop, (): ()) {
+        if !events.exiting() && self.alarm.as_ref().is_some_and(Alarm::is_due) {
+            if !self.waited {
+                self.handler.wait();
+            }
+            self.frame(events);
         }
     }
 
@@ -121,14 +160,8 @@ impl ApplicationHandler for App<'_> {
             return;
         }
         events.set_control_flow(ControlFlow::Poll);
-        if std::mem::take(&mut self.waited) {
-            if let Some(size) = self.window.as_ref().and_then(|window| window.resized.lock().take()) {
-                self.handler.event(WindowEvent::Resized(size));
-            }
-            match self.handler.frame() {
-                Ok(true) => {}
-                ended => self.end(events, ended.map(drop)),
-            }
+        if self.waited {
+            self.frame(events);
         } else if let Some(due) = self.handler.next_frame_due().filter(|&due| due > Instant::now() + HANDOVER) {
             events.set_control_flow(ControlFlow::WaitUntil(due - HANDOVER));
         } else {
@@ -142,6 +175,24 @@ struct Opened {
     window: winit::window::Window,
     /// A size that was granted at once, as Wayland does, in which case no event may follow.
     resized: Mutex<Option<[u32; 2]>>,
+    refresh_hz: Mutex<Option<f64>>,
+    grab: Mutex<Grab>,
+}
+
+impl Opened {
+    /// While the window is on no screen, the last one's rate holds.
+    fn look_at_the_screen(&self) {
+        let millihertz = self.window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+        if let Some(hz) = millihertz.map(|rate| f64::from(rate) / 1000.0).filter(|hz| (20.0..1000.0).contains(hz)) {
+            *self.refresh_hz.lock() = Some(hz);
+        }
+    }
+
+    /// macOS can only lock a pointer, and X11 only confine it. Windows would lock it wherever it is, also outside the window.
+    fn keep_grab(&self) {
+        let modes = if cfg!(windows) { &[Confined][..] } else { &[Locked, Confined] };
+        self.grab.lock().keep(|| modes.iter().any(|&mode| self.window.set_cursor_grab(mode).is_ok()));
+    }
 }
 
 impl HasWindowHandle for Opened {
@@ -157,6 +208,10 @@ impl HasDisplayHandle for Opened {
 }
 
 impl Native for Opened {
+    fn refresh_hz(&self) -> Option<f64> {
+        *self.refresh_hz.lock()
+    }
+
     fn resize(&self, size: [u32; 2]) {
         *self.resized.lock() = self.window.request_inner_size(PhysicalSize::<u32>::from(size)).map(Into::into);
     }
@@ -165,11 +220,13 @@ impl Native for Opened {
         self.window.set_fullscreen(fills.then_some(Fullscreen::Borderless(None)));
     }
 
-    /// No system has both ways of holding a pointer. With neither, it is only hidden.
     fn capture_pointer(&self, captures: bool) {
-        let modes =
-            if captures { &[CursorGrabMode::Locked, CursorGrabMode::Confined][..] } else { &[CursorGrabMode::None] };
-        let _ = modes.iter().any(|&mode| self.window.set_cursor_grab(mode).is_ok());
+        self.grab.lock().want(captures);
+        if captures {
+            self.keep_grab();
+        } else {
+            let _ = self.window.set_cursor_grab(CursorGrabMode::None);
+        }
         self.window.set_cursor_visible(!captures);
     }
 

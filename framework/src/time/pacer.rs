@@ -67,6 +67,11 @@ impl FrameCap {
     }
 
     #[cfg(feature = "window")]
+    pub(crate) fn set_period(&mut self, period: Duration) {
+        self.period = period;
+    }
+
+    #[cfg(feature = "window")]
     pub(crate) fn due(&self) -> Instant {
         self.due
     }

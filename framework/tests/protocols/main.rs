@@ -11,6 +11,10 @@ mod sync;
 #[path = "../../src/tasks/mod.rs"]
 mod tasks;
 
+mod asset {
+    pub type Locator = ();
+}
+
 mod profile {
     pub struct Zone;
 

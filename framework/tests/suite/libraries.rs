@@ -1,4 +1,4 @@
-//! Systems in a real dynamic library. Other platforms sign their libraries, so they would refuse the
+//! Systems in a real dynamic library. macOS signs its libraries, so it would refuse the
 //! altered copies that stand in for other builds here.
 
 use std::path::PathBuf;
@@ -10,8 +10,12 @@ use crate::rig::*;
 
 struct Project(tempfile::TempDir);
 
+fn file_name(library: &str) -> String {
+    format!("{}{library}{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX)
+}
+
 fn first_build() -> Vec<u8> {
-    std::fs::read(std::env::current_exe().unwrap().with_file_name("libtest_library.so")).unwrap()
+    std::fs::read(std::env::current_exe().unwrap().with_file_name(file_name("test_library"))).unwrap()
 }
 
 /// The library, with the byte after each `marker` changed.
@@ -37,7 +41,7 @@ impl Project {
     }
 
     fn library(&self) -> PathBuf {
-        self.0.path().join("libgame.so")
+        self.0.path().join(file_name("game"))
     }
 
     /// The program's system `a` passes on what the library's service says, and uses the same pool.
@@ -107,14 +111,17 @@ fn a_broken_build_or_a_changed_type_leaves_the_old_one_running_and_says_why() {
     let (project, whole) = (Project::new(&first_build()), first_build());
     let mut engine = project.engine("counter").build().unwrap();
     for (library, why) in [
-        (whole[..whole.len() / 2].to_vec(), "cut short"),
+        (whole[..whole.len() / 8].to_vec(), "cut short"),
         (Vec::new(), "no dynamic library"),
         (build(b's'), "this build cannot start"),
         (build(b't'), "both called `count`"),
         (build(b'r'), "expected a string"),
         (build(b'c'), "`a` → `counter` → `a`"),
     ] {
-        assert_says(project.reload(&mut engine, &library).unwrap_err(), &["the old", "libgame.so goes on", why]);
+        assert_says(
+            project.reload(&mut engine, &library).unwrap_err(),
+            &["the old", &format!("{} goes on", file_name("game")), why],
+        );
         run(&mut engine, 1);
         assert_eq!(state(&engine), (engine.clock(), engine.clock()), "{why}");
     }
@@ -246,4 +253,16 @@ fn after_a_reload_the_past_plays_again_on_the_new_code() {
         engine.request(Request::Seek(32)).unwrap();
         assert_eq!((state(&engine), engine.warnings()), ((3200 / every, 32 / every), vec![]));
     }
+}
+
+#[test]
+#[cfg(windows)]
+fn a_load_removes_the_copies_that_ended_processes_have_left() {
+    let left = std::env::temp_dir().join("purlin-loaded-before.dll");
+    std::fs::File::create(&left)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1 << 30))
+        .unwrap();
+    Project::new(&first_build()).engine("counter").build().unwrap();
+    assert!(!left.exists());
 }

@@ -10,12 +10,13 @@ mod files;
 mod free_step;
 mod history;
 mod lending;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_vendor = "apple"))]
 mod libraries;
 mod limits;
 mod loader;
 mod mirror;
 mod model;
+mod portable;
 mod reload;
 mod replay;
 mod rig;

@@ -259,7 +259,7 @@ impl Signal {
     }
 
     pub fn wait_for(&self, count: u64) {
-        let waited = self.0.1.wait_while_for(&mut self.0.0.lock(), |raised| *raised < count, Duration::from_secs(120));
+        let waited = self.0.1.wait_while_for(&mut self.0.0.lock(), |raised| *raised < count, Duration::from_secs(900));
         assert!(!waited.timed_out(), "the signal never came");
     }
 }

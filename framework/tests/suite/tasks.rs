@@ -49,7 +49,7 @@ fn constructs_nest_and_visit_everything_once() {
 #[test]
 fn a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
     let mut rng = Rng::new(1);
-    let items: Vec<f32> = (0..100_001).map(|_| rng.range(-1.0..1.0).powi(9) * 1e6).collect();
+    let items: Vec<f32> = (0..100_001).map(|_| purlin::math::powi(rng.range(-1.0..1.0), 9) * 1e6).collect();
     let sums: HashSet<u32> =
         pools().map(|tasks| tasks.reduce(&items, |&item| item, |a, b| a + b).unwrap().to_bits()).collect();
     assert_eq!(sums.len(), 1);

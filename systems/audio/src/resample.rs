@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use purlin::math;
 use purlin_interfaces::glam::Vec2;
 use rubato::sinc_interpolator::{AnyInterpolator, SincInterpolator, make_interpolator};
 use rubato::{WindowFunction, calculate_cutoff};
@@ -23,9 +24,9 @@ const HISTORY: usize = MAX_TAPS / 2;
 /// The filter for a sound of which `step` frames pass for each of the mix.
 fn filter_for(step: f64) -> &'static AnyInterpolator<f32> {
     static FILTERS: [OnceLock<AnyInterpolator<f32>>; RUNGS] = [const { OnceLock::new() }; RUNGS];
-    let rung = ((step.log2() * RUNGS_AN_OCTAVE - 1e-6).ceil() as usize).min(RUNGS - 1);
+    let rung = ((math::log2(step) * RUNGS_AN_OCTAVE - 1e-6).ceil() as usize).min(RUNGS - 1);
     FILTERS[rung].get_or_init(|| {
-        let (fastest, window) = ((rung as f64 / RUNGS_AN_OCTAVE).exp2(), WindowFunction::Blackman);
+        let (fastest, window) = (math::exp2(rung as f64 / RUNGS_AN_OCTAVE), WindowFunction::Blackman);
         let taps = ((TAPS as f64 * fastest) as usize).next_multiple_of(8).min(MAX_TAPS);
         let cutoff = Some(calculate_cutoff::<f32>(TAPS, window));
         make_interpolator(taps, fastest.recip(), cutoff, (PHASES / fastest).ceil().max(2.0) as usize, window)

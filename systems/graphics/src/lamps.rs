@@ -1,6 +1,7 @@
 //! Choosing the lamps that light a frame, and those of them that cast shadows.
 
 use bytemuck::{Pod, Zeroable};
+use purlin::math;
 use purlin_interfaces::glam::camera::rh::{proj::directx, view};
 use purlin_interfaces::glam::{Affine3A, Mat4, Vec3, Vec4, Vec4Swizzles};
 use purlin_interfaces::{Light, LightKind};
@@ -55,9 +56,9 @@ impl Candidate {
         let (angle, Lamp { place, axis, .. }) = (self.shadow_angle?, self.lamp);
         let is_cube = angle > WIDEST_SPOT;
         // A little wider, so that a filtered read at the edge stays in its layer.
-        let tangent = 1.02 * if is_cube { 1.0 } else { angle.max(1.0).to_radians().tan() };
+        let tangent = 1.02 * if is_cube { 1.0 } else { math::tan(angle.max(1.0).to_radians()) };
         self.lamp.shadow = Vec4::new(first as f32, tangent, u8::from(is_cube).into(), 2.0 / SHADOW_SIZE as f32);
-        let lens = directx::perspective(2.0 * tangent.atan(), 1.0, place.w / 1000.0, place.w);
+        let lens = directx::perspective(2.0 * math::atan(tangent), 1.0, place.w / 1000.0, place.w);
         let camera = |ahead: Vec3| {
             lens * view::look_to_mat4(place.xyz(), ahead, if ahead.y.abs() > 0.99 { Vec3::Z } else { Vec3::Y })
         };
@@ -82,7 +83,7 @@ pub(crate) fn choose(
             light.color * light.intensity,
         );
         let range = light.range.unwrap_or((color.max_element() / FAINTEST).sqrt()).max(1e-3);
-        let [inner, outer] = light.cone.map(|degrees| degrees.to_radians().cos());
+        let [inner, outer] = light.cone.map(|degrees| math::cos(degrees.to_radians()));
         let scale = if light.kind == LightKind::Spot { (inner - outer).max(1e-3).recip() } else { 0.0 };
         let (color, axis) = (color.extend(scale), axis.extend(if scale > 0.0 { -outer * scale } else { 1.0 }));
         let lamp = |place| Lamp { place, color, axis, shadow: NO_SHADOW };

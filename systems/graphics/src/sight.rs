@@ -1,6 +1,7 @@
 //! What the camera and the sun see. Everything here is relative to the eye.
 
 use bytemuck::{Pod, Zeroable};
+use purlin::math;
 use purlin_interfaces::Viewpoint;
 use purlin_interfaces::glam::camera::rh::{proj::directx, view};
 use purlin_interfaces::glam::{DVec3, Mat4, Vec3, Vec4, Vec4Swizzles};
@@ -62,8 +63,9 @@ pub(crate) struct Outlook {
 impl Outlook {
     /// Shows all of a ball.
     pub fn framing((middle, radius): (DVec3, f32), size: [u32; 2]) -> Self {
-        let narrowest = ((DEFAULT_FOV.to_radians() / 2.0).tan() * (size[0] as f32 / size[1] as f32).min(1.0)).atan();
-        let distance = radius / narrowest.sin();
+        let narrowest =
+            math::atan(math::tan(DEFAULT_FOV.to_radians() / 2.0) * (size[0] as f32 / size[1] as f32).min(1.0));
+        let distance = radius / math::sin(narrowest);
         let viewpoint = Viewpoint::orbiting(middle, distance, 30.0, 22.0, DEFAULT_FOV);
         Self {
             viewpoint,
@@ -90,7 +92,7 @@ impl Sight {
     pub fn new(outlook: &Outlook, size: [u32; 2], shadow_size: u32, settings: &GraphicsSettings) -> Self {
         let (viewpoint, aspect, [first, last]) = (outlook.viewpoint, size[0] as f32 / size[1] as f32, outlook.shadows);
         let (turn, fov) = (viewpoint.orientation.normalize(), viewpoint.fov.to_radians());
-        let (up, right) = ((fov / 2.0).tan(), (fov / 2.0).tan() * aspect);
+        let (up, right) = (math::tan(fov / 2.0), math::tan(fov / 2.0) * aspect);
         let sun = settings.sun.try_normalize().unwrap_or(Vec3::Y);
         let to_light = view::look_to_quat(-sun, sun.any_orthonormal_vector()).as_dquat().normalize();
         let has_shadows = settings.shadow_range > 0.0 && settings.sunlight != Vec3::ZERO;
@@ -101,7 +103,7 @@ impl Sight {
                 .map(|share| first + (last - first) * share);
             let spread = up * up + right * right;
             let along = (from.midpoint(to) * (1.0 + spread)).min(to);
-            let radius = (1.03 * ((to - along).powi(2) + to * to * spread).sqrt()).max(1e-3);
+            let radius = (1.03 * (math::powi(to - along, 2) + to * to * spread).sqrt()).max(1e-3);
             let (middle, texel) = (
                 viewpoint.position + (turn * Vec3::NEG_Z * along).as_dvec3(),
                 f64::from(2.0 * radius / shadow_size as f32),

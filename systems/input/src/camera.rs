@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::Memento;
+use purlin::math;
 use purlin::prelude::*;
 use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::{DVec3, UVec2, Vec2, Vec3};
@@ -165,7 +166,7 @@ impl Camera {
         }
         let moves = task.events::<PointerInput>().filter(|(_, moved)| dragged || moved.is_captured);
         let by_mouse = moves.map(|(_, moved)| moved.delta * DEGREES_A_PIXEL).sum::<Vec2>();
-        let zoom = ZOOM_A_NOTCH.powf(task.events::<WheelInput>().map(|(_, wheel)| wheel.0).sum());
+        let zoom = math::powf(ZOOM_A_NOTCH, task.events::<WheelInput>().map(|(_, wheel)| wheel.0).sum());
         // The clocks take in no new level during a pause, so the last one would turn it without end.
         let actions = task.get::<Actions>(ObjectId::SCENE).filter(|_| task.frame().is_ok_and(|it| !it.status.paused));
         let seconds = task.delta_secs();
@@ -227,7 +228,7 @@ fn steer(
         let way = (rig.viewpoint(rig.target, 0.0).orientation * level + Vec3::Y * rise).clamp_length_max(1.0);
         rig.speed = (rig.speed / zoom).min(1e6);
         rig.target +=
-            DVec3::from(way * rig.speed * HASTE.powf(key(Key::ShiftLeft).max(key(Key::ShiftRight))) * seconds);
+            DVec3::from(way * rig.speed * math::powf(HASTE, key(Key::ShiftLeft).max(key(Key::ShiftRight))) * seconds);
     } else {
         rig.distance = (rig.distance * zoom).min(1e9);
     }
@@ -237,9 +238,9 @@ fn steer(
 fn focus_of(rig: &Rig, task: &Task<Camera>) -> (DVec3, f32) {
     let target = rig.target + rig.follow.and_then(|id| task.blended::<Position>(id)).unwrap_or_default().0;
     let facing = rig.follow.filter(|_| rig.kind == Kind::Follow).and_then(|id| task.blended::<Orientation>(id));
-    let turn = facing.map(|facing| facing.0 * Vec3::Z).map_or(0.0, |back| back.x.atan2(back.z).to_degrees());
+    let turn = facing.map(|facing| facing.0 * Vec3::Z).map_or(0.0, |back| math::atan2(back.x, back.z).to_degrees());
     let eased = rig.focus.filter(|_| rig.ease > 0.0).map(|(focus, turned)| {
-        let left = (-task.delta_secs() / rig.ease).exp();
+        let left = math::exp(-task.delta_secs() / rig.ease);
         (target.lerp(focus, left.into()), turn + ((turned - turn + 180.0).rem_euclid(360.0) - 180.0) * left)
     });
     eased.unwrap_or((target, turn))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use purlin::math;
 use purlin::prelude::*;
 use purlin::{Memento, MouseButton, WindowEvent};
 use purlin_interfaces::glam::Vec2;
@@ -325,8 +326,10 @@ impl Input {
                     .find(|stick| stick.contains(&axis))
                     .map_or(std::slice::from_ref(&axis), |stick| stick);
                 let raw = |this: &Self, axis| this.raw.get(&(player, axis)).copied().unwrap_or(0.0);
-                let (length, dead) =
-                    (axes.iter().map(|&axis| raw(self, axis).powi(2)).sum::<f32>().sqrt(), self.settings.dead_zone);
+                let (length, dead) = (
+                    axes.iter().map(|&axis| math::powi(raw(self, axis), 2)).sum::<f32>().sqrt(),
+                    self.settings.dead_zone,
+                );
                 let scale = if length > dead { ((length - dead) / (1.0 - dead)).min(1.0) / length } else { 0.0 };
                 axes.iter().for_each(|&axis| self.take(player, Control::Axis(axis), raw(self, axis) * scale, task));
             }

@@ -1,5 +1,6 @@
 //! Images.
 
+use purlin::math;
 use std::sync::LazyLock;
 
 /// How an [`Image`]'s bytes stand for its pixels.
@@ -136,7 +137,7 @@ struct Curve {
 static SRGB: LazyLock<Curve> = LazyLock::new(|| {
     let light = |code: f64| match code / 255.0 {
         dark @ ..=0.04045 => dark / 12.92 * 65_535.0,
-        bright => ((bright + 0.055) / 1.055).powf(2.4) * 65_535.0,
+        bright => math::powf((bright + 0.055) / 1.055, 2.4) * 65_535.0,
     };
     let steps: Vec<f64> = (0..255).map(|byte| light(f64::from(byte) + 0.5)).collect();
     Curve {

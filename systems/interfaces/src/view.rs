@@ -1,6 +1,7 @@
 //! The eye.
 
 use glam::{DVec3, Quat, Vec2, Vec3};
+use purlin::math;
 use purlin::prelude::*;
 
 use crate::finite;
@@ -34,7 +35,7 @@ impl Viewpoint {
     /// The direction, of length 1, that is seen at a pixel of a picture of `size`.
     pub fn direction_at(&self, pixel: Vec2, size: [u32; 2]) -> Vec3 {
         let size = Vec2::new(size[0] as f32, size[1] as f32).max(Vec2::ONE);
-        let offset = (pixel * 2.0 - size) / size.y * (self.fov.to_radians() / 2.0).tan();
+        let offset = (pixel * 2.0 - size) / size.y * math::tan(self.fov.to_radians() / 2.0);
         self.orientation * Vec3::new(offset.x, -offset.y, -1.0).normalize()
     }
 
@@ -44,7 +45,7 @@ impl Viewpoint {
     pub fn project(&self, point: DVec3, size: [u32; 2]) -> Option<Vec2> {
         let size = Vec2::new(size[0] as f32, size[1] as f32).max(Vec2::ONE);
         let seen = self.orientation.normalize().inverse() * (point - self.position).as_vec3();
-        let offset = Vec2::new(seen.x, -seen.y) / (-seen.z * (self.fov.to_radians() / 2.0).tan());
+        let offset = Vec2::new(seen.x, -seen.y) / (-seen.z * math::tan(self.fov.to_radians() / 2.0));
         Some((offset * size.y + size) / 2.0).filter(|pixel| seen.z < 0.0 && pixel.is_finite())
     }
 }

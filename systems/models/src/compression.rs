@@ -113,9 +113,8 @@ impl Compressed {
             return Err(Error::new("its compressed data is damaged"));
         }
         let filter: Option<unsafe extern "C" fn(_, _, _)> = match self.filter {
-            Filter::None => None,
+            Filter::None | Filter::Quaternion => None,
             Filter::Octahedral => Some(ffi::meshopt_decodeFilterOct),
-            Filter::Quaternion => Some(ffi::meshopt_decodeFilterQuat),
             Filter::Exponential => Some(ffi::meshopt_decodeFilterExp),
             Filter::Color => Some(ffi::meshopt_decodeFilterColor),
         };
@@ -123,6 +122,42 @@ impl Compressed {
             // SAFETY: it rewrites those same items, and `fits` has found it to take their stride.
             unsafe { filter(to, count, stride) };
         }
-        Ok(words.into_iter().flat_map(u32::to_ne_bytes).take(count * stride).collect())
+        let mut bytes: Vec<u8> = words.into_iter().flat_map(u32::to_ne_bytes).take(count * stride).collect();
+        if self.filter == Filter::Quaternion {
+            bytes.as_chunks_mut().0.iter_mut().for_each(unpack_quaternion);
+        }
+        Ok(bytes)
+    }
+}
+
+/// meshoptimizer's own filter rounds differently on ARM, and rotations reach the simulation through clips.
+///
+/// The largest component is left out. The fourth number's low two bits say which that is, and all its bits but
+/// those are the scale of the other three, which reach to the root of a half.
+fn unpack_quaternion(item: &mut [u8; 8]) {
+    let numbers = item.as_chunks_mut().0;
+    let [a, b, c, last] = std::array::from_fn(|at| i16::from_le_bytes(numbers[at]));
+    let kept = [a, b, c].map(|number| f64::from(number) / f64::from(last | 3) * std::f64::consts::FRAC_1_SQRT_2);
+    let largest = (1.0 - kept.iter().map(|part| part * part).sum::<f64>()).max(0.0).sqrt();
+    for (at, part) in ((last & 3) as usize..).zip([largest].into_iter().chain(kept)) {
+        numbers[at % 4] = ((part * f64::from(i16::MAX)).round() as i16).to_le_bytes();
+    }
+}
+
+#[cfg(test)]
+#[test]
+#[allow(unsafe_code)]
+fn quaternions_unpack_to_within_one_of_meshoptimizers() {
+    let mut rng = purlin::Rng::new(1);
+    for _ in 0..2000 {
+        let one = (1_i16 << (3 + rng.below(12))) - 1;
+        let mut part = || (rng.range(-0.7..0.7) * f32::from(one)) as i16;
+        let mut theirs = [part(), part(), part(), one - rng.below(4) as i16];
+        let mut ours = *theirs.map(i16::to_le_bytes).as_flattened().first_chunk().unwrap();
+        unpack_quaternion(&mut ours);
+        // SAFETY: it rewrites one item of eight bytes.
+        unsafe { ffi::meshopt_decodeFilterQuat(theirs.as_mut_ptr().cast(), 1, 8) };
+        let ours = ours.as_chunks().0.iter().map(|&bytes| i16::from_le_bytes(bytes));
+        assert!(ours.zip(theirs).all(|(ours, theirs)| ours.abs_diff(theirs) <= 1), "{theirs:?}");
     }
 }

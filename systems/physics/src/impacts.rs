@@ -16,9 +16,10 @@ pub(crate) struct Hit {
 impl Hit {
     /// Orders hits by their speeds, and then by all else, since threads find them in any order.
     pub fn rank(&self) -> impl Ord + use<> {
-        let bits = |vector: Vector| vector.to_array().map(f32::to_bits);
+        // Adding zero turns −0 into 0.
+        let bits = |vector: Vector| vector.to_array().map(|part| (part + 0.0).to_bits());
         (
-            self.speed.max(0.0).to_bits(),
+            (self.speed.max(0.0) + 0.0).to_bits(),
             self.colliders.map(ColliderHandle::into_raw_parts),
             bits(self.point),
             bits(self.normal),

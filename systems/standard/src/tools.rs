@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::glam::Vec3;
 use purlin_interfaces::{Interpolation, Joints, Model, Target};
@@ -118,9 +119,9 @@ pub(crate) fn showcase(registry: &Registry, file: &Path, [width, height]: [u32; 
     let model = Importers::new(registry.clone())?.load::<Model>(&path)?;
     let (low, high) = room_for(&model);
     let radius = Some(low.distance(high) / 2.0).filter(|radius| *radius > 0.0).unwrap_or(1.0);
-    let narrowest = ((FOV.to_radians() / 2.0).tan() * (width as f32 / height as f32).min(1.0)).atan();
+    let narrowest = math::atan(math::tan(FOV.to_radians() / 2.0) * (width as f32 / height as f32).min(1.0));
     let (distance, mut shown) =
-        (radius / narrowest.sin(), ObjectDef::named("model").with("geometry").set("graphics.model", &path));
+        (radius / math::sin(narrowest), ObjectDef::named("model").with("geometry").set("graphics.model", &path));
     if !model.clips.is_empty() && cfg!(feature = "animation") {
         shown = shown.with("animation");
     }

@@ -34,6 +34,7 @@ pub struct Streamer {
     settings: StreamerSettings,
     cache: Arc<Cache>,
     profile: Profile,
+    window: Option<purlin::Window>,
     world: Option<World>,
     predictors: Option<Predictors>,
     now: Situation,
@@ -81,6 +82,7 @@ impl System for Streamer {
             settings,
             cache,
             profile,
+            window: platform.window().cloned(),
             world: Default::default(),
             predictors: Default::default(),
             now,
@@ -98,6 +100,7 @@ impl System for Streamer {
         if !is_checking {
             this.apply_settings();
         }
+        this.settings.cache_dir.iter().for_each(|folder| platform.writes("the cache", folder.as_path()));
         if let Some(folder) = &this.settings.world {
             let (opened, mut pack) = (Instant::now(), Pack::open(folder.as_path())?);
             if this.settings.map {
@@ -224,6 +227,7 @@ impl System for Streamer {
         saved.into_iter().for_each(|path| self.cache.reload(&AssetPath::new(path)));
         self.cache.notices.lock().drain(..).chain(fault).for_each(|notice| task.warn(notice));
 
+        self.window.iter().flat_map(purlin::Window::refresh_hz).for_each(|hz| self.profile.refresh_hz = hz);
         // Half of what the last frame left, or with no frame cap an eighth of a frame.
         let seconds = (frame.spare.secs() / 2.0).max(0.125 / self.profile.refresh_hz).min(0.004);
         let fitting = ((seconds * self.profile.upload_bytes_per_s) as u64).max(1 << 20);

@@ -2,6 +2,7 @@
 
 use std::f32::consts::TAU;
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::Model;
 use purlin_interfaces::glam::{Quat, Vec3};
@@ -91,7 +92,7 @@ impl Carpenter {
             let half_span = PLANKS as f32 * PLANK / 2.0;
             let position = DECK + Vec3::new(along * half_span, SAG * (along * along - 1.0), 0.0);
             let orientation =
-                Quat::from_rotation_z((2.0 * SAG * along / half_span).atan()) * Quat::from_rotation_y(TAU / 4.0);
+                Quat::from_rotation_z(math::atan(2.0 * SAG * along / half_span)) * Quat::from_rotation_y(TAU / 4.0);
             let joints: Vec<Joint> = ties(before, -1.0)
                 .into_iter()
                 .chain(ties(last, 1.0).into_iter().filter(|_| number + 1 == PLANKS))

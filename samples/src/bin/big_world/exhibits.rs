@@ -3,6 +3,7 @@
 use std::f32::consts::TAU;
 
 use purlin::Rng;
+use purlin::math;
 use purlin_interfaces::glam::{Affine3A, Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Material, Mesh, Part};
 
@@ -79,7 +80,7 @@ fn walls_of([low, high]: [Vec3; 2]) -> [Surface; 4] {
 }
 
 fn hue(turns: f32, strength: f32) -> Vec3 {
-    Vec3::from([0.0, 1.0, 2.0].map(|third| (TAU * (turns + third / 3.0)).cos())) * strength
+    Vec3::from([0.0, 1.0, 2.0].map(|third| math::cos(TAU * (turns + third / 3.0)))) * strength
 }
 
 /// Whether a place is on a number of three digits, which is 1 high with its lower left corner at the origin.
@@ -127,7 +128,8 @@ impl Interior {
                     _ if at.y < 0.14 => Vec3::new(0.3, 0.2, 0.14),
                     Some(_) if is_on_number(label.0, (at - label.1) / 0.36) => Vec3::splat(0.15),
                     None if frame < 0.0 => {
-                        let ripple = (waves[0].dot(at) + 2.0 * waves[1].dot(at).sin()).sin() + waves[2].dot(at).sin();
+                        let ripple = math::sin(waves[0].dot(at) + 2.0 * math::sin(waves[1].dot(at)))
+                            + math::sin(waves[2].dot(at));
                         Vec3::splat(0.55) + hue(tint + (ripple * 2.0).round() / 16.0, 0.2) * (1.0 + 0.3 * ripple)
                     }
                     None if frame < 0.07 => Vec3::new(0.62, 0.48, 0.16),
@@ -166,7 +168,7 @@ fn vase(foot: Vec3, color: Vec3, rng: &mut Rng) -> Part {
     for (ring, step) in (0..=RINGS).flat_map(|ring| (0..=RINGS).map(move |step| (ring, step))) {
         let (up, out) = (ring as f32 / RINGS as f32, Vec2::from_angle(TAU * step as f32 / RINGS as f32));
         let (radius, slope) =
-            (0.25 + 0.12 * (bulge * up + phase).sin(), 0.12 * bulge * (bulge * up + phase).cos() / height);
+            (0.25 + 0.12 * math::sin(bulge * up + phase), 0.12 * bulge * math::cos(bulge * up + phase) / height);
         mesh.positions.push((out * radius * f32::from(ring < RINGS)).extend(up * height).xzy());
         mesh.normals.push(out.extend(-slope).xzy().normalize());
         let at = ring * (RINGS + 1) + step;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Vec2, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Holdings, Overlay, Resources, Tier, Viewpoint, Widget};
@@ -44,7 +45,7 @@ impl System for Minimap {
                     .round()
             });
             let color = TIERS.iter().find(|tier| tier.0 == area.tier).map_or(Vec3::ONE, |tier| tier.2)
-                * 0.3_f32.powi(area.level.into());
+                * math::powi(0.3_f32, area.level.into());
             widgets.push(patch(low, (high - 1.0).max(low)).colored(color.extend(1.0).into()));
         }
         widgets.push(patch(Vec2::splat(SIDE / 2.0 - 2.0), Vec2::splat(SIDE / 2.0 + 2.0)).colored([1.0; 4]));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use purlin::math;
 use purlin_interfaces::glam::{IVec2, Vec2, Vec3};
 use purlin_interfaces::{Encoding, Image, Material, Wrap};
 
@@ -87,7 +88,7 @@ pub fn plaster(building: u32) -> Vec3 {
 pub fn front(at: Vec2) -> Vec3 {
     let bays = at / Vec2::new(CELL / 2.0, STOREY);
     let (bay, within) = (bays.as_ivec2(), bays.fract());
-    let glass = Vec3::new(0.2, 0.3, 0.44) * (0.7 + 0.9 * noise(bay.x, bay.y, 6).powi(3) + 0.3 * within.y);
+    let glass = Vec3::new(0.2, 0.3, 0.44) * (0.7 + 0.9 * math::powi(noise(bay.x, bay.y, 6), 3) + 0.3 * within.y);
     let frame =
         ((within - Vec2::new(0.5, 0.54)).abs() * Vec2::new(CELL / 2.0, STOREY) - Vec2::new(0.48, 0.8)).max_element();
     match bay.y {

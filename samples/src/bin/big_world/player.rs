@@ -1,5 +1,6 @@
 //! The player, who drives, walks or flies. Until a key is pressed, the car drives up the avenue.
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Quat, Vec3};
 use purlin_interfaces::{
@@ -129,7 +130,7 @@ impl Player {
         let wanted = if self.has_taken_over { ahead * 30.0 } else { 12.0 * f32::from(self.has_hall && is_far) };
         // A key is all or nothing, so the wheel turns by degrees, and less far at speed.
         let most = 4.0 * task.delta_secs();
-        self.steer += (right / (1.0 + (speed / 9.0).powi(2)) - self.steer).clamp(-most, most);
+        self.steer += (right / (1.0 + math::powi(speed / 9.0, 2)) - self.steer).clamp(-most, most);
         let must_brake = wanted == 0.0 || wanted * speed < -1.0;
         let throttle = if must_brake { 0.0 } else { (wanted - speed).clamp(-1.0, 1.0) };
         task.post(id, Driving { throttle, steer: self.steer, brake: f32::from(must_brake) });

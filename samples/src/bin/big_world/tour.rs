@@ -1,5 +1,6 @@
 //! Drives one route of a map, once and at a steady speed, whatever has loaded.
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_ai::GridMap;
 use purlin_interfaces::glam::{DVec3, Quat, UVec2, Vec3Swizzles};
@@ -80,7 +81,7 @@ impl System for Tour {
                 [-20.0, 30.0].map(|more| along(route, (progress.metres + more).max(0.0)).unwrap_or(goal));
             item.post(
                 item.id(),
-                Orientation(Quat::from_rotation_y((behind.x - ahead.x).atan2(behind.z - ahead.z) as f32)),
+                Orientation(Quat::from_rotation_y(math::atan2(behind.x - ahead.x, behind.z - ahead.z) as f32)),
             );
         });
         if has_way { Ok(()) } else { Err(Error::new("there is no way from the route's start to its goal")) }

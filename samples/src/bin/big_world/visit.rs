@@ -1,5 +1,6 @@
 //! A walk through the museum: up by the lift, and down by the stairs with a look into a room on each storey.
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Quat, Vec3, Vec3Swizzles};
 use purlin_interfaces::{Orientation, Position, Stride};
@@ -67,7 +68,7 @@ impl System for Visit {
             progress.reached += usize::from(is_there && way.y.abs() < REACH[1]);
             item.post(item.id(), Stride(way.with_y(0.0).normalize_or_zero() * SPEED * f32::from(!is_there)));
             if !is_there {
-                let wanted = Quat::from_rotation_y((-way.x).atan2(-way.z));
+                let wanted = Quat::from_rotation_y(math::atan2(-way.x, -way.z));
                 item.post(item.id(), Orientation(facing.0.rotate_towards(wanted, TURNING * item.delta_secs())));
             }
         });

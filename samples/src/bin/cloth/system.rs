@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{DVec3, Vec3};
 use purlin_interfaces::{Bodies, Buffers, Filter, Gravity, Hit, Position, Triangles, Vertex, Vertices};
@@ -58,7 +59,7 @@ impl System for Cloths {
             return Ok(());
         };
         let (tasks, seconds, gust) =
-            (task.tasks(), task.delta_secs(), 1.0 + 0.6 * (task.time().secs() * 1.7).sin() as f32);
+            (task.tasks(), task.delta_secs(), 1.0 + 0.6 * math::sin(task.time().secs() * 1.7) as f32);
         task.par_update(|cloth, &Position(origin)| {
             let (sheet, (points, hits, vertices)) = (&mut cloth.sheet, &mut cloth.buffers);
             points.clear();

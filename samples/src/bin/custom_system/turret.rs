@@ -53,7 +53,7 @@ impl System for Turrets {
                 return item.post(item.id(), facing.turned_about_y(turn * dt));
             };
             let way = (place.0 - position.0).as_vec3();
-            item.post(item.id(), Orientation(Quat::from_rotation_y(f32::atan2(-way.x, -way.z))));
+            item.post(item.id(), Orientation(Quat::from_rotation_y(purlin::math::atan2(-way.x, -way.z))));
             if let Some(hit) = bodies.cast_ray(position.0, way, Filter::default().except(item.id())) {
                 item.send(hit.object, Damage(self.power * dt));
                 let beam = Line { ends: [position.0, hit.point], color: [4.0, 0.2, 0.1, 1.0] };

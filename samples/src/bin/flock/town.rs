@@ -2,6 +2,7 @@
 
 use std::f32::consts::TAU;
 
+use purlin::math;
 use purlin::prelude::*;
 use purlin_ai::GridMap;
 use purlin_interfaces::glam::{DVec3, Quat, UVec2, Vec3};
@@ -124,5 +125,7 @@ fn houses(map: &GridMap, task: &mut Task<Town>) {
 
 /// Greens to violets, which leaves red to the predator.
 fn hue(fraction: f32) -> Vec3 {
-    Vec3::from([0.0, 1.0, 2.0].map(|third| (0.5 + 0.5 * (TAU * (0.14 + 0.66 * fraction - third / 3.0)).cos()).powi(2)))
+    Vec3::from(
+        [0.0, 1.0, 2.0].map(|third| math::powi(0.5 + 0.5 * math::cos(TAU * (0.14 + 0.66 * fraction - third / 3.0)), 2)),
+    )
 }

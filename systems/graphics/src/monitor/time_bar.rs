@@ -49,8 +49,8 @@ impl TimeBar {
                 requests.extend([Request::TakeOver, Request::Resume]);
             }
             if button("Write recording", "Write all of history to a file that --replay plays", true) {
-                let names = (1..).map(|number| std::path::PathBuf::from(format!("history-{number}.recording")));
-                requests.extend(names.into_iter().find(|path| !path.exists()).map(Request::WriteHistory));
+                let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+                requests.push(Request::WriteHistory(format!("history-{now}.recording").into()));
             }
         });
         if goal != clock {

@@ -3,6 +3,8 @@
 //! Ignored tests need a GPU adapter (a software one will do) or the folder of real data that
 //! `PURLIN_TEST_DATA` names. `.ci/run` runs them.
 
+#![allow(clippy::disallowed_methods, reason = "no test here compares bits between platforms")]
+
 mod animation;
 mod animator;
 mod bodies;

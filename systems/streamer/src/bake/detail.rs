@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use meshopt::{SimplifyOptions, VertexDataAdapter};
+use purlin::math;
 use purlin_interfaces::glam::{Affine3A, Vec2, Vec3, Vec4};
 use purlin_interfaces::{Alpha, Encoding, Image, Material, Mesh, Part};
 
@@ -38,7 +39,7 @@ impl Reducer {
     /// With fewer triangles, and textures a quarter as wide. `None` if it is too small to be seen.
     pub fn reduce(&mut self, part: &Part) -> Option<Part> {
         // Parts of about the same scale share their mesh.
-        let distance = (self.distances[0] / largest_scale(&part.transform)).log2().floor().exp2();
+        let distance = math::exp2(math::log2(self.distances[0] / largest_scale(&part.transform)).floor());
         let mesh = self.meshes.entry((Arc::as_ptr(&part.mesh).addr(), distance.to_bits()));
         let mesh = mesh.or_insert_with(|| simplify(&part.mesh, distance).map(Arc::new)).clone()?;
         let mut material = Material::clone(&part.material);
@@ -134,7 +135,7 @@ fn vertex_colors(mesh: &Mesh, material: &Material) -> Vec<Vec4> {
         let ([width, height], uv) = (map.image.size(), map.transform.transform_point2(uv).fract_gl());
         let (x, y) = (((uv.x * width as f32) as u32).min(width - 1), ((uv.y * height as f32) as u32).min(height - 1));
         let pixel = map.image.bytes().as_chunks::<4>().0.get(y as usize * width as usize + x as usize)?;
-        Some(Vec3::from([0, 1, 2].map(|channel| (f32::from(pixel[channel]) / 255.0).powf(2.2))))
+        Some(Vec3::from([0, 1, 2].map(|channel| math::powf(f32::from(pixel[channel]) / 255.0, 2.2))))
     };
     let mut sums = vec![Vec4::ZERO; mesh.positions.len()];
     for corners in mesh.triangles() {

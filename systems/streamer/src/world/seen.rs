@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use purlin::math;
 use purlin_interfaces::glam::{DVec3, Vec3};
 
 use super::directions::Directions;
@@ -149,7 +150,7 @@ impl Seen {
         let size = |screen: &Screen| {
             let way = (self.place - screen.middle).as_vec3();
             let is_in_front = screen.normal.dot(way) > screen.normal.abs().element_sum() * (margin + 0.01);
-            is_in_front.then(|| screen.normal.dot(way) / way.length().powi(3)).filter(|&size| size >= SCREENS.1)
+            is_in_front.then(|| screen.normal.dot(way) / math::powi(way.length(), 3)).filter(|&size| size >= SCREENS.1)
         };
         let mut largest: Vec<_> = screens.iter().filter_map(|screen| Some((size(screen)?, screen))).collect();
         largest.sort_by(|a, b| b.0.total_cmp(&a.0));
