@@ -111,3 +111,24 @@ fn real_data_a_street_map_makes_a_world_of_640_mb_that_streams_within_its_budget
     );
     assert_eq!((figure("missed_frames"), figure("detail"), &report["clocks"]), (0.0, 1.0, &803.into()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_shipped_city_is_baked_on_the_players_machine() {
+    let folder = Folder::new();
+    let run = |program: &std::path::Path, user: &str, arguments: &str| {
+        let mut command = std::process::Command::new(program);
+        ["CACHE", "DATA"]
+            .iter()
+            .for_each(|kind| _ = command.env(format!("XDG_{kind}_HOME"), folder.0.path().join(user)));
+        let output = command.current_dir(&folder.0).args(arguments.split(' ')).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{said}");
+        said
+    };
+    run(env!("CARGO_BIN_EXE_big_world").as_ref(), "author", "ship --out out --set cells=64 --set texels=4");
+    std::fs::remove_dir_all(folder.0.path().join("author")).unwrap();
+    assert!(folder.size_of("out/data/scenes/big_world.toml").max(folder.size_of("out/data/big_world.toml")) > 0);
+    let said = run(&folder.0.path().join("out/big_world"), "player", "--headless --clocks 5 --without graphics");
+    assert!(said.contains("baking into") && said.contains("player") && !said.contains("warning"), "{said}");
+}

@@ -170,3 +170,16 @@ fn real_data_model_is_dropped_on_the_beams_with_its_texture() {
         |pixel: &&image::Rgb<u8>| (50..110).contains(&pixel[0]) && pixel[1] < 35 && pixel[2] < 35;
     assert!(picture.pixels().filter(is_the_caps_dark_red).count() > 100);
 }
+
+#[test]
+fn a_shipped_sample_reads_its_own_files_and_plays_the_checkouts_recording() {
+    let folder = Folder::new();
+    let arena = env!("CARGO_BIN_EXE_arena");
+    let ship = std::process::Command::new(arena).current_dir(&folder.0).args(["ship", "--out", "out"]).status();
+    assert!(ship.unwrap().success());
+    let shipped = folder.0.path().join("out/arena");
+    let played = folder.hash(arena, "--clocks 200 --monkey 1 --record run");
+    assert_eq!(folder.hash(shipped.to_str().unwrap(), "--replay run"), played);
+    std::fs::remove_dir_all(folder.0.path().join("out/data/models")).unwrap();
+    assert!(!folder.command(shipped.to_str().unwrap(), "--headless --replay run").output().unwrap().status.success());
+}

@@ -17,6 +17,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::command::Study;
 use crate::flags::{Choices, RunFlags, set_path};
 use crate::messages::with_messages;
+use crate::shipping::{BlackBox, Desktop, Shipped};
 
 /// How long a run lasts that has no window to close and no limit: ten seconds at 60 Hz.
 const UNATTENDED_CLOCKS: u64 = 600;
@@ -35,7 +36,7 @@ struct Arguments {
 
 type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 
-/// A program that runs one scene and takes the run flags and `--scene FILE`, or the subcommands `check` and `graph`.
+/// A program that runs one scene and takes the run flags and `--scene FILE`, or the subcommands `check`, `graph` and `ship`.
 ///
 /// Scene files and dynamic libraries reload as they are saved, and Ctrl-C ends the run in order.
 /// With no display it says so, runs ten simulated seconds offscreen and saves a picture. At the end
@@ -43,11 +44,13 @@ type Prepare = fn(Scene, &Choices<'_>) -> Result<Scene>;
 /// input or the run, and 2 for wrong usage.
 #[must_use]
 pub struct App {
-    name: String,
+    pub(crate) name: String,
     /// Its folder among the user's settings.
     pub(crate) home: PathBuf,
-    registry: Registry,
-    scene: Scene,
+    pub(crate) registry: Registry,
+    pub(crate) scene: Scene,
+    has_own_scene: bool,
+    pub(crate) shipped: Option<Shipped>,
     greeting: Option<String>,
     prepare: Option<Prepare>,
 }
@@ -56,7 +59,16 @@ impl App {
     /// `name` is the window's title, the stem of the picture that a run with no display saves, and the folder
     /// among the user's settings in which the player's options are kept.
     pub fn new(name: &str, registry: Registry, scene: Scene) -> Self {
-        Self { name: name.into(), home: name.into(), registry, scene, greeting: None, prepare: None }
+        Self {
+            name: name.into(),
+            home: name.into(),
+            registry,
+            scene,
+            has_own_scene: true,
+            shipped: None,
+            greeting: None,
+            prepare: None,
+        }
     }
 
     /// Text for the start of a run that is not headless, such as a list of keys.
@@ -65,34 +77,69 @@ impl App {
     }
 
     /// Has `prepare` finish the scene once the flags are known, before any window opens. That is the
-    /// place for slow work such as baking a world.
+    /// place for slow work such as baking a world. The subcommands do it too, and so does a shipped game.
     pub fn prepare(self, prepare: Prepare) -> Self {
         Self { prepare: Some(prepare), ..self }
     }
 
     /// Runs with the flags of the process's command line.
     pub fn main(mut self) -> ExitCode {
-        let Arguments { study, scene, flags } = Arguments::parse();
-        self.scene = scene.map_or(self.scene, Scene::file);
-        with_messages(|| match study {
-            Some(study) => study.run(self.registry, self.scene, "the scene"),
-            None => self.run(flags),
+        let shipped = Shipped::find();
+        let desktop = shipped.is_some().then(Desktop::join);
+        let Arguments { mut study, scene, mut flags } = Arguments::parse();
+        let (desktop, mut title) = (desktop.filter(|_| study.is_none() && !flags.headless), self.name.clone());
+        with_messages(|| {
+            let run = || {
+                self.shipped = shipped.transpose()?;
+                if let Some(shipped) = &self.shipped {
+                    (title, self.name, self.home) =
+                        (shipped.name().into(), shipped.name().into(), shipped.home().into());
+                    if scene.is_none() {
+                        shipped.add_flags(study.as_mut().map_or(&mut flags.scene, Study::flags_mut));
+                    }
+                }
+                self.has_own_scene = scene.is_none();
+                self.scene = scene.map_or(self.scene, Scene::file);
+                match study {
+                    Some(study) => study.run(self, "the scene"),
+                    None => self.run(flags),
+                }
+            };
+            run().inspect_err(|error| desktop.iter().for_each(|desktop| desktop.tell(&title, error)))
         })
     }
 
-    fn builder(&self, flags: &RunFlags) -> EngineBuilder {
-        flags.apply(Engine::builder(self.registry.clone()).scene(self.scene.clone()).title(&self.name))
+    pub(crate) fn finish_scene(&mut self, flags: &RunFlags) -> Result<()> {
+        let scene = std::mem::take(&mut self.scene);
+        self.scene = self.prepare.unwrap_or(|scene, _| Ok(scene))(scene, &Choices(flags))?;
+        if let Some(shipped) = self.shipped.as_ref().filter(|_| self.has_own_scene) {
+            self.scene = shipped.scene(std::mem::take(&mut self.scene));
+        }
+        Ok(())
     }
 
-    pub(crate) fn run(mut self, mut flags: RunFlags) -> Result<()> {
+    fn builder(&self, flags: &RunFlags) -> EngineBuilder {
+        let builder = flags.apply(Engine::builder(self.registry.clone()).scene(self.scene.clone()).title(&self.name));
+        self.shipped.iter().fold(builder, |builder, shipped| shipped.redirect(builder))
+    }
+
+    pub(crate) fn run(self, mut flags: RunFlags) -> Result<()> {
         flags.tracy.then(purlin::profile::start_tracy).transpose()?;
         crate::outputs::check(&flags)?;
+        let shipped = self.shipped.as_ref().filter(|_| flags.replay.is_none());
+        let black_box = shipped.and_then(|shipped| {
+            BlackBox::open(shipped, &mut flags)
+                .inspect_err(|error| tracing::warn!("a failure will leave no trace: {error}"))
+                .ok()
+        });
+        black_box.into_iter().fold(self.play(flags), |outcome, black_box| black_box.close(outcome))
+    }
+
+    fn play(mut self, mut flags: RunFlags) -> Result<()> {
         if !flags.headless && flags.options.is_none() {
             flags.options = dirs::config_dir().map(|folder| folder.join(&self.home).join("options.toml"));
         }
-        if let Some(prepare) = self.prepare {
-            self.scene = prepare(self.scene, &Choices(&flags))?;
-        }
+        self.finish_scene(&flags)?;
         if let Some(greeting) = self.greeting.as_ref().filter(|_| !flags.headless) {
             eprintln!("{greeting}");
         }
@@ -133,7 +180,15 @@ impl App {
             }
             if has_end { builder } else { builder.clocks(UNATTENDED_CLOCKS) }
         };
-        Ok((stop_on_signals(self.builder(flags))?.hot_reload().without_display(offscreen).run()?, picture.take()))
+        let builder = stop_on_signals(self.builder(flags))?.without_display(offscreen);
+        // A player edits nothing, and has no use for a game that waits before its failure.
+        let is_played = self.shipped.is_some() && flags.replay.is_none();
+        let end_at_a_failure = |engine: &mut Engine| {
+            if engine.status().failure.is_some() { engine.request(Request::Exit) } else { Ok(()) }
+        };
+        let builder =
+            if is_played { builder.may_lose_recording().on_frame_end(end_at_a_failure) } else { builder.hot_reload() };
+        Ok((builder.run()?, picture.take()))
     }
 
     fn verify(&self, flags: RunFlags, first: &Report) -> Result<()> {

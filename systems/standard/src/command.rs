@@ -11,6 +11,7 @@ use crate::App;
 use crate::flags::{RunFlags, SceneFlags};
 use crate::messages::with_messages;
 use crate::project::{self, NewFlags};
+use crate::shipping::{ShipFlags, Shipped, ship};
 use crate::tools::{self, BakeFlags};
 
 /// Purlin, a multithreaded task-graph engine framework
@@ -54,6 +55,12 @@ enum Command {
         #[command(flatten)]
         flags: BakeFlags,
     },
+    /// Write a folder that a player can run: this program, and every file that the scene needs
+    Ship {
+        scene: PathBuf,
+        #[command(flatten)]
+        flags: ShipFlags,
+    },
     /// Start a project with one system, one scene and one test
     New(NewFlags),
 }
@@ -65,43 +72,70 @@ pub(crate) enum Study {
     Check(SceneFlags),
     /// Print the scene's systems, edges and change types as a Mermaid flowchart
     Graph(SceneFlags),
+    /// Write a folder that a player can run: this program, and every file that the scene needs
+    Ship(ShipFlags),
 }
 
 impl Study {
-    /// `name` is how messages speak of the scene.
-    pub fn run(self, registry: Registry, scene: Scene, name: &str) -> Result<()> {
-        let builder = Engine::builder(registry).scene(scene);
+    pub fn flags_mut(&mut self) -> &mut SceneFlags {
         match self {
-            Self::Check(flags) => flags.apply(builder).check().map(|_| eprintln!("{name} has no faults")),
+            Self::Check(flags) | Self::Graph(flags) => flags,
+            Self::Ship(flags) => &mut flags.scene,
+        }
+    }
+
+    /// `name` is how messages speak of the scene.
+    pub fn run(mut self, mut app: App, name: &str) -> Result<()> {
+        let unprepared = app.scene.clone();
+        app.finish_scene(&RunFlags { scene: self.flags_mut().clone(), ..RunFlags::default() })?;
+        let builder = || Engine::builder(app.registry.clone()).scene(app.scene.clone());
+        match self {
+            Self::Check(flags) => flags.apply(builder()).check().map(|_| eprintln!("{name} has no faults")),
             // A reader that has closed the pipe does not want the rest.
-            Self::Graph(flags) => flags.apply(builder).graph().map(|chart| _ = write!(std::io::stdout(), "{chart}")),
+            Self::Graph(flags) => flags.apply(builder()).graph().map(|chart| _ = write!(std::io::stdout(), "{chart}")),
+            Self::Ship(flags) => ship(&app.registry, [unprepared, app.scene.clone()], &app.name, &app.home, &flags),
         }
     }
 }
 
-/// Is the `purlin` command, for the systems of `registry`.
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Many games have a `scene.toml`, so it is their folders that tell them apart.
+fn folder_of(scene: &Path) -> Result<String> {
+    let whole = scene.canonicalize().or_else(|_| std::path::absolute(scene))?;
+    Ok(whole.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned())
+}
+
+/// Is the `purlin` command, for the systems of `registry`. Once it is shipped, it is the game.
 pub fn command(registry: Registry) -> ExitCode {
-    let (command, stem) =
-        (Command::parse(), |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    if Shipped::find().is_some() {
+        return App::new("", registry, Scene::file("")).main();
+    }
+    let (command, app) =
+        (Command::parse(), |scene: &Path| App::new(&stem(scene), registry.clone(), Scene::file(scene)));
     with_messages(|| match command {
         Command::Run { scene, flags } => {
-            // Many games have a `scene.toml`, so each one's folder tells their options apart.
-            let mut app = App::new(&stem(&scene), registry, Scene::file(&scene));
-            let whole = std::path::absolute(&scene)?;
-            app.home = Path::new("purlin").join(whole.parent().and_then(Path::file_name).unwrap_or_default());
+            let mut app = app(&scene);
+            app.home = Path::new("purlin").join(folder_of(&scene)?);
             app.run(*flags)
         }
-        Command::Check { scene, flags } => {
-            Study::Check(flags).run(registry, Scene::file(&scene), &scene.to_string_lossy())
-        }
-        Command::Graph { scene, flags } => {
-            Study::Graph(flags).run(registry, Scene::file(&scene), &scene.to_string_lossy())
+        Command::Check { scene, flags } => Study::Check(flags).run(app(&scene), &scene.to_string_lossy()),
+        Command::Graph { scene, flags } => Study::Graph(flags).run(app(&scene), &scene.to_string_lossy()),
+        Command::Ship { scene, flags } => {
+            let (mut app, folder) = (app(&scene), folder_of(&scene)?);
+            app.home = Path::new("purlin").join(format!("{folder}-{}", app.name));
+            if app.name == "scene" && !folder.is_empty() {
+                app.name = folder;
+            }
+            Study::Ship(flags).run(app, &scene.to_string_lossy())
         }
         Command::View { model, flags } => {
             let scene = tools::showcase(&registry, &model, flags.size.unwrap_or([1280, 720]))?;
-            App::new(&format!("{}-view", stem(&model)), registry, scene).run(*flags)
+            App::new(&format!("{}-view", stem(&model)), registry.clone(), scene).run(*flags)
         }
-        Command::Inspect { file, json } => tools::inspect(registry, &file, json),
+        Command::Inspect { file, json } => tools::inspect(registry.clone(), &file, json),
         Command::Bake { scene, flags } => tools::bake(&registry, &scene, &flags),
         Command::New(flags) => project::create(&flags),
     })

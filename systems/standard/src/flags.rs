@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 use purlin::{EngineBuilder, Mode};
 
 /// The flags that choose what is in the scene.
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct SceneFlags {
     /// Set a variable, or with SYSTEM.NAME a system's setting
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
-    set: Vec<(String, String)>,
+    pub set: Vec<(String, String)>,
     /// Leave a system out
     #[arg(long, value_name = "SYSTEM")]
     pub without: Vec<String>,
     /// Load systems from a dynamic library
     #[arg(long, value_name = "FILE")]
-    module: Vec<PathBuf>,
+    pub module: Vec<PathBuf>,
 }
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
 pub(crate) struct RunFlags {
     /// No window and no sound card; one clock a frame, unpaced, unless --fps is given
     #[arg(long)]

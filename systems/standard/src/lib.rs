@@ -16,6 +16,7 @@ mod flags;
 mod messages;
 mod outputs;
 mod project;
+mod shipping;
 mod tools;
 
 pub use app::App;

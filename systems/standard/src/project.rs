@@ -8,13 +8,15 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The crates that a project depends on, and their places in a checkout.
 const CRATES: [(&str, &str); 3] =
     [("purlin", "framework"), ("purlin-interfaces", "systems/interfaces"), ("purlin-standard", "systems/standard")];
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 11] = [
     ("Cargo.toml", include_str!("../template/manifest.toml")),
     // The versions that this release was tested with. Cargo drops those that the project does not use.
     ("Cargo.lock", include_str!(concat!(env!("OUT_DIR"), "/Cargo.lock"))),
     (".cargo/config.toml", include_str!("../template/config.toml")),
-    (".gitignore", "/target\n/*.png\n"),
+    (".github/workflows/test.yml", include_str!("../template/workflow.yml")),
+    (".gitignore", "/target\n/shipped\n/*.png\n"),
     ("README.md", include_str!("../template/README.md")),
+    ("clippy.toml", include_str!("../template/clippy.toml")),
     ("scene.toml", include_str!("../template/scene.toml")),
     ("src/lib.rs", include_str!("../template/lib.rs")),
     ("src/main.rs", include_str!("../template/main.rs")),

@@ -131,3 +131,19 @@ fn new_writes_a_project_that_depends_on_the_source_asked_for_and_overwrites_noth
     assert_says(manifest("3d"), &["purlin = { git = \"file:///somewhere\" }"]);
     assert!(!folder.path().join("other").exists());
 }
+
+#[test]
+fn a_new_project_has_the_checkouts_lints_and_optimises_the_same_crates() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_outcomes(folder.path(), &[("new game", 0, "made")]);
+    let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap().parse::<toml::Table>().unwrap();
+    let [ours, its] = [assets().join(".."), folder.path().join("game")].map(|project| {
+        let manifest = read(project.join("Cargo.toml"));
+        let packages = manifest["profile"]["dev"]["package"].as_table().unwrap().iter();
+        let levels: Vec<_> =
+            packages.map(|(name, profile)| (name.clone(), profile.get("opt-level").cloned())).collect();
+        (levels, read(project.join("clippy.toml")))
+    });
+    assert_eq!(ours, its);
+    assert!(folder.path().join("game/.github/workflows/test.yml").is_file());
+}

@@ -40,6 +40,8 @@ mod real_models;
 mod rewinds;
 mod rigs;
 mod routing;
+#[cfg(unix)]
+mod shipping;
 mod simulation;
 mod snapshots;
 mod sound;
