@@ -103,10 +103,10 @@ fn a_shipped_game_has_just_the_files_that_it_needs_and_runs_from_anywhere_as_it_
     assert_eq!(play(&[&run[..], &["--replay", "run"]].concat()), (0, String::new()));
     assert_eq!(files_in(&at("moved")), shipped);
 
-    fs::remove_file(at("my games/data/art/sign.gltf")).unwrap();
+    fs::remove_file(at("my games/data/game/parts/props.toml")).unwrap();
     let (status, said) = play(&run);
     assert_eq!(status, 1);
-    assert_says(said, &["cannot find the file", "this message is in", at("DATA/game/failures").to_str().unwrap()]);
+    assert_says(said, &["props.toml", "this message is in", at("DATA/game/failures").to_str().unwrap()]);
 }
 
 #[test]
