@@ -112,6 +112,13 @@ impl Error {
         self
     }
 
+    /// Adds a line to the help that it has.
+    pub(crate) fn more_help(self, more: impl fmt::Display) -> Self {
+        let old = self.faults.last().and_then(|last| last.help.as_ref());
+        let help = old.map_or_else(|| more.to_string(), |old| format!("{old}\n{more}"));
+        self.help(help)
+    }
+
     /// Puts what was being done, or to what, in front of the message.
     #[must_use]
     pub fn context(mut self, context: impl fmt::Display) -> Self {

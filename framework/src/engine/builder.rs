@@ -48,7 +48,7 @@ pub struct EngineBuilder {
     threads: Option<usize>,
     mode: Option<Mode>,
     record: Option<PathBuf>,
-    may_lose_recording: bool,
+    is_for_players: bool,
     replay: Option<PathBuf>,
     load: Option<PathBuf>,
     save: Option<PathBuf>,
@@ -80,7 +80,7 @@ impl EngineBuilder {
             threads: None,
             mode: None,
             record: None,
-            may_lose_recording: false,
+            is_for_players: false,
             replay: None,
             load: None,
             save: None,
@@ -325,10 +325,10 @@ impl EngineBuilder {
         self
     }
 
-    /// For shipping: a recording that fills the disk ends, and the game goes on.
+    /// For shipping: a clock that fails ends the game, and a recording that fills the disk ends alone.
     #[doc(hidden)]
-    pub fn may_lose_recording(self) -> Self {
-        Self { may_lose_recording: true, ..self }
+    pub fn for_players(self) -> Self {
+        Self { is_for_players: true, ..self }
     }
 
     fn checked(self) -> Result<Engine> {
@@ -383,7 +383,7 @@ impl EngineBuilder {
     pub(super) fn start(mut self, window: Option<Window>) -> Result<Engine> {
         let (files, trace, options) = (self.files(), self.trace.clone(), self.options.clone());
         let (mode, load, record, replay) = (self.mode, self.load.take(), self.record.take(), self.replay.take());
-        let (seek, may_lose_recording) = (self.seek, self.may_lose_recording);
+        let (seek, is_for_players) = (self.seek, self.is_for_players);
         match (self.history, seek, &replay) {
             (HistoryOptions { verifies: Some(0), .. }, ..) => {
                 return Err(Error::new("a rewind of 0 clocks verifies nothing"));
@@ -395,7 +395,7 @@ impl EngineBuilder {
             _ => {}
         }
         let mut engine = self.assemble(window, false)?;
-        (engine.loader.platform.files, engine.journal.may_lose_recording) = (files, may_lose_recording);
+        (engine.loader.platform.files, engine.journal.is_for_players) = (files, is_for_players);
         if let Some(Err(error)) = options.map(|path| engine.loader.options.open(path, &engine.overrides.edits)) {
             engine.loader.platform.warn(error.to_string());
         }

@@ -135,12 +135,13 @@ impl fmt::Display for Report {
         if let Some(HistoryStatus { bytes, oldest_clock, rewinds, .. }) = self.history {
             write!(f, "\nhistory: {:.1} MB, back to clock {oldest_clock}; rewinds: {rewinds}", bytes as f64 / 1e6)?;
         }
-        for (value, changes) in &self.blame {
-            write!(f, "\n`{value}` {}", if changes.is_empty() { "has not changed" } else { "has last changed in" })?;
-            changes.iter().try_for_each(|change| write!(f, "\n  {change}"))?;
-        }
-        Ok(())
+        self.blame.iter().try_for_each(|(value, changes)| write!(f, "\n{}", list_changes(value, changes)))
     }
+}
+
+pub(super) fn list_changes<'a>(value: &str, changes: impl IntoIterator<Item = &'a Blame>) -> String {
+    let lines = changes.into_iter().fold(String::new(), |lines, change| format!("{lines}\n  {change}"));
+    format!("`{value}` {}{lines}", if lines.is_empty() { "has not changed" } else { "has last changed in" })
 }
 
 struct SystemTotals {

@@ -81,8 +81,16 @@ impl Engine {
     }
 
     fn carry_out_noting(&mut self, request: Request, outcomes: &mut Vec<RequestOutcome>) -> Result<()> {
-        let noted = (request.is_about_a_file() && (!self.journal.is_replaying() || request.is_about_history()))
-            .then(|| request.clone());
+        let noted =
+            (request.is_about_a_file() && (!self.journal.is_replaying() || request.is_about_history())).then(|| {
+                match &request {
+                    // Whoever is to send the file must be told where it really is.
+                    Request::WriteHistory(path) => {
+                        Request::WriteHistory(self.overrides.locator.locate(path.clone(), Some(&request)))
+                    }
+                    request => request.clone(),
+                }
+            });
         let result = self.carry_out(request);
         self.note_history();
         outcomes.extend(

@@ -282,8 +282,17 @@ impl Engine {
 
     /// If the error is that of a clock and there is someone to look into it, pauses the game before that clock.
     pub(super) fn hold(&mut self, error: Error) -> Result<()> {
-        let is_watched = self.clock_limit.is_none() && self.shows_history() && self.history_options.verifies.is_none();
-        if !std::mem::take(&mut self.journal.has_failed) || !is_watched || self.memory.history.is_none() {
+        if !std::mem::take(&mut self.journal.has_failed) {
+            return Err(error);
+        }
+        // A run that fails has no report to tell of these.
+        let error = self.journal.suspects.iter().fold(error, |error, it| match it.check() {
+            Ok(()) => error.more_help(super::report::list_changes(&format!("{}.{}", it.object, it.value), &it.changes)),
+            Err(unknown) => error.more_help(unknown),
+        });
+        let is_attended = self.clock_limit.is_none() && !self.journal.is_for_players;
+        let is_watched = is_attended && self.shows_history() && self.history_options.verifies.is_none();
+        if !is_watched || self.memory.history.is_none() {
             return Err(error);
         }
         let (clock, top) = (self.journal.clocks, self.stack.len() - 1);

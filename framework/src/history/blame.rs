@@ -195,8 +195,11 @@ impl Suspect {
     /// Called before the first clock with no draft, and after each with one.
     pub(super) fn follow(&mut self, draft: Option<&Draft>, simulation: &Simulation, clock: u64) {
         let (directory, catalog) = (&simulation.scene.directory, &simulation.catalog);
-        let by_id = || u64::from_str_radix(self.object.trim_start_matches('#'), 16).ok().map(ObjectId);
-        let slot = directory.find(&self.object).or_else(by_id).and_then(|id| directory.slot(id));
+        // The monitor shows an id in hexadecimal, and a report in decimal.
+        let by_id =
+            |radix| directory.slot(ObjectId(u64::from_str_radix(self.object.trim_start_matches('#'), radix).ok()?));
+        let slot =
+            directory.find(&self.object).and_then(|id| directory.slot(id)).or_else(|| by_id(16)).or_else(|| by_id(10));
         let slot = slot.or((self.object == "scene").then_some(SCENE_SLOT));
         let index = catalog.types.values().find(|(_, name, kind)| *name == self.value && !kind.view).map(|it| it.0);
         self.is_known = [self.is_known[0] || slot.is_some(), self.is_known[1] || index.is_some()];

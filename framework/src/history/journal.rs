@@ -54,8 +54,8 @@ pub(crate) struct Journal {
     pub(super) entries: Entries,
     landed: Vec<&'static str>,
     pub(super) recording: Option<Recorder>,
-    /// Whether a recording that cannot be written ends with a warning, and not the run with it.
-    pub may_lose_recording: bool,
+    /// See [`EngineBuilder::for_players`](crate::EngineBuilder::for_players).
+    pub is_for_players: bool,
     pub(super) replay: Option<Replay>,
     /// `None` while no history is kept.
     pub past: Option<Past>,
@@ -210,7 +210,7 @@ impl Journal {
         catalog: &Catalog,
     ) -> Result<()> {
         match self.recording.as_mut().map_or(Ok(()), |recorder| recorder.append(&self.entries, actual)) {
-            Err(error) if self.may_lose_recording => {
+            Err(error) if self.is_for_players => {
                 self.recording = None;
                 catalog.warnings.warn(format!("the recording ends here: {error}"));
             }

@@ -66,6 +66,18 @@ fn a_recording_tells_when_a_value_changed_who_posted_it_and_who_lost() {
     assert_says(blame("hero", "label").unwrap(), &["`hero.label` has not changed"]);
     assert_says(blame("heron", "number").unwrap_err(), &["no object of this run is called `heron`"]);
     assert_says(blame("hero", "numbr").unwrap_err(), &["`numbr`", "`number`"]);
+    let id = serde_json::to_value(ObjectId::named("hero")).unwrap().as_u64().unwrap();
+    for name in [format!("{id}"), format!("{id:x}")] {
+        let report = rivals().builder().replay(&path).blame(&name, "number").headless().run().unwrap();
+        assert_eq!(lines(&report.blame[&format!("{name}.number")]), CHANGES);
+    }
+}
+
+#[test]
+fn a_run_that_fails_tells_the_changes_that_led_there() {
+    let rig = rivals().script::<2>(|setup| setup, |task, _| assert_ne!(task.clock(), 11, "the bridge is out"));
+    let error = rig.builder().blame("hero", "number").blame("heron", "number").headless().run().unwrap_err();
+    assert_says(error, &["the bridge is out", CHANGES[0], CHANGES[4], "no object of this run is called `heron`"]);
 }
 
 #[test]

@@ -51,6 +51,8 @@ pub struct App {
     pub(crate) scene: Scene,
     has_own_scene: bool,
     pub(crate) shipped: Option<Shipped>,
+    /// The words that it was started with.
+    pub(crate) command: Vec<String>,
     greeting: Option<String>,
     prepare: Option<Prepare>,
 }
@@ -66,6 +68,7 @@ impl App {
             scene,
             has_own_scene: true,
             shipped: None,
+            command: Vec::new(),
             greeting: None,
             prepare: None,
         }
@@ -94,6 +97,9 @@ impl App {
                 if let Some(shipped) = &self.shipped {
                     (title, self.name, self.home) =
                         (shipped.name().into(), shipped.name().into(), shipped.home().into());
+                    // The program's own path may be a relative one.
+                    let words = std::env::current_exe().map(Into::into).into_iter().chain(std::env::args_os().skip(1));
+                    self.command = words.map(|word: std::ffi::OsString| word.to_string_lossy().into_owned()).collect();
                     if scene.is_none() {
                         shipped.add_flags(study.as_mut().map_or(&mut flags.scene, Study::flags_mut));
                     }
@@ -128,7 +134,7 @@ impl App {
         crate::outputs::check(&flags)?;
         let shipped = self.shipped.as_ref().filter(|_| flags.replay.is_none());
         let black_box = shipped.and_then(|shipped| {
-            BlackBox::open(shipped, &mut flags)
+            BlackBox::open(shipped, &mut flags, &self.command)
                 .inspect_err(|error| tracing::warn!("a failure will leave no trace: {error}"))
                 .ok()
         });
@@ -181,13 +187,8 @@ impl App {
             if has_end { builder } else { builder.clocks(UNATTENDED_CLOCKS) }
         };
         let builder = stop_on_signals(self.builder(flags))?.without_display(offscreen);
-        // A player edits nothing, and has no use for a game that waits before its failure.
         let is_played = self.shipped.is_some() && flags.replay.is_none();
-        let end_at_a_failure = |engine: &mut Engine| {
-            if engine.status().failure.is_some() { engine.request(Request::Exit) } else { Ok(()) }
-        };
-        let builder =
-            if is_played { builder.may_lose_recording().on_frame_end(end_at_a_failure) } else { builder.hot_reload() };
+        let builder = if is_played { builder.for_players() } else { builder.hot_reload() };
         Ok((builder.run()?, picture.take()))
     }
 

@@ -23,9 +23,25 @@ pub(crate) struct BlackBox {
     facts: String,
 }
 
+fn quoted(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// A command less some flags and their values.
+fn without(command: &[String], flags: &[&str]) -> Vec<String> {
+    let is_flag = |word: &str| flags.contains(&word.split('=').next().unwrap_or(word));
+    let is_value = |at: usize| at > 0 && flags.contains(&&*command[at - 1]);
+    command
+        .iter()
+        .enumerate()
+        .filter(|&(at, word)| !is_flag(word) && !is_value(at))
+        .map(|(_, word)| word.clone())
+        .collect()
+}
+
 impl BlackBox {
     /// Has the run recorded, unless it is already.
-    pub fn open(shipped: &Shipped, flags: &mut RunFlags) -> Result<Self> {
+    pub fn open(shipped: &Shipped, flags: &mut RunFlags, command: &[String]) -> Result<Self> {
         let failures = shipped.player.join("failures");
         let entries = failures.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let mut old: Vec<PathBuf> = entries.filter(|folder| folder.join(MESSAGE).exists()).collect();
@@ -34,17 +50,19 @@ impl BlackBox {
 
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
         let folder = failures.join(format!("{now}-{}", std::process::id()));
-        let command: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
         let (system, processor) = (std::env::consts::OS, std::env::consts::ARCH);
-        let facts = format!("command: {}\nplatform: {system}, {processor}\n", command.join(" "));
+        let facts = format!("command: {}\nplatform: {system}, {processor}\n", quoted(command));
         let mut this = Self { folder, facts };
         fs::create_dir_all(&this.folder).map_err(|error| Error::cannot_write(&this.folder, error))?;
         let records = shipped.manifest.records && flags.record.is_none();
-        if records {
+        let own = flags.record.as_ref().map(std::path::absolute).transpose()?;
+        if let Some(recording) = own.or(records.then(|| RECORDING.into())) {
             // The player may save over it before the run fails.
             let is_loaded = flags.load.as_ref().is_some_and(|save| fs::copy(save, this.folder.join(SAVE)).is_ok());
-            let load = if is_loaded { format!(" --load {SAVE}") } else { String::new() };
-            this.facts += &format!("to see it again, add to the command: --replay {RECORDING}{load}\n");
+            let mut again = without(command, &["--load", "--record", "--save"]);
+            again.extend(["--replay".into(), recording.to_string_lossy().into_owned()]);
+            again.extend(["--load", SAVE].into_iter().filter(|_| is_loaded).map(String::from));
+            this.facts += &format!("to see it again, in this folder: {}\n", quoted(&again));
         }
         this.write("The game has not ended by itself. It still runs, or it has crashed or was killed.")?;
         flags.record = flags.record.take().or(records.then(|| this.folder.join(RECORDING)));

@@ -79,6 +79,7 @@ impl Player {
         let shipped = Shipped::open(self.at("game/data"), self.0.path()).unwrap();
         let mut app = App::new("game", Registry::new().system::<Game>(), self.1.clone());
         app.shipped = Some(shipped);
+        app.command = words.iter().map(|&word| word.into()).collect();
         app.run(flags(&[&["--headless", "--threads", "1"], words].concat()))
     }
 
@@ -103,17 +104,18 @@ fn what_a_shipped_game_writes_goes_to_the_players_folder() {
 fn a_failure_leaves_its_message_and_a_recording_that_fails_alike() {
     let player = Player::new(&[]);
     let save = player.at("home/slots/quick.save");
-    for (clock, loads) in [(0, false), (7, false), (300, false), (40, true)] {
-        let fails = format!("game.fails_at={clock}");
-        let load = if loads { vec!["--load", save.to_str().unwrap()] } else { Vec::new() };
-        let error = player.run(&[&["--set", &fails][..], &load].concat()).unwrap_err().to_string();
+    let (load, own) = (format!("--load={}", save.display()), player.at("my own"));
+    let (loads, records) = (["--load", save.to_str().unwrap()], ["--record", own.to_str().unwrap()]);
+    for (clock, more) in [(0, &[][..]), (7, &records), (300, &["--seed", "5"]), (40, &loads), (9, &[&*load])] {
+        let fails = format!("game.fails_at= {clock}");
+        let error = player.run(&[&["--set", &fails][..], more].concat()).unwrap_err().to_string();
         let folder = player.failures().pop().unwrap();
         assert!(error.contains("the bridge is out") && error.ends_with(folder.to_str().unwrap()), "{error}");
         let message = fs::read_to_string(folder.join("message.txt")).unwrap();
-        let advice = message.lines().last().unwrap().rsplit(": ").next().unwrap().split(' ');
-        let advice: Vec<_> =
-            advice.map(|word| if word.starts_with('-') { word.into() } else { folder.join(word) }).collect();
-        let words: Vec<_> = advice.iter().map(|word| word.to_str().unwrap()).chain(["--set", &fails]).collect();
+        let advice = shlex::split(message.lines().last().unwrap().split_once(": ").unwrap().1).unwrap();
+        let in_folder = |word: String| if folder.join(&word).exists() { folder.join(word) } else { word.into() };
+        let advice: Vec<PathBuf> = advice.into_iter().map(in_folder).collect();
+        let words: Vec<_> = advice.iter().map(|word| word.to_str().unwrap()).collect();
         let again = player.run(&words).unwrap_err().to_string();
         assert!(message.contains(&again) && error.starts_with(&again), "{again}\n{message}");
     }
