@@ -107,7 +107,7 @@ fn a_failure_leaves_its_message_and_a_recording_that_fails_alike() {
     let (load, own) = (format!("--load={}", save.display()), player.at("my own"));
     let (loads, records) = (["--load", save.to_str().unwrap()], ["--record", own.to_str().unwrap()]);
     for (clock, more) in [(0, &[][..]), (7, &records), (300, &["--seed", "5"]), (40, &loads), (9, &[&*load])] {
-        let fails = format!("game.fails_at= {clock}");
+        let fails = format!("game.fails_at={clock}");
         let error = player.run(&[&["--set", &fails][..], more].concat()).unwrap_err().to_string();
         let folder = player.failures().pop().unwrap();
         assert!(error.contains("the bridge is out") && error.ends_with(folder.to_str().unwrap()), "{error}");
