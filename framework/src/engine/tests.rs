@@ -43,7 +43,11 @@ impl<const N: usize> System for Worker<N> {
         spend(self.ms);
         match &*self.then {
             "loop" => tasks.for_range(0..100, |_| spend(2)),
-            "loops" => tasks.for_range(0..4, |_| tasks.for_range(0..10, |_| spend(1))),
+            // Waiting takes no time here, so an item that only waited would seem too cheap to share.
+            "loops" => tasks.for_range(0..4, |_| {
+                spend(1);
+                tasks.for_range(0..10, |_| spend(1));
+            }),
             "join" => drop(tasks.join(|| spend(3), || tasks.join(|| spend(4), || spend(1)))),
             "scope" => {
                 tasks.scope(|scope| [3, 6].into_iter().for_each(|links| scope.spawn(move |scope| chain(scope, links))))
@@ -87,7 +91,7 @@ fn work_span_and_the_critical_path_of_systems_are_exact_on_any_threads() {
 
 #[test]
 fn subtasks_count_by_their_work_and_by_their_longest_chain() {
-    for (then, work, span) in [("loop", 200, 2), ("loops", 40, 1), ("join", 8, 4), ("scope", 9, 6), ("graph", 9, 7)] {
+    for (then, work, span) in [("loop", 200, 2), ("loops", 44, 2), ("join", 8, 4), ("scope", 9, 6), ("graph", 9, 7)] {
         for report in reports(&format!("a = {{ ms = 10, then = '{then}' }}")) {
             assert_eq!(
                 (report.work_ms, report.span_ms),
