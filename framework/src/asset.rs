@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
 use crate::request::Request;
-use crate::root::parts_backwards;
+use crate::root::{self, parts_backwards};
 
 /// The path of a model, a sound or any other file that a system uses.
 ///
@@ -98,6 +98,11 @@ impl AssetPath {
         if real.exists() { Ok(()) } else { Err(self.missing(written)) }
     }
 
+    /// One to compare others with. Nothing is looked up for it.
+    pub(crate) fn as_given(path: &Path) -> Self {
+        Self(path.into())
+    }
+
     pub(crate) fn missing(&self, written: &str) -> Error {
         Error::new(format!("cannot find the file `{written}`")).help(format!("looked for {self}"))
     }
@@ -108,7 +113,9 @@ impl AssetPath {
 /// As a field of settings, it is relative to the scene file that holds it. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename = "$purlin::Location")]
-pub struct Location(#[serde(with = "crate::root")] PathBuf);
+pub struct Location(
+    #[serde(serialize_with = "root::serialize", deserialize_with = "root::deserialize_location")] PathBuf,
+);
 
 impl Location {
     /// The name by which the settings reader knows this type.

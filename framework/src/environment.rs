@@ -10,6 +10,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::request::{Mode, Request};
 use crate::state::Outbox;
+use crate::time::Time;
 
 /// The engine's runtime status.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,28 @@ pub struct Status {
     /// Why a clock has failed, from when the game has stopped before that clock until it gets past it or the
     /// scene changes. See [`Setup::shows_history`](crate::Setup::shows_history).
     pub failure: Option<String>,
+    /// `None` unless the game is shared with other machines.
+    pub session: Option<SessionStatus>,
+}
+
+/// This machine's place in a [session](crate::session). Its clocks are counted over the host's whole run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionStatus {
+    /// The player whom this machine's devices work. `None` for a spectator, a dedicated host, and a guest that has yet to join.
+    pub player: Option<u8>,
+    /// Whether this machine orders the journal.
+    pub is_host: bool,
+    /// The clock that is next to run here.
+    pub clock: u64,
+    /// The clocks before this one have run as on the host. Those from here on have run on guesses.
+    pub confirmed_clock: u64,
+    /// The current scene's clocks a second.
+    pub clock_hz: u32,
+    /// What a clock has lately taken here.
+    pub clock_cost: Time,
+    /// Whether the run would be over if it were not for the session.
+    pub is_ending: bool,
 }
 
 /// How far history reaches. Its clocks are counted over the whole run, as [`Report::clocks`](crate::Report::clocks) are.

@@ -54,6 +54,7 @@
 //! - [`Engine`] runs a [`Scene`], by its own loop or stepped by a host.
 //! - [`Trial`] tests a system, [`profile`] measures it, and [`export!`] puts it in a dynamic library.
 //! - [`Module`] is for devices and importers, which outlive scenes.
+//! - [`session`] shares a game between machines.
 //! - [`TaskManager`] can be used without the rest.
 //!
 //! This crate knows no domain. Placement, physics, graphics and sound are systems like any other,
@@ -66,6 +67,7 @@ mod engine;
 mod environment;
 mod error;
 mod examples;
+mod fence;
 mod files;
 mod history;
 mod id;
@@ -93,6 +95,7 @@ mod warnings;
 mod watchdog;
 
 pub use asset::{AssetPath, Location};
+pub use engine::session;
 pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, compare_runs, verify_saves};
 pub use environment::{HistoryStatus, Status};
 pub use error::{Error, ErrorKind, Result};

@@ -13,6 +13,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serializer};
 
+use crate::fence::{Allowed, Fence};
+
 /// No path holds a NUL.
 const MARK: &str = "\0scene\0";
 
@@ -23,6 +25,7 @@ pub struct Root {
     purpose: Purpose,
     /// Whether hashes take all NaNs alike, and both zeros. They do, but for the replay of a recording whose hashes did not.
     pub evens_floats: bool,
+    pub(crate) fence: Fence,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -54,11 +57,17 @@ pub(crate) fn adopt(access: Access) {
 
 impl Root {
     pub fn new(folder: Option<String>) -> Self {
-        Self { folder: folder.map(Into::into), purpose: Purpose::Storing, evens_floats: false }
+        Self { folder: folder.map(Into::into), purpose: Purpose::Storing, evens_floats: false, fence: Fence::new(None) }
+    }
+
+    /// Under this one, no path can be decoded.
+    pub fn without_paths() -> Self {
+        Self { fence: Fence::new(Some(Allowed::default())), ..Self::default() }
     }
 
     pub fn for_hashes(&self) -> Self {
-        Self { folder: self.folder().map(|folder| plain(folder).into()), purpose: Purpose::Hashing, evens_floats: true }
+        let folder = self.folder().map(|folder| plain(folder).into());
+        Self { folder, purpose: Purpose::Hashing, evens_floats: true, fence: Fence::default() }
     }
 
     pub fn waiting(&self) -> Self {
@@ -130,6 +139,12 @@ impl Root {
         Some(if up == 0 || self.purpose == Purpose::Hashing { way } else { format!("{way}\0{text}") })
     }
 
+    /// A file's name as it is wherever the game lies, under a root for hashes.
+    pub fn way_to(&self, file: &Path) -> String {
+        let text = file.to_string_lossy();
+        self.store(&text).map_or(text.into(), |stored| stored[MARK.len()..].into())
+    }
+
     fn resolve(&self, stored: &str) -> String {
         let join = |folder: &str, rest: &str| [folder, &rest.replace('/', MAIN_SEPARATOR_STR)].join(MAIN_SEPARATOR_STR);
         let Some((way, full)) = stored.split_once('\0') else { return join(self.folder().unwrap_or("."), stored) };
@@ -189,10 +204,18 @@ pub(crate) fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::
     serialize_text(path.to_str().ok_or_else(not_text)?, serializer)
 }
 
-pub(crate) fn deserialize<'de, D: Deserializer<'de>, P: for<'a> From<&'a Path>>(
-    deserializer: D,
-) -> Result<P, D::Error> {
-    Ok(Path::new(&*text_of(&String::deserialize(deserializer)?)).into())
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Path>, D::Error> {
+    path_of(&String::deserialize(deserializer)?, false).map(Into::into).map_err(serde::de::Error::custom)
+}
+
+pub(crate) fn deserialize_location<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    path_of(&String::deserialize(deserializer)?, true).map_err(serde::de::Error::custom)
+}
+
+fn path_of(stored: &str, is_location: bool) -> Result<PathBuf, String> {
+    let (path, mut checked) = (PathBuf::from(&*text_of(stored)), Ok(()));
+    access()(&mut |root| checked = root.fence.check(&path, is_location));
+    checked.map(|()| path)
 }
 
 #[cfg(all(test, unix))]

@@ -49,6 +49,7 @@ pub struct EngineBuilder {
     mode: Option<Mode>,
     record: Option<PathBuf>,
     is_for_players: bool,
+    expects_guests: bool,
     replay: Option<PathBuf>,
     load: Option<PathBuf>,
     save: Option<PathBuf>,
@@ -81,6 +82,7 @@ impl EngineBuilder {
             mode: None,
             record: None,
             is_for_players: false,
+            expects_guests: false,
             replay: None,
             load: None,
             save: None,
@@ -243,6 +245,11 @@ impl EngineBuilder {
     /// they are saved, unless the run is recorded or replayed.
     pub fn hot_reload(self) -> Self {
         Self { hot_reload: true, ..self }
+    }
+
+    /// Says that the engine will [host a session](Engine::host_session). See [`Platform::expects_guests`](crate::Platform::expects_guests).
+    pub fn expect_guests(self) -> Self {
+        Self { expects_guests: true, ..self }
     }
 
     /// How long a task may run before a warning names it. The default is 10 seconds.
@@ -462,8 +469,10 @@ impl EngineBuilder {
             history: None,
             reversing: false,
             failure: None,
+            session: None,
         };
-        let platform = PlatformManager::new(window, checking, registry.modules.clone(), left_out.clone());
+        let mut platform = PlatformManager::new(window, checking, registry.modules.clone(), left_out.clone());
+        platform.expects_guests = self.expects_guests;
         let pulses = Pulses::default();
         let watchdog = Watchdog::start(pulses.clone(), self.patience, platform.warnings.clone())?;
         let root =
@@ -493,6 +502,7 @@ impl EngineBuilder {
             pools: Pools::new(tasks),
             journal: Journal::new(self.suspects),
             memory: Default::default(),
+            session: None,
             history_options: self.history,
             repeats_next: false,
             has_jumped: false,

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::scene::RunningScene;
+use super::session::Session;
 use super::stages::{Preload, Stage};
 use crate::error::Result;
+use crate::files::FileLedger;
 use crate::history::{Aside, Glimpse, History, Journal, KeptScene, Keyframe, Logs, Trail};
 use crate::profile;
 use crate::request::Request;
@@ -36,21 +38,23 @@ pub(super) struct Memory {
 }
 
 pub(super) struct Clockwork<'a> {
-    stack: &'a mut [Stage],
+    pub stack: &'a mut [Stage],
     pub journal: &'a mut Journal,
     pub memory: &'a mut Memory,
     preload: &'a Option<Preload>,
-    frame: &'a Frame,
-    pools: &'a Pools,
+    pub session: &'a mut Option<Box<Session>>,
+    pub frame: &'a Frame,
+    pub pools: &'a Pools,
+    pub files: &'a FileLedger,
     warnings: &'a Warnings,
 }
 
 impl Engine {
     #[inline]
     pub(super) fn split(&mut self) -> (Clockwork<'_>, &mut Detached, &Frame, &Pools) {
-        let Self { stack, journal, memory, preload, frame, pools, detached, loader, .. } = self;
-        let warnings = &loader.platform.warnings;
-        (Clockwork { stack, journal, memory, preload, frame, pools, warnings }, detached, frame, pools)
+        let Self { stack, journal, memory, session, preload, frame, pools, detached, loader, .. } = self;
+        let (files, warnings) = (&loader.platform.files, &loader.platform.warnings);
+        (Clockwork { stack, journal, memory, session, preload, frame, pools, files, warnings }, detached, frame, pools)
     }
 
     pub(super) fn clockwork(&mut self) -> Clockwork<'_> {
@@ -91,6 +95,7 @@ impl Clockwork<'_> {
         let journal = &self.journal;
         let is_back = journal.is_away() && journal.clocks == journal.latest();
         is_back
+            || self.session.as_ref().is_some_and(|session| session.is_blocked(journal.clocks))
             || journal.has_transition()
             || journal.replay_has_ended()
             || self.top().requests().any(Request::interrupts)
@@ -98,6 +103,9 @@ impl Clockwork<'_> {
 
     #[inline]
     pub fn run_clock(&mut self) -> Result<()> {
+        if self.session.is_some() {
+            return self.run_turn();
+        }
         let RunningScene { simulation, presentation, trail } = &mut self.stack[self.stack.len() - 1].scene;
         let watch = self.memory.history.as_mut().map(|history| (history, Stopwatch::start()));
         let running = (simulation, presentation, trail.as_ref().map_or(0, |trail| trail.key));

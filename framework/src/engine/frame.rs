@@ -55,12 +55,19 @@ impl Engine {
         self.keep_time(elapsed);
         self.tell_listeners(0)?;
         self.watch_files();
+        if self.session.is_some() {
+            self.begin_session_frame()?;
+            self.run_menu()?;
+        }
 
         self.run_before_clocks()?;
         self.carry_out_requests()?;
         let (clocks, is_reversing) = (self.clocks_due(elapsed.is_some()), self.frame.status.reversing);
-        self.simulate(if is_reversing { 0 } else { clocks })?;
-        let is_moving = is_reversing || !self.frame.status.paused;
+        let has_stalled = match self.session {
+            Some(_) => self.simulate_session(clocks)?,
+            None => self.simulate(if is_reversing { 0 } else { clocks }).map(|()| false)?,
+        };
+        let is_moving = is_reversing || !self.frame.status.paused && !has_stalled;
         let blend = if elapsed.is_some() && is_moving { self.rate.blend() } else { 1.0 };
         self.frame.blend =
             if is_reversing { self.reverse(clocks, blend).or_else(|error| self.stop_reversing(error))? } else { blend };
@@ -69,6 +76,7 @@ impl Engine {
         self.stack.iter_mut().for_each(|stage| stage.scene.drop_unused_trail());
         self.clockwork().keep_to_budget()?;
         self.note_history();
+        self.note_session();
 
         self.tell_listeners(1)?;
         self.frame.number += 1;
@@ -99,8 +107,9 @@ impl Engine {
     }
 
     fn clocks_due(&mut self, paced: bool) -> u64 {
-        let status = &self.frame.status;
+        let (in_session, status) = (self.session_clocks_due(paced), &self.frame.status);
         let due = match () {
+            () if let Some(due) = in_session => due,
             () if status.paused && !status.reversing => std::mem::take(&mut self.single_steps),
             () if paced => {
                 self.rate.clocks_due(self.frame.delta, f64::from(self.top().scene.simulation.hz) * status.speed)
@@ -148,7 +157,7 @@ impl Engine {
     }
 
     /// Draws the scenes from the bottom up. The top one's clocks run alongside its drawing.
-    fn draw_and_simulate(&mut self, clocks: u64) -> Result<()> {
+    pub(super) fn draw_and_simulate(&mut self, clocks: u64) -> Result<()> {
         let top = self.stack.len() - 1;
         for at in self.lowest_drawn()..=top {
             self.frame_for(at);

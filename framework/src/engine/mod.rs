@@ -15,6 +15,7 @@ mod run;
 mod save;
 mod scene;
 mod seek;
+pub mod session;
 mod snapshot;
 mod stages;
 mod swap;
@@ -48,6 +49,7 @@ use profiler::Profiler;
 use reload::Watch;
 use report::Totals;
 use seek::{Arrival, HistoryOptions, Reversal};
+use session::Session;
 use stages::{Preload, Stage};
 
 type Listener = Box<dyn FnMut(&mut Engine) -> Result<()> + Send>;
@@ -74,6 +76,7 @@ pub struct Engine {
     pools: Pools,
     journal: Journal,
     memory: Memory,
+    session: Option<Box<Session>>,
     history_options: HistoryOptions,
     /// Whether the next frame's news comes from the past, and whether a recording has yet to hear of a jump.
     repeats_next: bool,
@@ -108,9 +111,9 @@ impl Engine {
     }
 
     /// Whether the run goes on: nobody asked to exit, nothing failed, and neither the clock limit
-    /// nor the end of a replay is reached.
+    /// nor the end of a replay is reached. In a [session] it goes on until that has been [ended](Self::end_session).
     pub fn is_running(&self) -> bool {
-        !self.exiting && !self.failed && self.clocks_left() > 0
+        !self.failed && (self.session.is_some() || !self.exiting && self.clocks_left() > 0)
     }
 
     /// The runtime status.
@@ -123,6 +126,12 @@ impl Engine {
         self.loader.platform.warnings.all()
     }
 
+    /// Gives a warning of the host's, unless the same one was given before, or many from this line of code.
+    #[track_caller]
+    pub fn warn(&self, message: impl Into<String>) {
+        self.loader.platform.warnings.warn(message.into());
+    }
+
     /// Ends the run, at its latest clock if it is in the past: writes the save if one was asked for, draws a last frame that shows the last
     /// clock, and stops the systems and then the modules, each in reverse.
     ///
@@ -130,6 +139,7 @@ impl Engine {
     /// If any of that fails, or the game is still held before a clock that has [failed](Status::failure). The rest is still done.
     pub fn finish(mut self) -> Result<Report> {
         let mut faults = Faults::default();
+        faults.check(self.end_session());
         let end = self.failure.take().map_or(self.journal.latest(), |(clock, error)| (faults.add(error), clock).1);
         if !self.failed && self.journal.is_away() {
             // To have looked at the past undoes nothing.
@@ -177,6 +187,7 @@ impl Engine {
         let mut faults = Faults::default();
         self.pools.frame.set_in_frame(false);
         self.preload = None;
+        self.session = None;
         // Nothing goes back to a stopped engine's scenes.
         self.stack.iter_mut().for_each(|stage| stage.scene.trail = None);
         (self.memory.history, self.journal.past) = (None, None);

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::Engine;
+use super::session::NetReport;
 use super::stages::Stage;
 use crate::data::Data;
 use crate::environment::HistoryStatus;
@@ -53,6 +54,9 @@ pub struct Report {
     /// `None` if no history is kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<HistoryStatus>,
+    /// `None` unless the game was shared with other machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net: Option<NetReport>,
     /// For each `OBJECT.VALUE` that was [asked about](crate::EngineBuilder::blame), its last changes, oldest first.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub blame: BTreeMap<String, Vec<Blame>>,
@@ -135,6 +139,13 @@ impl fmt::Display for Report {
         if let Some(HistoryStatus { bytes, oldest_clock, rewinds, .. }) = self.history {
             write!(f, "\nhistory: {:.1} MB, back to clock {oldest_clock}; rewinds: {rewinds}", bytes as f64 / 1e6)?;
         }
+        if let Some(NetReport { rollbacks, longest_rollback, stalled_frames, desyncs, round_trip_ms, .. }) = self.net {
+            write!(
+                f,
+                "\nnet: {round_trip_ms:.0} ms round trip; rollbacks: {rollbacks}, of up to {longest_rollback} clocks; "
+            )?;
+            write!(f, "stalled frames: {stalled_frames}; desyncs: {desyncs}")?;
+        }
         self.blame.iter().try_for_each(|(value, changes)| write!(f, "\n{}", list_changes(value, changes)))
     }
 }
@@ -154,11 +165,13 @@ pub(super) struct Totals {
     frames: Histogram,
     account: Account,
     retired: BTreeMap<&'static str, SystemTotals>,
+    /// Of the last session that has ended.
+    pub net: Option<NetReport>,
 }
 
 impl Totals {
     pub fn new() -> Self {
-        Self { frames: Histogram::new(), account: Account::new(), retired: BTreeMap::new() }
+        Self { frames: Histogram::new(), account: Account::new(), retired: BTreeMap::new(), net: None }
     }
 
     /// Takes over the figures of a scene that is about to be freed.
@@ -232,6 +245,7 @@ impl Engine {
         Report {
             format: 1,
             history: self.frame.status.history,
+            net: self.net_report(),
             blame: (self.journal.suspects.iter())
                 .map(|it| (format!("{}.{}", it.object, it.value), it.changes.iter().cloned().collect()))
                 .collect(),

@@ -10,7 +10,7 @@ use crate::request::{Request, RequestOutcome};
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=100.0;
 
 impl Request {
-    fn is_about_a_file(&self) -> bool {
+    pub(super) fn is_about_a_file(&self) -> bool {
         matches!(self, Self::Save(_) | Self::Load(_) | Self::Reload | Self::Record(_) | Self::WriteHistory(_))
     }
 }
@@ -28,11 +28,15 @@ impl Engine {
         // A host may look at anything next.
         let result = if self.failed { result } else { result.and(self.guard(Self::make_whole)) };
         self.note_history();
+        self.note_session();
         result
     }
 
     /// Carries out the requests that have landed, those of the top scene first.
     pub(super) fn carry_out_requests(&mut self) -> Result<()> {
+        if self.session.is_some() {
+            self.carry_out_local_requests()?;
+        }
         if self.journal.is_away() {
             self.follow_journal()?;
             if self.journal.clocks == self.journal.latest() {
@@ -114,6 +118,7 @@ impl Engine {
     }
 
     pub(super) fn carry_out(&mut self, mut request: Request) -> Result<()> {
+        self.check_in_session(&request)?;
         let asked = request.is_about_a_file().then(|| request.clone());
         if let Request::Save(path) | Request::Load(path) | Request::Record(Some(path)) | Request::WriteHistory(path) =
             &mut request
@@ -149,13 +154,15 @@ impl Engine {
                 }
             }
             Request::TakeOver => self.guard(Self::take_over)?,
-            Request::Record(Some(path)) => self.start_recording(&path)?,
+            Request::Record(Some(path)) => {
+                self.as_of(self.confirmed_clock(), |engine| engine.start_recording(&path))??
+            }
             Request::Record(None) => self.journal.close()?,
             Request::WriteHistory(path) => self.write_history(&path)?,
             // A replay changes scene where the recording did, and overwrites nobody's save.
             _ if self.journal.is_replaying() => {}
             Request::Reload => self.reload()?,
-            Request::Save(path) => self.save(&path)?,
+            Request::Save(path) => self.as_of(self.confirmed_clock(), |engine| engine.save(&path))??,
             request => {
                 // The future has no place for another change of scene.
                 if self.journal.is_away() {

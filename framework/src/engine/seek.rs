@@ -40,7 +40,7 @@ impl Engine {
     pub(super) fn start_history(&mut self) {
         let HistoryOptions { megabytes, verifies } = self.history_options;
         let megabytes = megabytes.or((verifies.is_some() || self.shows_history()).then_some(DEFAULT_BUDGET));
-        if let (Some(megabytes @ 1..), None) = (megabytes, &self.memory.history) {
+        if let (Some(megabytes @ 1..), None, None) = (megabytes, &self.memory.history, &self.session) {
             let budget = usize::try_from(megabytes.saturating_mul(1_000_000)).unwrap_or(usize::MAX);
             self.memory.history = Some(History::new(budget, verifies, &self.memory.tally));
             self.journal.keep_past(&self.memory.tally);

@@ -53,12 +53,14 @@ impl Engine {
     /// ended since, and no task in the background is awaited. Frame systems hear of the net difference.
     ///
     /// # Errors
-    /// If the snapshot is another engine's, the run is a replay, or a scene of it cannot be started again. The game then
+    /// If the snapshot is another engine's, the run is a replay or a session, or a scene of it cannot be started again. The game then
     /// goes on as it was. If a system fails to take its state back, the engine stops.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         let taken = &*snapshot.0;
         if !taken.tally.is(&self.memory.tally) {
             return Err(Error::new("the snapshot is another engine's").help("use a save"));
+        } else if self.session.is_some() {
+            return Err(Error::new("a session follows its host's journal, and cannot be restored").help("load a save"));
         } else if self.journal.is_replaying() {
             return Err(Error::new("a replay follows its recording, and cannot be restored").help("seek instead"));
         }

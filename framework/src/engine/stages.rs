@@ -13,7 +13,7 @@ use crate::scheduler::SystemStatus;
 use crate::state::Outbox;
 
 pub(super) const FIRST_SCENE: &str = "main";
-const MAX_DEPTH: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 
 /// A loaded scene. Its fields are dropped in order: systems first, and then the files they used.
 pub(super) struct Stage {
@@ -70,7 +70,9 @@ impl Engine {
             other => return Err(Error::new(format!("{other:?} is no change of scene"))),
         }
         self.frame.status.previous_scene = Some(previous);
-        self.journal.note_transition((transition, save));
+        let transition = (transition, save);
+        self.note_transition_in_session(&transition);
+        self.journal.note_transition(transition);
         self.settle_in();
         if !self.journal.is_away() {
             self.failure = None;
@@ -168,6 +170,9 @@ impl Engine {
         let (mut stage, objects) = self.start_stage(name, load)?;
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
+        let is_from_host = saved.is_some() && self.session.as_ref().is_some_and(|session| session.is_guest());
+        let _raised =
+            is_from_host.then(|| self.loader.root.fence.raise(stage.allowed_files(&self.loader.platform.files)));
         let (RunningScene { simulation, presentation, .. }, tasks) = (&mut stage.scene, &self.pools.frame);
         match saved {
             _ if self.loader.platform.skips_files => simulation.vet(objects, false, tasks, presentation)?,

@@ -11,7 +11,7 @@ use crate::tasks::TaskManager;
 
 /// Each change type's hash after a clock: of its committed values, or of that clock's events. A
 /// type with neither is left out. 32 bits are plenty, since a divergence goes on to the next clock.
-pub(super) type Hashes = Vec<(&'static str, u32)>;
+pub(crate) type Hashes = Vec<(&'static str, u32)>;
 
 /// That a system has posted changes of a type in a clock.
 pub(super) struct Posted {
@@ -63,7 +63,7 @@ pub(super) struct Delta(Vec<(u32, u32)>, Vec<String>);
 
 /// Each type's latest hash.
 #[derive(Default)]
-pub(super) struct Ledger(Vec<(String, u32)>);
+pub(super) struct Ledger(pub Vec<(String, u32)>);
 
 fn hash_of(hashes: &Hashes, name: &str) -> u32 {
     hashes.iter().find(|(known, _)| *known == name).map_or(0, |(_, hash)| *hash)

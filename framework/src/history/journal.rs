@@ -203,7 +203,7 @@ impl Journal {
         stepped
     }
 
-    fn write_and_check(
+    pub(super) fn write_and_check(
         &mut self,
         actual: Option<&Hashes>,
         expected: Option<hashes::Delta>,
@@ -281,7 +281,7 @@ impl Journal {
 type Running<'a> = (&'a mut Simulation, &'a mut Presentation, u64);
 
 /// Notes who posts what, and passes each distribution on to the presentation.
-struct Follower<'a> {
+pub(super) struct Follower<'a> {
     presentation: &'a mut Presentation,
     posted: Option<&'a mut Vec<Posted>>,
     authors: Option<&'a mut Draft>,
@@ -289,7 +289,7 @@ struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     #[inline]
-    fn new(
+    pub fn new(
         presentation: &'a mut Presentation,
         mut posted: Option<&'a mut Vec<Posted>>,
         mut authors: Option<&'a mut Draft>,

@@ -57,3 +57,14 @@ impl Provenance {
         (!causes.is_empty()).then(|| format!("it was recorded {}", causes.join(", and ")))
     }
 }
+
+/// What the builds of two machines must agree in to give the same results.
+pub(crate) fn this_build() -> Fingerprint {
+    let mut build = Fingerprint::default();
+    Provenance::THIS_BUILD.add_to(&mut build);
+    build.set("build.purlin", env!("CARGO_PKG_VERSION"));
+    if !Provenance::THIS_BUILD.is_portable {
+        build.set("build.platform", [std::env::consts::ARCH, std::env::consts::OS].join("-"));
+    }
+    build
+}

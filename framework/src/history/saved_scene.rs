@@ -65,6 +65,13 @@ impl SavedScene {
         })
     }
 
+    /// Leaves what the machines of a session share. What was waiting for the next clock comes in that clock's turn.
+    pub fn drop_local_state(&mut self, is_clock_system: &dyn Fn(&str) -> bool) {
+        (self.waiting, self.requests) = (Vec::new(), Vec::new());
+        self.state.drop_local_events(is_clock_system);
+        self.systems.iter_mut().for_each(|system| system.drop_local_state(is_clock_system));
+    }
+
     /// The private state of each clock system.
     pub fn clock_systems(&self) -> impl Iterator<Item = (&str, Option<&SavedSystem>)> {
         self.systems.iter().filter(|saved| saved.is_clock_system).map(|saved| (&*saved.name, saved.system.as_ref()))

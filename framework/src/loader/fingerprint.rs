@@ -85,21 +85,29 @@ impl Fingerprint {
         self.0.remove(name)
     }
 
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| is_kept(name));
+    }
+
     pub fn folder(&self) -> Option<&str> {
         self.0.get(FOLDER).map(String::as_str)
     }
 
     /// How `now` differs from this, a line each, or `None` if it does not.
     pub fn difference(&self, now: &Fingerprint) -> Option<String> {
+        self.difference_as(now, |path, was, is| format!("`{path}` was {was} and is now {is}"))
+    }
+
+    /// The same, with lines that `say` makes of an entry's name, its value here and its value in `now`.
+    pub fn difference_as(&self, now: &Fingerprint, say: impl Fn(&str, String, String) -> String) -> Option<String> {
         const SHOWN: usize = 8;
         let paths = self.0.keys().chain(now.0.keys().filter(|path| !self.0.contains_key(*path)));
         let show = |value: Option<&String>| value.map_or("not set".into(), String::clone);
         // Version 1 has the line ends of its scene's file.
         let value = |of: &Self, path: &str| of.get(path).map(|json| json.replace(r"\r\n", r"\n"));
         let differing = paths.filter(|path| *path != FOLDER && value(self, path) != value(now, path));
-        let mut lines: Vec<String> = differing
-            .map(|path| format!("\n  `{path}` was {} and is now {}", show(self.0.get(path)), show(now.0.get(path))))
-            .collect();
+        let mut lines: Vec<String> =
+            differing.map(|path| format!("\n  {}", say(path, show(self.0.get(path)), show(now.0.get(path))))).collect();
         if lines.len() > SHOWN {
             let more = lines.split_off(SHOWN).len();
             lines.push(format!("\n  and {more} more"));

@@ -20,6 +20,7 @@ impl PlatformManager {
             window,
             checking,
             replaying: false,
+            expects_guests: false,
             known,
             left_out,
             started: Vec::new(),

@@ -55,6 +55,7 @@ pub struct Platform {
     pub(super) window: Option<Window>,
     pub(super) checking: bool,
     pub(crate) replaying: bool,
+    pub(crate) expects_guests: bool,
     pub(crate) known: Vec<ModuleEntry>,
     pub(super) left_out: Vec<String>,
     /// In the order in which they finished starting, so each comes after those that it needs.
@@ -82,6 +83,12 @@ impl Platform {
     /// they should store nothing of the run.
     pub fn is_replaying(&self) -> bool {
         self.replaying
+    }
+
+    /// Whether other machines will get their state from this one. A frame system that lacks its device should then start all the
+    /// same, since a guest who joins late gets only the objects of systems that run here.
+    pub fn expects_guests(&self) -> bool {
+        self.expects_guests
     }
 
     /// Gives a warning, unless the same one was given before, or many from this line of code.

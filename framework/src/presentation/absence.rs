@@ -83,6 +83,7 @@ impl Presentation {
     /// Called before the shared state is restored, with where that may change it.
     pub fn before_restore(&mut self, differing: &Stale, simulation: &Simulation, tasks: &TaskManager) {
         self.leave(&simulation.scene);
+        self.note_before_correction(differing, simulation);
         let Some(absence) = &mut self.absence else { return };
         if !differing.objects.is_empty() {
             let new: SlotSet = differing.objects.iter().filter(|slot| !absence.known.contains_key(slot)).collect();

@@ -7,6 +7,7 @@ mod absence;
 mod host;
 mod kept;
 mod origins;
+mod prediction;
 mod probes;
 mod start;
 mod stock;
@@ -16,11 +17,13 @@ use std::sync::Arc;
 
 pub(crate) use host::HostSeat;
 pub(crate) use kept::KeptFrameSystems;
+pub(crate) use prediction::Heard;
 pub(crate) use probes::Probes;
 pub(crate) use start::Again;
 pub(crate) use view::ViewState;
 
 use absence::Absence;
+use prediction::Prediction;
 
 use crate::error::Result;
 use crate::profile;
@@ -76,6 +79,8 @@ pub(crate) struct Presentation {
     pub probes: Probes,
     /// `None` while frame systems follow the simulation.
     absence: Option<Box<Absence>>,
+    /// `None` unless this is a guest of a session.
+    prediction: Option<Box<Prediction>>,
     /// Empty between distributions, and kept for its memory.
     landing: Vec<Outbox>,
 }
@@ -95,6 +100,7 @@ impl Presentation {
             requests: Vec::new(),
             probes: Probes::default(),
             absence: None,
+            prediction: None,
             landing: Vec::with_capacity(count + 1),
             catalog,
         }
@@ -231,6 +237,9 @@ impl Listener for Presentation {
     }
 
     fn read(&mut self, record: &mut ChangeRecord<'_>) {
+        if self.prediction.is_some() {
+            self.overhear(record);
+        }
         if let Some(absence) = &mut self.absence {
             absence.read(record, &self.view);
             self.view.follow(record, std::iter::empty());

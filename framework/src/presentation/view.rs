@@ -18,7 +18,9 @@ pub(crate) struct ViewState {
     /// One for each frame system, while there is a mark to go back to.
     pub origins: Vec<Origins>,
     /// For types that someone interpolates: what the last clock replaced, unless it was a jump.
-    previous: Columns,
+    pub(super) previous: Columns,
+    /// For the same types: what this frame shows of objects that a rollback has lately corrected.
+    pub(super) smoothed: Columns,
     jumps: SlotSet,
 }
 
@@ -31,6 +33,7 @@ impl ViewState {
             services: ServiceManager::new(),
             origins: Vec::new(),
             previous: Columns::new(),
+            smoothed: Columns::new(),
             jumps: SlotSet::new(),
         };
         view.provide_for(catalog, accesses);
@@ -53,6 +56,7 @@ impl ViewState {
         let world = World {
             view_values: &self.values.columns,
             previous: &self.previous,
+            smoothed: &self.smoothed,
             frame_services: &self.services,
             ..around.world
         };

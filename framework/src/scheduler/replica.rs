@@ -12,6 +12,7 @@ pub(crate) struct Replica {
     /// The view values too.
     values: Columns,
     previous: Columns,
+    smoothed: Columns,
     services: ServiceManager,
     scratch: SlotSet,
 }
@@ -21,6 +22,7 @@ impl Replica {
         World {
             view_values: &self.values,
             previous: &self.previous,
+            smoothed: &self.smoothed,
             ..World::simulated(&self.directory, &self.values, &self.services)
         }
     }
@@ -40,6 +42,7 @@ impl Replica {
                 directory: Directory::new(),
                 values: Columns::new(),
                 previous: Columns::new(),
+                smoothed: Columns::new(),
                 services: ServiceManager::new(),
                 scratch: SlotSet::new(),
             })
@@ -59,10 +62,12 @@ impl Replica {
             slots.add_all(&stale.objects);
             this.values.get_or(index, kind.new_column).copy_from(from, slots, tasks);
             slots.clear();
-            if let Some(from) = source.previous.get(index).filter(|_| used.blends) {
-                let previous = this.previous.get_or(index, kind.new_column);
-                previous.drop_all(None, tasks);
-                previous.copy_from(from, from.slots(), tasks);
+            let pairs = [(source.previous, &mut this.previous), (source.smoothed, &mut this.smoothed)];
+            for (from, own) in pairs.into_iter().filter(|_| used.blends) {
+                own.get_mut(index).into_iter().for_each(|own| own.drop_all(None, tasks));
+                if let Some(from) = from.get(index) {
+                    own.get_or(index, kind.new_column).copy_from(from, from.slots(), tasks);
+                }
             }
         }
         stale.objects.clear();

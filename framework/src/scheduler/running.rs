@@ -176,7 +176,7 @@ impl RunningSystem {
     pub(super) fn issue(&mut self, around: &Surroundings<'_>) {
         let delta = around.frame.map_or_else(|| self.game_time_since_issue(&around.moment), |frame| frame.delta);
         if around.frame.is_some() {
-            self.observer.hear_of_blending(around.world.previous, around.scene);
+            self.observer.hear_of_blending(around.world.previous, around.world.smoothed, around.scene);
         }
         self.stamp(&around.moment, delta);
         self.progress.last_issue = Some(around.moment.clock);

@@ -59,6 +59,16 @@ pub(super) struct BeforeTask {
 }
 
 impl SavedRunningSystem {
+    /// Leaves a frame system only its objects, so that it starts with the settings and the state of the machine that loads it.
+    pub fn drop_local_state(&mut self, is_clock_system: &dyn Fn(&str) -> bool) {
+        self.outbox.drop_local_orders(is_clock_system);
+        if !is_clock_system(&self.name) {
+            (self.outbox, self.error, self.before_task, self.cadence) = (Packed::default(), None, None, None);
+            (self.accepted_edits, self.waiting_edits, self.progress.landing) = (Vec::new(), Vec::new(), None);
+            self.system.iter_mut().for_each(SavedSystem::forget_state);
+        }
+    }
+
     /// What the system is restored to, in turn, each with the edits of its settings by then.
     pub fn states(&self) -> impl Iterator<Item = (&SavedSystem, &[Edit])> {
         let before = self.before_task.iter().map(|before| (&before.system, &before.accepted_edits[..]));

@@ -23,6 +23,8 @@ pub struct Use {
     pub reads: bool,
     pub hears: Option<Reach>,
     pub blends: bool,
+    /// Whether a frame system hears only the events of clocks that are confirmed.
+    pub is_confirmed_only: bool,
     /// Whether it was granted and not declared, to code whose type of that id may be another build's. Such a
     /// use has no shortcuts, so that it always passes a check.
     pub is_unchecked: bool,
@@ -114,6 +116,7 @@ impl Access {
                 reads: false,
                 hears: None,
                 blends: false,
+                is_confirmed_only: false,
                 is_unchecked: false,
             });
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::InputValue;
 use crate::data::Data;
 
 /// A change of which only the latest counts, such as a position.
@@ -38,6 +39,10 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// may read it, and it is left out of the state hash.
     const VIEW: bool = false;
 
+    /// Whether a guest of a [session](crate::session) may post it from a frame system, and how the players then share it.
+    /// Most input is better sent as an [event](Event::INPUT).
+    const INPUT: Option<InputValue<Self>> = None;
+
     /// Says what is wrong with a value that must not be committed.
     ///
     /// ```
@@ -69,6 +74,23 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
         let _ = t;
         next.clone()
     }
+
+    /// This value, changed as `from` was to become `to`. A type that says so has the corrections of a
+    /// [session](crate::session) smoothed wherever it is [blended](crate::Task::blended).
+    ///
+    /// ```
+    /// # use purlin::prelude::*;
+    /// # #[derive(Clone, Serialize, Deserialize)] struct Fuel(f32);
+    /// # impl Value for Fuel { const NAME: &str = "fuel";
+    /// fn shift(&self, from: &Self, to: &Self) -> Self {
+    ///     Fuel(self.0 + (to.0 - from.0))
+    /// }
+    /// # }
+    /// ```
+    fn shift(&self, from: &Self, to: &Self) -> Self {
+        let _ = (from, to);
+        self.clone()
+    }
 }
 
 /// A change of which every one counts, such as an impact. Events are never merged.
@@ -97,6 +119,24 @@ pub trait Value: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 pub trait Event: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// Its stable name, in saves and recordings.
     const NAME: &'static str;
+
+    /// Makes it a player's input, which a guest of a [session](crate::session) may send from a frame system. The function
+    /// writes the player whom it has really come from into it. All else in it is as that machine chose.
+    ///
+    /// ```
+    /// # use purlin::prelude::*;
+    /// #[derive(Clone, Serialize, Deserialize)]
+    /// struct Build {
+    ///     player: u8,
+    ///     cell: [i32; 2],
+    /// }
+    ///
+    /// impl Event for Build {
+    ///     const NAME: &str = "build";
+    ///     const INPUT: Option<fn(&mut Self, u8)> = Some(|build, player| build.player = player);
+    /// }
+    /// ```
+    const INPUT: Option<fn(&mut Self, u8)> = None;
 }
 
 /// Something that one system or module does for others, usually a trait object.

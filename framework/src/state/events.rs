@@ -241,6 +241,11 @@ pub trait AnyReceived: Any + Send + Sync {
     fn each_addressee(&self, visit: &mut dyn FnMut(ObjectId));
     /// A copy that holds on to no batch, and about what that takes.
     fn duplicate(&self) -> (Box<dyn AnyReceived>, usize);
+    fn empty(&self) -> Box<dyn AnyReceived>;
+    /// Of each event, with its addressee.
+    fn hashes(&self) -> Vec<u64>;
+    /// Adds the events at the places that are picked to another's.
+    fn copy_to(&self, to: &mut dyn AnyReceived, picks: &dyn Fn(usize) -> bool);
     fn pack(&self) -> Result<codec::Bytes>;
     fn unpack(&mut self, bytes: &[u8]) -> Result<()>;
 }
@@ -271,6 +276,24 @@ impl<E: Event> AnyReceived for Received<E> {
         let copies: Vec<_> = Self::iter(Some(self)).map(|(to, event)| (to, event.clone())).collect();
         let bytes = size_of_val(&copies[..]);
         (Box::new(Self { copies, ..Self::EMPTY }), bytes)
+    }
+
+    fn empty(&self) -> Box<dyn AnyReceived> {
+        Self::boxed()
+    }
+
+    fn hashes(&self) -> Vec<u64> {
+        Self::iter(Some(self)).map(|(to, event)| codec::hash(to.0, event)).collect()
+    }
+
+    fn copy_to(&self, to: &mut dyn AnyReceived, picks: &dyn Fn(usize) -> bool) {
+        let to = cast_mut::<Self>(to);
+        to.copy_out();
+        for (at, (object, event)) in Self::iter(Some(self)).enumerate() {
+            if picks(at) {
+                to.copies.push((object, event.clone()));
+            }
+        }
     }
 
     fn pack(&self) -> Result<codec::Bytes> {

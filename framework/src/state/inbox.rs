@@ -39,6 +39,8 @@ pub struct Inbox {
     noticed: usize,
     pub changed: SlotSets,
     pub events: ByType<dyn AnyReceived>,
+    /// The events that a rollback has shown not to have happened. Only a guest's frame systems have any.
+    pub cancelled: ByType<dyn AnyReceived>,
     /// Its backlog at the last check, and the most that was added between two checks.
     checked: usize,
     busiest: usize,
@@ -94,6 +96,7 @@ impl Inbox {
     pub fn take_events<E: Event>(&mut self, index: TypeIndex) -> Vec<(ObjectId, E)> {
         let events = self.events.typed_mut(index).map(Received::take).unwrap_or_default();
         self.checked = self.checked.saturating_sub(events.len());
+        self.cancelled.get_mut(index).into_iter().for_each(|cancelled| cancelled.clear());
         events
     }
 
@@ -198,6 +201,7 @@ impl Inbox {
             (self.noticed, self.checked, self.busiest) = (0, 0, 0);
             self.changed.clear();
             self.events.iter_mut().for_each(|(_, events)| events.clear());
+            self.cancelled.iter_mut().for_each(|(_, events)| events.clear());
         }
     }
 }

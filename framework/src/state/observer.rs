@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::batch::NO_SLOT;
 use super::controller::ValueChange;
-use super::events::AnySent;
+use super::events::{AnyReceived, AnySent};
 use super::extensions::Extensions;
 use super::slots::{self, PAGE, Slot, SlotSet};
 use super::{
@@ -75,6 +75,8 @@ pub struct Observer {
     pub stale: Option<Stale>,
     /// Whether its task has been issued, and lands in a later distribution than the next.
     pub is_in_flight: bool,
+    /// Whether it is a frame system of a guest, which is handed the events of clocks apart from their distribution.
+    pub is_predicting: bool,
     flight: Overtaken,
     /// For a frame system: the objects that were between two values in its last frame.
     blending: SlotSets,
@@ -90,6 +92,7 @@ impl Observer {
             saw: Vec::new(),
             stale: None,
             is_in_flight: false,
+            is_predicting: false,
             flight: Overtaken::default(),
             blending: SlotSets::default(),
         }
@@ -198,7 +201,7 @@ impl Observer {
             );
         }
         let hears = match record.phase {
-            Phase::Clock => true,
+            Phase::Clock => !self.is_predicting,
             Phase::Intake => !self.access.is_frame_system,
             Phase::Frame => self.access.is_frame_system,
         };
@@ -237,6 +240,22 @@ impl Observer {
         }
     }
 
+    /// Calls `visit` with a copy of each sender's events that a frame system would hear of a clock.
+    pub fn overhear(&self, record: &ChangeRecord<'_>, mut visit: impl FnMut(&Use, SystemIndex, Box<dyn AnyReceived>)) {
+        let own = &record.scene.extensions[self.system];
+        for (outbox, (index, sent)) in record.landing.iter().flat_map(|it| it.sent().map(move |sent| (it, sent))) {
+            let Some((used, reach)) = self.access.at(index).and_then(|used| Some((used, used.hears?))) else {
+                continue;
+            };
+            let audience = Audience { reach, own, poster: Some(outbox.source), takes_unresolved: true, only: None };
+            let mut received = sent.new_received();
+            sent.deliver(&mut *received, Some(&|slots, picks| audience.pick(slots, picks, record.tasks)));
+            if received.len() > 0 {
+                visit(used, outbox.source, received.duplicate().0);
+            }
+        }
+    }
+
     /// Takes in what a predecessor has posted in this clock.
     pub fn see_through_edge(&mut self, outbox: &Outbox, scene: &UniversalScene, tasks: &TaskManager) {
         let (access, own, poster) = (self.access.clone(), &scene.extensions[self.system], Some(outbox.source));
@@ -255,16 +274,17 @@ impl Observer {
         }
     }
 
-    /// An object looks different in each frame while it is between two values, and once more after.
-    pub fn hear_of_blending(&mut self, previous: &Columns, scene: &UniversalScene) {
+    /// An object looks different in each frame while it is between two values or is smoothed, and once more after.
+    pub fn hear_of_blending(&mut self, previous: &Columns, smoothed: &Columns, scene: &UniversalScene) {
         for (index, previous) in previous.iter() {
             if self.access.at(index).is_some_and(|used| used.blends) {
                 let mut slots = std::mem::take(self.blending.get_mut(index));
-                slots.add_all(previous.slots());
+                let moving = || [previous].into_iter().chain(smoothed.get(index)).map(|column| column.slots());
+                moving().for_each(|moving| slots.add_all(moving));
                 slots.keep_only(scene.directory.live());
                 self.hear(index, &slots, None, scene);
                 slots.clear();
-                slots.add_all(previous.slots());
+                moving().for_each(|moving| slots.add_all(moving));
                 *self.blending.get_mut(index) = slots;
             }
         }

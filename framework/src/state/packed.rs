@@ -114,6 +114,62 @@ impl Packed {
         Ok(())
     }
 
+    /// Takes out each event and post of the types that are wanted, as its type's name and kind, its object and its encoding.
+    /// Posts that clear a value are dropped.
+    pub fn take_items(
+        &mut self,
+        types: &Types,
+        is_wanted: fn(Kind) -> bool,
+    ) -> Result<Vec<(String, Kind, ObjectId, codec::Bytes)>> {
+        let kind_of = |name: &str| types.named(name).map(|(_, kind)| kind).filter(|kind| is_wanted(*kind));
+        let mut taken = Vec::new();
+        for (name, bytes) in self.changes.extract_if(.., |(name, _)| kind_of(name).is_some()) {
+            let (Some(kind), rmpv::Value::Array(items)) = (kind_of(&name), rmpv::decode::read_value(&mut &bytes[..])?)
+            else {
+                continue;
+            };
+            for item in &items {
+                let content = match kind {
+                    Kind::Value(_) => item[1].as_array().and_then(|post| post.first()),
+                    _ => Some(&item[1]),
+                };
+                if let Some((id, content)) = item[0].as_u64().zip(content) {
+                    let mut bytes = Vec::new();
+                    rmpv::encode::write_value(&mut bytes, content)?;
+                    taken.push((name.clone(), kind, ObjectId(id), bytes.into()));
+                }
+            }
+        }
+        Ok(taken)
+    }
+
+    pub fn add_event(&mut self, name: &str, to: ObjectId, event: &[u8]) -> Result<()> {
+        let mut bytes = Vec::new();
+        rmp::encode::write_array_len(&mut bytes, 1)?;
+        rmp::encode::write_array_len(&mut bytes, 2)?;
+        rmp::encode::write_uint(&mut bytes, to.0)?;
+        bytes.extend_from_slice(event);
+        self.changes.push((name.into(), bytes.into()));
+        Ok(())
+    }
+
+    /// A post is stored as an event is, in a list of its own that tells it from a clearing.
+    pub fn add_post(&mut self, name: &str, on: ObjectId, value: &[u8]) -> Result<()> {
+        self.add_event(name, on, &[&[rmp::Marker::FixArray(1).to_u8()], value].concat())
+    }
+
+    /// The names of its types and settings, and `objects` if it makes or changes any.
+    pub fn contents(&self) -> impl Iterator<Item = &str> {
+        let names = self.changes.iter().map(|(name, _)| &**name).chain(self.edits.iter().map(|edit| &*edit.name));
+        names.chain((!self.commands.is_empty()).then_some(super::OBJECTS))
+    }
+
+    /// Drops what another machine has no say in: requests, and edits of any systems but those that run by the clock.
+    pub fn drop_local_orders(&mut self, is_clock_system: &dyn Fn(&str) -> bool) {
+        self.requests.clear();
+        self.edits.retain(|edit| edit.name.split_once('.').is_none_or(|(system, _)| is_clock_system(system)));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.commands.is_empty() && self.edits.is_empty() && self.requests.is_empty()
     }

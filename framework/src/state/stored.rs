@@ -24,6 +24,12 @@ impl SavedState {
         self.objects.iter().map(|(slot, id, name)| (*slot, *id, name.as_deref()))
     }
 
+    /// Drops the events that frame systems and the host have yet to read.
+    pub fn drop_local_events(&mut self, is_clock_system: &dyn Fn(&str) -> bool) {
+        let local = self.observers.iter_mut().filter(|(name, _)| !is_clock_system(name));
+        local.for_each(|(_, observer)| observer.events.clear());
+    }
+
     /// Each type's name, and the list of its slots and values.
     pub fn values(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.values.iter().map(|(name, bytes)| (&**name, &bytes[..]))

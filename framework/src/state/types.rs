@@ -5,7 +5,9 @@ use std::any::{Any, TypeId, type_name};
 use serde_reflection::{Samples, Tracer, TracerConfig};
 
 use super::columns::{AnyColumn, cast};
+use super::corrections::{AnyCorrections, Corrections};
 use super::events::{AnyReceived, AnySent, Received, Sent};
+use super::player::{Stamp, ValueInput, input_of, stamp_of};
 use super::posts::{AnyPosts, Posts};
 use super::slots::SlotSet;
 use super::storage::Column;
@@ -30,6 +32,8 @@ pub struct ValueKind {
     pub view: bool,
     pub new_column: fn() -> Box<dyn AnyColumn>,
     pub new_posts: fn() -> Box<dyn AnyPosts>,
+    pub new_corrections: fn() -> Box<dyn AnyCorrections>,
+    pub input: Option<ValueInput>,
     pub items: ItemKind,
     /// The slots of a column that have a value.
     pub slots_of: fn(&dyn Any) -> &SlotSet,
@@ -44,6 +48,8 @@ pub struct ValueKind {
 pub struct EventKind {
     pub new_sent: fn() -> Box<dyn AnySent>,
     pub new_received: fn() -> Box<dyn AnyReceived>,
+    /// `None` unless it is a player's input.
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +89,8 @@ impl Types {
             view: T::VIEW,
             new_column: || Box::new(Column::<T>::default()),
             new_posts: Posts::<T>::boxed,
+            new_corrections: Corrections::<T>::boxed,
+            input: input_of::<T>(),
             items: ItemKind::of::<T>(|value| codec::weight(cast::<T>(value)) + usize::from(T::VIEW) * UNSEEN_BYTES),
             slots_of: |column| cast::<Column<T>>(column).slots(),
             read: |data, found| Ok(Box::new(read::<T>(data, &[], found)?)),
@@ -106,7 +114,11 @@ impl Types {
     pub fn event<E: Event>(&mut self) -> Result<TypeIndex> {
         self.add::<E>(
             E::NAME,
-            Kind::Event(EventKind { new_sent: Sent::<E>::boxed, new_received: Received::<E>::boxed }),
+            Kind::Event(EventKind {
+                new_sent: Sent::<E>::boxed,
+                new_received: Received::<E>::boxed,
+                stamp: stamp_of::<E>(),
+            }),
             shape::<E>,
         )
     }

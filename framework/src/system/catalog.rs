@@ -349,6 +349,10 @@ impl Schema for Catalog {
     }
 
     fn instantiate(&self, definition: &Data) -> Result<Arc<Template>> {
-        self.instantiate(definition)
+        if self.root.fence.is_up() {
+            self.root.enter(|| self.instantiate(definition))
+        } else {
+            self.instantiate(definition)
+        }
     }
 }

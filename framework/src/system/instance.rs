@@ -48,6 +48,13 @@ pub(crate) struct SavedSystem {
     is_asked: bool,
 }
 
+impl SavedSystem {
+    /// Has a frame system start anew from it, even one that keeps state.
+    pub fn forget_state(&mut self) {
+        (self.state, self.is_asked) = (Saved::nothing(), false);
+    }
+}
+
 /// What a frame system's `init` has done, so that it can run again without making anything twice.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Init {

@@ -44,6 +44,9 @@ impl<'a, S> Task<'a, S> {
         let view = self.view;
         let (index, slot) = (view.declared::<T>(T::NAME, "interpolates", |used| used.blends)?, self.slot(id)?);
         let latest: &T = view.layers::<T>()?.get(slot)?;
+        if let Some(smoothed) = view.world.smoothed.typed::<Column<T>>(index).and_then(|column| column.get(slot)) {
+            return Some(smoothed.clone());
+        }
         let previous = view.world.previous.typed::<Column<T>>(index).and_then(|column| column.get(slot));
         Some(match (previous, view.frame) {
             (Some(previous), Some(frame)) if frame.blend < 1.0 => previous.blend(latest, frame.blend),
@@ -171,6 +174,18 @@ impl<'a, S> Task<'a, S> {
     pub fn events<E: Event>(&self) -> impl Iterator<Item = (ObjectId, &'a E)> + use<'a, E, S> {
         let index = self.view.declared::<E>(E::NAME, "receives", |used| used.hears.is_some());
         Received::iter(index.and_then(|index| self.view.inbox.events.typed(index)))
+    }
+
+    /// The events that this frame system has been given, in this update or an earlier one, and that have turned out not to
+    /// have happened. There are any only on a guest of a [session](crate::session), which runs ahead on guesses. An event that
+    /// comes out a little otherwise is cancelled, and comes anew.
+    ///
+    #[doc = example!()]
+    /// let undone: i32 = task.cancelled::<Damage>().map(|(_, damage)| damage.0).sum();
+    #[doc = end!()]
+    pub fn cancelled<E: Event>(&self) -> impl Iterator<Item = (ObjectId, &'a E)> + use<'a, E, S> {
+        let index = self.view.declared::<E>(E::NAME, "receives", |used| used.hears.is_some());
+        Received::iter(index.and_then(|index| self.view.inbox.cancelled.typed(index)))
     }
 
     /// The snapshot of a service as of this task's issue, or `None` before its provider has

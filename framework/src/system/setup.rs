@@ -185,6 +185,19 @@ impl Setup<'_> {
         self.declare(Types::event::<E>, |used| used.hears = Some(Reach::All))
     }
 
+    /// A frame system gets the events of type `E` that it receives only once their clock is confirmed, so none is ever
+    /// [cancelled](super::Task::cancelled). That makes them late on a guest of a [session](crate::session), and changes nothing elsewhere.
+    ///
+    #[doc = example!()]
+    /// setup.receives::<Damage>().only_confirmed::<Damage>();
+    #[doc = end!()]
+    pub fn only_confirmed<E: Event>(&mut self) -> &mut Self {
+        if !self.declared.access.is_frame_system {
+            self.refuse(format!("waits for `{}` to be confirmed, which only a frame system can", E::NAME));
+        }
+        self.declare(Types::event::<E>, |used| used.is_confirmed_only = true)
+    }
+
     /// It [publishes](super::Task::publish) snapshots of the service `X`.
     ///
     #[doc = example!()]

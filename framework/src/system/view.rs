@@ -50,6 +50,8 @@ pub(crate) struct World<'a> {
     pub view_values: &'a Columns,
     /// For types that someone interpolates: what the last clock replaced, unless it was a jump.
     pub previous: &'a Columns,
+    /// For the same types: what the frame shows of objects that a rollback has lately corrected.
+    pub smoothed: &'a Columns,
     pub frame_services: &'a ServiceManager,
 }
 
@@ -63,6 +65,7 @@ impl<'a> World<'a> {
             services,
             view_values: &NO_COLUMNS,
             previous: &NO_COLUMNS,
+            smoothed: &NO_COLUMNS,
             frame_services: &NO_SERVICES,
         }
     }
