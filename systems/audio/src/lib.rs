@@ -20,6 +20,7 @@ use std::sync::Arc;
 use purlin::Rng;
 use purlin::prelude::*;
 use purlin_interfaces::glam::DVec3;
+use purlin_interfaces::plumbing::Echoes;
 use purlin_interfaces::{
     Handle, Impact, JointBroken, PlaySound, Position, Resources, SoundAt, StopSound, Tone, Viewpoint, Viewport,
 };
@@ -168,6 +169,7 @@ pub struct Audio {
     /// Objects whose sounds start as soon as they have loaded.
     waiting: Vec<ObjectId>,
     impacts: Vec<(ObjectId, Impact)>,
+    echoes: Echoes,
     rng: Rng,
     played: u64,
 }
@@ -203,6 +205,7 @@ impl System for Audio {
             listeners: Vec::new(),
             waiting: Vec::new(),
             impacts: Vec::new(),
+            echoes: Echoes::default(),
             rng: Rng::new(0),
             played: 0,
         })
@@ -253,12 +256,20 @@ impl System for Audio {
         let ears = Ears { viewpoints: &self.listeners, volume: &|group| self.settings.volume_of(group) };
         self.output.place(&ears, |id| (place_of(id, task), task.get(id).copied()));
 
+        let now = task.frame()?.real_time;
+        self.echoes.expect(task.cancelled::<PlaySound>().map(|(id, _)| (PlaySound::NAME, id)), now);
+        self.echoes.expect(task.cancelled::<Impact>().map(|(id, impact)| (id, impact.other)), now);
+        self.echoes.expect(task.cancelled::<JointBroken>().map(|(id, _)| (JointBroken::NAME, id)), now);
+        self.echoes.expect(task.cancelled::<SoundAt>().map(|(_, sound)| &sound.name), now);
+
         let mut waiting = std::mem::take(&mut self.waiting);
         for (id, _) in task.events::<StopSound>() {
             self.output.silence(Some(id));
             waiting.retain(|&other| other != id);
         }
-        waiting.extend(task.events::<PlaySound>().map(|(id, _)| id));
+        waiting.extend(
+            task.events::<PlaySound>().map(|(id, _)| id).filter(|&id| !self.echoes.swallow((PlaySound::NAME, id))),
+        );
         // All else has been heard. A loop goes on for as long as its object is there.
         let is_repeat = task.frame()?.is_repeat;
         if is_repeat {
@@ -276,6 +287,7 @@ impl System for Audio {
         // Both bodies are told of an impact, and one sound is enough.
         let heard = task
             .events::<Impact>()
+            .filter(|(id, impact)| !self.echoes.swallow((*id, impact.other)))
             .filter(|(id, impact)| sounds_on_impact(*id) && !(sounds_on_impact(impact.other) && impact.other < *id));
         impacts.extend(heard.map(|(id, impact)| (id, *impact)));
         impacts.sort_unstable_by(|a, b| b.1.speed.total_cmp(&a.1.speed));
@@ -289,10 +301,13 @@ impl System for Audio {
         }
         self.impacts = impacts;
         for (id, broken) in task.events::<JointBroken>() {
-            self.play(id, |emitter| &emitter.breaking, Some((broken.point, 1.0)), task);
+            if !self.echoes.swallow((JointBroken::NAME, id)) {
+                self.play(id, |emitter| &emitter.breaking, Some((broken.point, 1.0)), task);
+            }
         }
         for (_, SoundAt { name, position, .. }) in task.events::<SoundAt>() {
             match self.settings.sounds.get(name).map(|emitter| (emitter.sound.clone(), emitter.cue_at(*position))) {
+                Some(_) if self.echoes.swallow(name) => {}
                 Some((path, cue)) => _ = self.start_voice(path.as_ref(), cue, task),
                 None => task.warn(format!("no sound is called `{name}`; add it to `[systems.audio.sounds]`")),
             }

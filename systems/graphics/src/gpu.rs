@@ -102,7 +102,13 @@ impl Module for Gpu {
 
     fn start(platform: &mut Platform) -> Result<Self> {
         let resources = platform.service::<dyn Resources>()?;
-        let renderer = (!platform.is_checking()).then(|| Renderer::open(platform.window())).transpose()?;
+        let renderer = match (!platform.is_checking()).then(|| Renderer::open(platform.window())).transpose() {
+            Err(why) if platform.expects_guests() && platform.window().is_none() => {
+                platform.warn(format!("nothing is drawn here, and the objects keep their looks for guests: {why}"));
+                None
+            }
+            opened => opened?,
+        };
         if let Some(renderer) = &renderer {
             resources.attach(renderer.maker.clone());
         }

@@ -184,8 +184,9 @@ impl System for Graphics {
         let finder = pick::Finder { stage: &self.stage, settings: &self.settings, size: frame.size };
         monitor::update(renderer, self.settings.monitor, finder, task)?;
         let screenshot = self.settings.screenshot.as_ref().filter(|_| frame.is_last);
-        let is_seen =
-            renderer.canvas.screen.is_some() || frame.is_last || frame.number % self.settings.offscreen_every == 0;
+        // A session keeps real time, and a picture that nobody sees would hold up everyone's game.
+        let is_sampled = frame.status.session.is_none() && frame.number % self.settings.offscreen_every == 0;
+        let is_seen = renderer.canvas.screen.is_some() || frame.is_last || is_sampled;
         let target = is_seen.then(|| renderer.canvas.target(frame.size, &self.settings, screenshot.is_some()));
         let Some(target) = target.transpose()?.flatten() else { return Ok(()) };
         self.stage.draw(renderer, passes, &target, &self.settings, task)?;

@@ -26,7 +26,7 @@ impl Control {
 }
 
 /// `Space`, `mouse.Left`, `pad.South` or `pad.LeftX`, with a `-` in front to turn it round.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Binding(pub Control, pub f32);
 
@@ -73,11 +73,13 @@ pub(crate) struct Seat {
 }
 
 /// Every player's bindings.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Seats {
     own: BTreeMap<u8, Seat>,
     /// Of a player who has no seat of their own.
     gamepad: Seat,
+    /// In a session: whom this machine's devices work. They count as player 0's until their actions are told.
+    only: Option<u8>,
 }
 
 impl Seats {
@@ -97,7 +99,20 @@ impl Seats {
             }
             *seat = all;
         }
-        Ok(Self { own, gamepad })
+        Ok(Self { own, gamepad, only: None })
+    }
+
+    /// For a machine that has one player of a session. That one has the first seat's controls, which are the usual ones, and those
+    /// of their own seat, which the game may show them.
+    pub fn for_only(&self, player: u8) -> Self {
+        let (mut seat, own) = (self.of(0).clone(), self.of(player));
+        for (all, more) in [(&mut seat.actions, &own.actions), (&mut seat.axes, &own.axes)] {
+            for (name, binding) in more.iter().flat_map(|(name, bound)| bound.iter().map(move |it| (name, it))) {
+                let bound = all.entry(name.clone()).or_default();
+                bound.extend(Some(*binding).filter(|binding| !bound.contains(binding)));
+            }
+        }
+        Self { own: [(0, seat)].into(), gamepad: Seat::default(), only: Some(player) }
     }
 
     pub fn of(&self, player: u8) -> &Seat {
@@ -143,16 +158,17 @@ impl Controls {
             let level = |Binding(control, sign): &Binding| {
                 self.levels.get(&(control.holder(player), *control)).map_or(0.0, |level| level * sign)
             };
+            let speaker = seats.only.unwrap_or(player);
             let is_heard = |binding: &&Binding| !self.muted.contains(&binding.0);
             let monkey = |name| self.monkey.get(name).copied().filter(|_| player == 0).unwrap_or(0.0);
             for (name, bound) in &seats.of(player).actions {
                 let mut active = bound.iter().filter(|binding| level(binding) >= THRESHOLD).peekable();
-                held.extend((active.peek().is_some() || monkey(name) != 0.0).then(|| (player, name.clone())));
-                state.set(player, name, active.find(is_heard).map_or(monkey(name), |_| 1.0));
+                held.extend((active.peek().is_some() || monkey(name) != 0.0).then(|| (speaker, name.clone())));
+                state.set(speaker, name, active.find(is_heard).map_or(monkey(name), |_| 1.0));
             }
             for (name, bound) in &seats.of(player).axes {
                 let sum = bound.iter().filter(is_heard).map(level).sum::<f32>() + monkey(name);
-                state.set(player, name, sum.clamp(-1.0, 1.0));
+                state.set(speaker, name, sum.clamp(-1.0, 1.0));
             }
         }
         for key @ (player, name) in self.held.symmetric_difference(&held) {

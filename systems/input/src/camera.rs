@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use purlin::Memento;
 use purlin::math;
 use purlin::prelude::*;
+use purlin::session::Owner;
 use purlin::{Key, MouseButton};
 use purlin_interfaces::glam::{DVec3, UVec2, Vec2, Vec3};
 use purlin_interfaces::{
@@ -31,6 +32,8 @@ pub struct Camera {
     shown: Vec<(ObjectId, Viewport)>,
     is_split: bool,
     have_changed: bool,
+    /// In a session: the player of this machine, if it has one.
+    session: Option<Option<u8>>,
     dragging: bool,
     keys: BTreeSet<Key>,
     axes: BTreeMap<(u8, PadAxis), f32>,
@@ -46,7 +49,7 @@ impl System for Camera {
         setup.posts::<Viewpoint>().posts::<Heading>().interpolates::<Position>().interpolates::<Orientation>();
         setup.receives::<ButtonInput>().receives::<PointerInput>().receives::<WheelInput>().receives::<KeyInput>();
         setup.receives::<PadInput>().sends::<Click>().brings("input").after("input");
-        setup.posts::<Viewport>().reads::<Actions>().inits_in_check().rewinds();
+        setup.posts::<Viewport>().posts::<Owner>().reads::<Actions>().inits_in_check().rewinds();
         Ok(Self::default())
     }
 
@@ -118,11 +121,16 @@ impl System for Camera {
 impl Camera {
     /// Works out which cameras are in use, after some have come or gone.
     fn choose(&mut self, task: &mut Task<Self>) {
-        if !std::mem::take(&mut self.have_changed) {
+        let session = task.frame().ok().and_then(|frame| Some(frame.status.session?.player));
+        if !std::mem::take(&mut self.have_changed) & (std::mem::replace(&mut self.session, session) == session) {
             return;
         }
-        let (split, whole): (Vec<ObjectId>, Vec<_>) =
-            self.cameras.iter().partition(|&&id| task.object(id).is_some_and(Rig::has_viewport));
+        let own = self.share_out(task);
+        let (split, whole): (Vec<ObjectId>, Vec<_>) = own
+            .as_ref()
+            .unwrap_or(&self.cameras)
+            .iter()
+            .partition(|&&id| task.object(id).is_some_and(Rig::has_viewport));
         if let [.., hidden, last] = whole[..] {
             let advice =
                 format!("only this one is used, and not {}; give each a `viewport` to see both", task.describe(hidden));
@@ -139,12 +147,34 @@ impl Camera {
         }
         self.shown.sort_by(|a, b| b.1.size.element_product().total_cmp(&a.1.size.element_product()));
         self.is_split = !split.is_empty();
+        if own.is_some() {
+            fill_the_picture(&mut self.shown);
+        }
         self.shown.iter().filter(|_| self.is_split).for_each(|&(id, part)| task.post(id, part));
+    }
+
+    /// In a session: says whose each `Heading` is, and returns the cameras of this machine's player, if there are any.
+    fn share_out(&mut self, task: &mut Task<Self>) -> Option<Vec<ObjectId>> {
+        let local = self.session?;
+        let all: Vec<_> = self.cameras.iter().filter_map(|&id| Some((id, task.object(id)?.player))).collect();
+        let first = all.iter().map(|&(_, player)| (ObjectId::SCENE, player)).min();
+        all.iter().chain(&first).for_each(|&(id, player)| task.post(id, Owner(player)));
+        for &(id, _) in &all {
+            // A state from the host has the host's.
+            task.clear::<Viewport>(id);
+            task.object_mut(id).into_iter().for_each(|rig| rig.heading = None);
+        }
+        let own: Vec<_> = all.into_iter().filter(|&(_, player)| Some(player) == local).map(|(id, _)| id).collect();
+        Some(own).filter(|own| !own.is_empty())
     }
 
     /// The largest of a player's.
     fn camera_of(&self, player: u8) -> Option<ObjectId> {
         self.shown.iter().find(|(_, part)| part.player == player).map(|(id, _)| *id)
+    }
+
+    fn first(&self) -> Option<ObjectId> {
+        self.camera_of(self.shown.iter().map(|(_, part)| part.player).min()?)
     }
 
     fn take_input(&mut self, task: &mut Task<Self>) {
@@ -173,8 +203,10 @@ impl Camera {
         for &(id, Viewport { player, .. }) in &self.shown {
             let Some(rig) = task.object_mut(id) else { continue };
             let is_steered = self.camera_of(player) == Some(id);
-            let has_keyboard = is_steered && player == 0;
-            let axis = |axis| self.axes.get(&(player, axis)).copied().filter(|_| is_steered).unwrap_or(0.0);
+            // In a session all the devices are one player's, whose camera is the first.
+            let holder = if self.session.is_some() && self.first() == Some(id) { 0 } else { player };
+            let has_keyboard = is_steered && holder == 0;
+            let axis = |axis| self.axes.get(&(holder, axis)).copied().filter(|_| is_steered).unwrap_or(0.0);
             let key = |key| f32::from(u8::from(has_keyboard && self.keys.contains(&key)));
             let named = actions.zip(rig.turn.as_ref()).map_or(0.0, |(actions, name)| actions.axis(player, name));
             let by_axes = Vec2::new(axis(PadAxis::RightX) + named, -axis(PadAxis::RightY)) * DEGREES_A_SECOND * seconds;
@@ -185,7 +217,7 @@ impl Camera {
 
     /// Posts the viewpoint of each camera that is shown, and returns them. The scene's is that of the first player.
     fn aim(&mut self, task: &mut Task<Self>) -> Vec<Viewpoint> {
-        let first = self.shown.iter().map(|(_, part)| part.player).min().and_then(|player| self.camera_of(player));
+        let first = self.first();
         let aim = |&(id, _): &(ObjectId, Viewport)| {
             let rig = task.object(id)?;
             let (focus, turn) = focus_of(rig, task);
@@ -204,6 +236,15 @@ impl Camera {
             Some(viewpoint)
         };
         self.shown.iter().filter_map(aim).collect()
+    }
+}
+
+/// Stretches one player's share of a split screen over all of it.
+fn fill_the_picture(shown: &mut [(ObjectId, Viewport)]) {
+    let low = shown.iter().fold(Vec2::ONE, |low, (_, part)| low.min(part.corner));
+    let high = shown.iter().fold(Vec2::ZERO, |high, (_, part)| high.max(part.corner + part.size));
+    for (_, part) in shown {
+        (part.corner, part.size) = ((part.corner - low) / (high - low), part.size / (high - low));
     }
 }
 

@@ -50,7 +50,11 @@ impl InputSettings {
 /// journal. A [`PadInput`] that the host or another system sends works the actions as a gamepad's does.
 pub struct Input {
     settings: InputSettings,
+    /// As the settings have them, and as they hold on this machine.
+    all_seats: Seats,
     seats: Seats,
+    /// The player of this machine, in a session. A spectator's controls are player 0's, and reach only frame systems.
+    local: Option<u8>,
     router: Router,
     /// Whether the left button went down behind a shield.
     is_shielding: bool,
@@ -80,7 +84,9 @@ impl System for Input {
             (setup.settings::<InputSettings>()?.checked()?, setup.platform().module::<Devices>()?.hub.clone());
         Ok(Self {
             settings,
+            all_seats: seats.clone(),
             seats,
+            local: None,
             router: Router::default(),
             is_shielding: false,
             hub,
@@ -95,7 +101,7 @@ impl System for Input {
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        ((self.settings, self.seats), self.is_rebound) = (settings.read::<InputSettings>()?.checked()?, true);
+        ((self.settings, self.all_seats), self.is_rebound) = (settings.read::<InputSettings>()?.checked()?, true);
         Ok(())
     }
 
@@ -130,6 +136,11 @@ impl System for Input {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let frame = task.frame()?;
+        let local = frame.status.session.map(|session| session.player.unwrap_or(0));
+        self.is_rebound |= std::mem::replace(&mut self.local, local) != local;
+        if self.is_rebound {
+            self.seats = local.map_or_else(|| self.all_seats.clone(), |player| self.all_seats.for_only(player));
+        }
         let fidget = |seed| crate::monkey::fidget(&mut self.controls.monkey, self.seats.of(0), seed, frame.number);
         if std::mem::take(&mut self.is_rebound) | frame.monkey.is_some_and(fidget) {
             self.settle(task);

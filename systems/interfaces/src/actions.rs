@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use purlin::prelude::*;
+use purlin::session::InputValue;
 
 /// A button of a gamepad, named after its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,6 +55,10 @@ pub enum PadInput {
 
 impl Event for PadInput {
     const NAME: &str = "pad_input";
+    const INPUT: Option<fn(&mut Self, u8)> = Some(|input, whose| {
+        let (Self::Connected(player, _) | Self::Button(player, ..) | Self::Axis(player, ..)) = input;
+        *player = whose;
+    });
 }
 
 /// A named action began or ended. Each press is followed by exactly one release.
@@ -61,7 +66,7 @@ impl Event for PadInput {
 pub struct Action {
     /// Its key under `[systems.input.actions]`.
     pub name: String,
-    /// Whose it is. The keyboard and the mouse are player 0's.
+    /// Whose it is. The keyboard and the mouse are player 0's or, in a session, that machine's player's.
     pub player: u8,
     /// Whether it began.
     pub pressed: bool,
@@ -76,6 +81,7 @@ impl Action {
 
 impl Event for Action {
     const NAME: &str = "action";
+    const INPUT: Option<fn(&mut Self, u8)> = Some(|action, player| action.player = player);
 }
 
 /// Where all named actions and axes stand. It is a value of [the scene](ObjectId::SCENE).
@@ -105,8 +111,18 @@ impl Actions {
         // Equal states must be equal values, for the state hash and for comparing.
         while self.0.pop_if(|axes| axes.is_empty()).is_some() {}
     }
+
+    fn with_part_of(shared: Option<&Self>, posted: Option<&Self>, player: u8) -> Self {
+        let mut merged = shared.cloned().unwrap_or_default();
+        merged.0.get_mut(usize::from(player)).into_iter().for_each(BTreeMap::clear);
+        while merged.0.pop_if(|axes| axes.is_empty()).is_some() {}
+        let own = posted.and_then(|posted| posted.0.get(usize::from(player)));
+        own.into_iter().flatten().for_each(|(name, level)| merged.set(player, name, level.clamp(-1.0, 1.0)));
+        merged
+    }
 }
 
 impl Value for Actions {
     const NAME: &str = "actions";
+    const INPUT: Option<InputValue<Self>> = Some(InputValue::Parts(Self::with_part_of));
 }

@@ -2,6 +2,7 @@
 
 use glam::{DVec3, Quat, Vec2, Vec3};
 use purlin::prelude::*;
+use purlin::session::InputValue;
 use purlin::{Key, MouseButton};
 
 /// A key went down or up. Each press is followed by exactly one release.
@@ -69,6 +70,7 @@ pub struct Click {
 
 impl Event for Click {
     const NAME: &str = "click";
+    const INPUT: Option<fn(&mut Self, u8)> = Some(|_, _| ());
 }
 
 /// Which way a camera with `steers` looks, in degrees about Y from −Z. It is a value of the scene, and
@@ -86,4 +88,5 @@ impl Heading {
 
 impl Value for Heading {
     const NAME: &str = "heading";
+    const INPUT: Option<InputValue<Self>> = Some(InputValue::Owned);
 }

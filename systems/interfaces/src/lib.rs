@@ -6,6 +6,7 @@
 mod actions;
 mod animation;
 mod bulk;
+mod echoes;
 mod image;
 mod input;
 mod joint;
@@ -64,6 +65,7 @@ pub use world::{Arrived, Dent, Gate, Holding, Holdings, NewGame, Outlook, Paint,
 /// What the standard systems tell each other. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod plumbing {
+    pub use crate::echoes::Echoes;
     pub use crate::look::Fit;
     pub use crate::navigation::{Obstacle, Obstacles, Outline};
     pub use crate::ui_input::{Covered, UiClaims, UiCommand, UiInput};

@@ -109,6 +109,7 @@ pub struct Pressed(pub String);
 
 impl Event for Pressed {
     const NAME: &str = "pressed";
+    const INPUT: Option<fn(&mut Self, u8)> = Some(|_, _| ());
 }
 
 /// The part of the picture, by its top left and bottom right corner, where clicks and the wheel do

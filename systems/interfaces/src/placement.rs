@@ -20,6 +20,10 @@ impl Value for Position {
     fn blend(&self, next: &Self, t: f32) -> Self {
         Self(self.0 + (next.0 - self.0) * f64::from(t))
     }
+
+    fn shift(&self, from: &Self, to: &Self) -> Self {
+        Self(self.0 + (to.0 - from.0))
+    }
 }
 
 /// How an object is turned in the world.
@@ -49,6 +53,10 @@ impl Value for Orientation {
 
     fn blend(&self, next: &Self, t: f32) -> Self {
         Self(self.0.normalize().lerp(next.0.normalize(), t))
+    }
+
+    fn shift(&self, from: &Self, to: &Self) -> Self {
+        Self((to.0.normalize() * from.0.normalize().inverse() * self.0).normalize())
     }
 }
 

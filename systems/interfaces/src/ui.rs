@@ -366,6 +366,7 @@ impl UiEvent {
 
 impl Event for UiEvent {
     const NAME: &str = "ui_tree_event";
+    const INPUT: Option<fn(&mut Self, u8)> = Some(|event, player| event.player = player);
 }
 
 /// What a [`UiEvent`] tells. A control shows its new value at once, and until its `Ui` is posted again.

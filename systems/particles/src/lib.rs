@@ -10,6 +10,7 @@ mod emitter;
 use std::collections::{BTreeMap, BTreeSet};
 
 use purlin::prelude::*;
+use purlin_interfaces::plumbing::Echoes;
 use purlin_interfaces::{Buffers, Burst, BurstAt, Impact, Position, Sprite, Sprites};
 
 use cloud::Cloud;
@@ -51,6 +52,7 @@ pub struct Particles {
     puffs: Vec<Puff>,
     buffers: Buffers<Vec<Sprite>>,
     last: Option<Time>,
+    echoes: Echoes,
     emitted: u64,
 }
 
@@ -69,6 +71,7 @@ impl System for Particles {
             puffs: Vec::new(),
             buffers: Buffers::default(),
             last: None,
+            echoes: Echoes::default(),
             emitted: 0,
         })
     }
@@ -108,16 +111,21 @@ impl System for Particles {
             emitter.owed = due.fract();
             emitter.puff(position.0, due)
         });
+        let real_time = task.frame()?.real_time;
+        self.echoes.expect(task.cancelled::<Impact>().map(|(id, impact)| (id, impact.other)), real_time);
+        self.echoes.expect(task.cancelled::<Burst>().map(|(id, _)| id), real_time);
+        self.echoes.expect(task.cancelled::<BurstAt>().map(|(_, burst)| &burst.name), real_time);
         self.puffs.extend(task.events::<Impact>().filter_map(|(id, impact)| {
-            let emitter = task.object(id)?;
+            let emitter = task.object(id).filter(|_| !self.echoes.swallow((id, impact.other)))?;
             Some(emitter.puff(impact.point, emitter.on_impact * impact.speed))
         }));
         self.puffs.extend(task.events::<Burst>().filter_map(|(id, burst)| {
             let position = burst.position.or(task.get::<Position>(id).map(|position| position.0))?;
-            Some(task.object(id)?.puff(position, burst.count as f32))
+            Some(task.object(id).filter(|_| !self.echoes.swallow(id))?.puff(position, burst.count as f32))
         }));
         for (_, BurstAt { name, position, count, .. }) in task.events::<BurstAt>() {
             match self.settings.bursts.get(name) {
+                Some(_) if self.echoes.swallow(name) => {}
                 Some(emitter) => self.puffs.push(emitter.puff(*position, *count as f32)),
                 None => task.warn(format!("no burst is called `{name}`; add it to `[systems.particles.bursts]`")),
             }

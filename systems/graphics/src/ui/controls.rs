@@ -306,7 +306,7 @@ impl UiSystem {
             _ => {}
         };
         self.show(target, apply, None);
-        task.send(target.sheet, UiEvent::new(&target.id, target.player, change));
+        task.send(target.sheet, UiEvent::new(&target.id, self.local.unwrap_or(target.player), change));
     }
 
     /// Changes an element of the sheet's own copy. A binding shows `label`, or else its text.

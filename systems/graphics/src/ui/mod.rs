@@ -37,6 +37,8 @@ pub struct UiSystem {
     views: Views,
     /// From the bottom to the top.
     placed: Vec<Placed>,
+    /// The one player of this machine, in a session.
+    local: Option<u8>,
     pointer: Option<Vec2>,
     activity: Option<(Target, Activity)>,
     marks: Buffers<Vec<Mark>>,
@@ -60,6 +62,7 @@ impl System for UiSystem {
             has_listed: false,
             views: Views::default(),
             placed: Vec::new(),
+            local: None,
             pointer: None,
             activity: None,
             marks: Buffers::default(),
@@ -118,12 +121,16 @@ impl UiSystem {
 
     /// Returns whether any has come, gone or changed.
     fn follow_sheets(&mut self, task: &Task<Self>) -> bool {
-        let before = self.sheets.len();
-        self.sheets.retain(|&id, _| task.get::<Ui>(id).is_some());
+        let (before, local) = (self.sheets.len(), task.frame().ok().and_then(|frame| frame.status.session?.player));
+        self.has_listed &= std::mem::replace(&mut self.local, local) == local;
+        // In a session the other players' are on their own machines, and this one's has all the picture and all the devices.
+        let is_shown = |ui: &Ui| ui.player.zip(local).is_none_or(|(whose, local)| whose == local);
+        self.sheets.retain(|&id, _| task.get(id).is_some_and(is_shown));
         let mut has_changed = self.sheets.len() != before;
-        for (id, ui) in news::<Ui, _>(&mut self.has_listed, task) {
-            has_changed = true;
-            if let Some(twice) = self.sheets.entry(id).or_default().show(ui.clone()) {
+        for (id, ui) in news::<Ui, _>(&mut self.has_listed, task).filter(|(_, ui)| is_shown(ui)) {
+            let mut ui = ui.clone();
+            (ui.player, has_changed) = (ui.player.filter(|_| local.is_none()), true);
+            if let Some(twice) = self.sheets.entry(id).or_default().show(ui) {
                 task.warn(format!(
                     "the `Ui` of {} has the id `{twice}` twice, and only the first works",
                     task.describe(id)
