@@ -17,6 +17,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::command::Study;
 use crate::flags::{Choices, RunFlags, set_path};
 use crate::messages::with_messages;
+use crate::multiplayer::{Game, SESSION_FPS};
 use crate::shipping::{BlackBox, Desktop, Shipped};
 
 /// How long a run lasts that has no window to close and no limit: ten seconds at 60 Hz.
@@ -55,6 +56,7 @@ pub struct App {
     pub(crate) command: Vec<String>,
     greeting: Option<String>,
     prepare: Option<Prepare>,
+    game: Game,
 }
 
 impl App {
@@ -71,12 +73,25 @@ impl App {
             command: Vec::new(),
             greeting: None,
             prepare: None,
+            game: Game::default(),
         }
     }
 
     /// Text for the start of a run that is not headless, such as a list of keys.
     pub fn greeting(self, text: &str) -> Self {
         Self { greeting: Some(text.into()), ..self }
+    }
+
+    /// The game's own version, such as `env!("CARGO_PKG_VERSION")`. A guest with another is refused.
+    pub fn version(mut self, version: &str) -> Self {
+        self.game.version = version.into();
+        self
+    }
+
+    /// How many players a session has room for. The default is 8.
+    pub fn max_players(mut self, players: u8) -> Self {
+        self.game.max_players = Some(players);
+        self
     }
 
     /// Has `prepare` finish the scene once the flags are known, before any window opens. That is the
@@ -145,6 +160,7 @@ impl App {
         if !flags.headless && flags.options.is_none() {
             flags.options = dirs::config_dir().map(|folder| folder.join(&self.home).join("options.toml"));
         }
+        flags.fps = flags.fps.or((flags.headless && flags.net.is_session()).then_some(SESSION_FPS));
         self.finish_scene(&flags)?;
         if let Some(greeting) = self.greeting.as_ref().filter(|_| !flags.headless) {
             eprintln!("{greeting}");
@@ -179,14 +195,17 @@ impl App {
         let wants_picture = cfg!(feature = "graphics") && flags.screenshot.is_none() && !flags.leaves_out("graphics");
         let default_picture = wants_picture.then(|| PathBuf::from(format!("{}.png", self.name)));
         let (has_end, chosen) = (flags.clocks.is_some() || flags.replay.is_some(), picture.clone());
-        let offscreen = move |mut builder: EngineBuilder| {
+        let pace = flags.net.is_session().then(|| flags.fps.unwrap_or(SESSION_FPS));
+        let offscreen = move |builder: EngineBuilder| {
+            let mut builder = pace.into_iter().fold(builder, EngineBuilder::fps);
             if let Some(path) = default_picture {
                 builder = set_path(builder, "graphics.screenshot", &path);
                 chosen.set(Some(path));
             }
-            if has_end { builder } else { builder.clocks(UNATTENDED_CLOCKS) }
+            if has_end || pace.is_some() { builder } else { builder.clocks(UNATTENDED_CLOCKS) }
         };
         let builder = stop_on_signals(self.builder(flags))?.without_display(offscreen);
+        let builder = flags.net.attach(&self.game, builder)?;
         let is_played = self.shipped.is_some() && flags.replay.is_none();
         let builder = if is_played { builder.for_players() } else { builder.hot_reload() };
         Ok((builder.run()?, picture.take()))

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use purlin::{EngineBuilder, Mode};
 
+use crate::multiplayer::NetFlags;
+
 /// The flags that choose what is in the scene.
 #[derive(clap::Args, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct SceneFlags {
@@ -91,6 +93,8 @@ pub(crate) struct RunFlags {
     /// Write the profile as a Chrome trace, for Perfetto
     #[arg(long, value_name = "FILE.json")]
     pub trace: Option<PathBuf>,
+    #[command(flatten)]
+    pub net: NetFlags,
 }
 
 /// What the command line says of a run. See [`App::prepare`](crate::App::prepare).
@@ -119,7 +123,7 @@ impl Choices<'_> {
 
     /// `false` for a headless run that goes as fast as it can.
     pub fn is_real_time(&self) -> bool {
-        !self.0.headless || self.0.fps.is_some()
+        !self.0.headless || self.0.fps.is_some() || self.0.net.is_session()
     }
 }
 

@@ -14,6 +14,7 @@ mod app;
 mod command;
 mod flags;
 mod messages;
+mod multiplayer;
 mod outputs;
 mod project;
 mod shipping;
@@ -23,6 +24,8 @@ pub use app::App;
 pub use command::command;
 pub use flags::Choices;
 use purlin::Registry;
+#[cfg(feature = "net")]
+pub use purlin_net as net;
 pub use tools::bake_with_progress;
 
 /// The standard systems and modules that this build has, and the value types that they share.
@@ -78,4 +81,7 @@ mod manual {
 
     #[doc = include_str!("../../../docs/history.md")]
     struct History;
+
+    #[doc = include_str!("../../../docs/multiplayer.md")]
+    struct Multiplayer;
 }

@@ -11,9 +11,9 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
-/// These libraries' remarks about the desktop and the drivers are nothing that a player could act on.
+/// These libraries' remarks about the desktop, the drivers and stray packets are nothing that a player could act on.
 fn is_chatter(metadata: &Metadata<'_>) -> bool {
-    ["winit", "wgpu", "symphonia", "cpal"].iter().any(|library| metadata.target().starts_with(library))
+    ["winit", "wgpu", "symphonia", "cpal", "quinn"].iter().any(|library| metadata.target().starts_with(library))
 }
 
 /// Writes `warning: …`, as a compiler does, and adds it to the profile.

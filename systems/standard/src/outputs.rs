@@ -11,7 +11,8 @@ use crate::flags::RunFlags;
 pub(crate) fn check(flags: &RunFlags) -> Result<()> {
     let outputs = [&flags.report, &flags.save, &flags.screenshot, &flags.audio_out, &flags.record, &flags.trace];
     // Going on from a save and saving over it is the one sound reason to name a file twice.
-    let inputs = [&flags.replay, &flags.options, if flags.load == flags.save { &None } else { &flags.load }];
+    let load = if flags.load == flags.save { &None } else { &flags.load };
+    let inputs = [&flags.replay, &flags.options, &flags.net.passphrase_file, load];
     let mut named: Vec<PathBuf> = inputs.into_iter().flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
     for path in outputs.into_iter().flatten() {
         let absolute = std::path::absolute(path)?;

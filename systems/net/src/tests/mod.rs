@@ -1,0 +1,10 @@
+//! Whole sessions of a small game, on a simulated network.
+
+mod effects;
+mod game;
+mod guards;
+mod links;
+mod membership;
+mod pacing;
+mod party;
+mod recovery;
