@@ -59,7 +59,7 @@ fn serve(order: &Order) -> Result<()> {
         _ if ["frame_cap", "empty_60fps"].contains(&&*order.workload) => pacing::run(order)?,
         _ if order.workload == "load" => loading::run(order),
         "purlin" if is_for_pools => pools::run(&TaskManager::new(order.threads)?, &order.workload),
-        "purlin" => ours::run_engine(order)?,
+        "purlin" | "no_session" => ours::run_engine(order)?,
         "serial" if is_for_pools => pools::run(&pools::Serial, &order.workload),
         "serial" if by_hand::WORKLOADS.contains(&&*order.workload) => by_hand::run(&order.workload),
         "serial" => worlds::by_hand(&order.workload),

@@ -16,7 +16,7 @@ fn duration(nanos: u64) -> String {
 fn best_peer<'a>(ours: &Row, rows: &'a [Row]) -> Option<&'a Row> {
     let counts_variants = crate::gameplay::WORKLOADS.contains(&&*ours.workload);
     let is_peer = |row: &&Row| {
-        !["purlin", "serial"].contains(&row.implementation)
+        !["purlin", "serial", "no_session"].contains(&row.implementation)
             && (counts_variants || !VARIANTS.contains(&row.implementation))
     };
     rows.iter()

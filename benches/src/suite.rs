@@ -24,6 +24,7 @@ pub fn workloads() -> Vec<String> {
         .chain(changes)
         .chain(crate::gameplay::WORKLOADS.map(String::from))
         .chain(crate::snapshots::WORKLOADS.map(String::from))
+        .chain(["rollback".into()])
         .chain(rest.into_iter().chain(crate::bodies::WORKLOADS).map(String::from))
         .chain(cfg!(feature = "graphics").then(|| "draw_100k".into()))
         .collect()
@@ -37,6 +38,7 @@ fn implementations(workload: &str) -> Vec<&'static str> {
         "systems_64" | "churn" | "game" => (&[], &["bevy", "bevy_one_thread"]),
         "contended" => (&["serial"], &["bevy", "bevy_par_iter"]),
         _ if crate::snapshots::WORKLOADS.contains(&workload) => (&[], &["bevy"]),
+        "rollback" => (&["no_session"], &[]),
         "load" => (&["toml"], &[]),
         _ if crate::by_hand::WORKLOADS.contains(&workload) => (&["serial"], &WAYS_OF_BEVY),
         _ if crate::gameplay::WORKLOADS.contains(&workload) => (&[], &WAYS_OF_BEVY),

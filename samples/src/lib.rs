@@ -4,6 +4,7 @@ mod assets;
 mod controls;
 mod menu;
 mod seeker;
+pub mod soccer;
 
 pub use assets::scene;
 pub use controls::Controls;

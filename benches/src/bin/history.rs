@@ -7,11 +7,12 @@ use purlin::{Error, Result};
 use serde_json::Value as Json;
 
 /// Each sample, with flags that keep it busy, and the clocks for which it is timed.
-const SAMPLES: [(&str, &str, u64); 6] = [
+const SAMPLES: [(&str, &str, u64); 7] = [
     ("beam_physics", "", 900),
     ("flock", "", 1200),
     ("cloth", "", 900),
     ("arena", "--set autopilot=true", 3600),
+    ("soccer", "", 10_000),
     ("big_world", "", 3600),
     ("custom_system", "", 10_000),
 ];

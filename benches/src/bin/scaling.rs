@@ -10,15 +10,16 @@ use clap::Parser;
 use purlin::{Error, Result};
 
 /// Each sample, with flags that make its frames large enough to share.
-const SAMPLES: [(&str, &str); 6] = [
+const SAMPLES: [(&str, &str); 7] = [
     ("beam_physics", "--set beams=3000 --clocks 560"),
     ("flock", "--set agents=100000 --clocks 120"),
     ("cloth", "--clocks 600"),
     ("arena", "--set enemies=300 --set autopilot=true --clocks 600"),
+    ("soccer", "--clocks 10000"),
     ("big_world", "--clocks 3000"),
     ("custom_system", "--clocks 10000"),
 ];
-const COLORS: [&str; 7] = ["steelblue", "darkorange", "seagreen", "crimson", "purple", "sienna", "black"];
+const COLORS: [&str; 8] = ["steelblue", "darkorange", "seagreen", "crimson", "purple", "sienna", "teal", "black"];
 
 /// Runs the samples, which must have been built into the same folder, without graphics
 #[derive(Parser)]

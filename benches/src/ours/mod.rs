@@ -6,6 +6,7 @@ mod drawing;
 mod game;
 mod gameplay;
 mod physics;
+mod rollback;
 mod snapshots;
 mod spawning;
 mod systems;
@@ -60,6 +61,7 @@ pub fn run_engine(order: &Order) -> Result<()> {
     match &*order.workload {
         "systems_64" => systems::empty(order),
         "contended" => systems::contended(order),
+        "rollback" => rollback::run(order),
         "churn" => systems::churn(order),
         "game" | "flock" => game::run(order),
         #[cfg(feature = "graphics")]

@@ -5,6 +5,7 @@
 
 mod big_world;
 mod headless;
+mod network;
 mod profiling;
 mod rewinds;
 mod sample;

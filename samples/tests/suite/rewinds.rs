@@ -3,11 +3,12 @@
 use crate::sample::*;
 
 /// Each with flags that make it small, and its clocks.
-const SAMPLES: [(&str, &str, u64); 6] = [
+const SAMPLES: [(&str, &str, u64); 7] = [
     (BEAMS, "--set beams=150", 200),
     (FLOCK, "--set agents=600 --set squads=4", 120),
     (env!("CARGO_BIN_EXE_cloth"), "", 40),
     (env!("CARGO_BIN_EXE_arena"), "", 400),
+    (SOCCER, "", 400),
     (env!("CARGO_BIN_EXE_custom_system"), "", 400),
     (
         env!("CARGO_BIN_EXE_big_world"),

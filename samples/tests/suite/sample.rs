@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 pub const BEAMS: &str = env!("CARGO_BIN_EXE_beam_physics");
 pub const FLOCK: &str = env!("CARGO_BIN_EXE_flock");
+pub const SOCCER: &str = env!("CARGO_BIN_EXE_soccer");
 
 pub struct Folder(pub tempfile::TempDir);
 

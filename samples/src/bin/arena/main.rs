@@ -37,5 +37,5 @@ fn registry() -> purlin::Registry {
 }
 
 fn main() -> std::process::ExitCode {
-    App::new("arena", registry(), samples::scene("arena.toml")).greeting(KEYS).main()
+    App::new("arena", registry(), samples::scene("arena.toml")).max_players(2).greeting(KEYS).main()
 }

@@ -153,3 +153,63 @@ fn a_language_and_a_key_that_are_chosen_in_the_options_hold_in_the_next_run() {
         assert_eq!(trial.get(ObjectId::SCENE), Some(&Purse(coins)));
     }
 }
+
+#[test]
+fn over_a_network_each_machine_has_its_own_hero_picture_and_menu_and_one_game() {
+    use purlin::WindowEvent;
+    use purlin_interfaces::Viewport;
+    use purlin_standard::net::{Host, Join, Multiplayer, SimulatedNetwork};
+
+    let (network, frame) = (SimulatedNetwork::new(1), Time::from_nanos(16_666_667));
+    let machine = |multiplayer: Multiplayer, round_trip, loss| {
+        let line = network.line();
+        line.set(Time::from_millis(round_trip), Time::ZERO, loss);
+        multiplayer.over(&line).attach(builder(|scene| scene).clocks(1500)).build().unwrap()
+    };
+    let run = |engines: &mut [Engine], frames| {
+        for _ in 0..frames {
+            network.advance(frame);
+            engines.iter_mut().filter(|engine| engine.is_running()).for_each(|engine| engine.frame(frame).unwrap());
+        }
+    };
+    let mut engines = vec![machine(Multiplayer::new().begin(Host::at("127.0.0.1:7000")), 0, 0.0)];
+    run(&mut engines, 100);
+    for join in [Join::at("127.0.0.1:7000"), Join::at("127.0.0.1:7000").spectate()] {
+        engines.push(machine(Multiplayer::new().rollback_budget(Time::from_millis(1_000_000)).begin(join), 120, 0.08));
+    }
+    run(&mut engines, 300);
+    let viewports = |engine: &mut Engine| {
+        engine
+            .host(|host| Viewport::all(host).iter().map(|(it, _)| (it.player, it.size.x)).collect::<Vec<_>>())
+            .unwrap()
+    };
+    assert_eq!(
+        engines.iter_mut().map(viewports).collect::<Vec<_>>(),
+        [vec![(0, 1.0)], vec![(1, 1.0)], vec![(0, 0.5), (1, 0.5)]]
+    );
+
+    // The second seat's keys are nobody's on the host.
+    for (at, key) in [(0, Key::Up), (1, Key::S), (2, Key::W), (0, Key::Escape)] {
+        engines[at].inject(WindowEvent::Key(key, true));
+    }
+    let places = |engine: &Engine| ["blue", "gold"].map(|name| engine.get::<Position>(name).unwrap().0.z);
+    let before = places(&engines[0]);
+    run(&mut engines, 45);
+    let after = places(&engines[0]);
+    assert!((after[0] - before[0]).abs() < 0.3 && after[1] > before[1] + 1.0, "{before:?} {after:?}");
+    assert_eq!([0, 1, 2].map(|at| engines[at].get::<Ui>("menu").is_some()), [true, false, false]);
+
+    let mut rng = purlin::Rng::new(1);
+    while engines.iter().any(Engine::is_running) {
+        let key = [Key::W, Key::A, Key::S, Key::D, Key::F, Key::E, Key::Space][rng.below(7)];
+        engines[1].inject(WindowEvent::Key(key, rng.chance(0.5)));
+        engines[0].inject(WindowEvent::Key([Key::W, Key::A, Key::S, Key::D][rng.below(4)], rng.chance(0.5)));
+        run(&mut engines, 5);
+    }
+    let hash = engines[0].state_hash();
+    for engine in &mut engines {
+        let warnings = engine.warnings();
+        assert_eq!((engine.state_hash(), engine.report().net.unwrap().desyncs, warnings), (hash, 0, vec![]));
+    }
+    assert!(engines[1].report().net.unwrap().rollbacks > 20);
+}
