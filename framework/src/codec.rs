@@ -40,11 +40,12 @@ pub(crate) fn encode_for<R: DeserializeOwned>(value: &(impl Serialize + ?Sized))
 
 /// Hashes the serialised form, which is what two runs must agree on.
 pub(crate) fn hash<T: Serialize + ?Sized>(seed: u64, value: &T) -> u64 {
-    let mut bytes = Buffer(smallvec::SmallVec::new());
+    let mut buffer = Buffer { short: [0; Buffer::SHORT], length: 0, long: Vec::new() };
     // A value that fails half way does so in every run, and its first half still counts.
-    let _ = rmp_serde::encode::write(&mut bytes, value);
-    even_floats(&mut bytes.0);
-    xxhash_rust::xxh3::xxh3_64_with_seed(&bytes.0, seed)
+    let _ = rmp_serde::encode::write(&mut buffer, value);
+    let bytes = buffer.short.get_mut(..buffer.length).unwrap_or(&mut buffer.long);
+    even_floats(bytes);
+    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed)
 }
 
 /// Gives all NaNs the same bits, and both zeros, if the current [`Root`] asks for that. Processors differ in the sign
@@ -97,12 +98,41 @@ pub(crate) fn weight<T: Serialize + ?Sized>(value: &T) -> usize {
     OVERHEAD + crate::error::guarded(|| encode(value)).map_or(0, |bytes| bytes.len())
 }
 
-struct Buffer(smallvec::SmallVec<[u8; 256]>);
+/// A value is written a few bytes at a time, and each such write must come down to a store.
+struct Buffer {
+    short: [u8; Self::SHORT],
+    length: usize,
+    /// Has it all once that is longer.
+    long: Vec<u8>,
+}
+
+impl Buffer {
+    const SHORT: usize = 128;
+
+    #[inline(never)]
+    fn spill(&mut self, bytes: &[u8]) {
+        if let Some(so_far) = self.short.get(..self.length) {
+            self.long.reserve(8 * Self::SHORT);
+            self.long.extend_from_slice(so_far);
+        }
+        self.long.extend_from_slice(bytes);
+    }
+}
 
 impl std::io::Write for Buffer {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.extend_from_slice(bytes);
-        Ok(bytes.len())
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        match self.short.get_mut(self.length..self.length + bytes.len()) {
+            Some(room) => room.copy_from_slice(bytes),
+            None => self.spill(bytes),
+        }
+        self.length += bytes.len();
+        Ok(())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -155,5 +185,17 @@ impl Format {
             )));
         }
         Ok((version, read_rest(file, Self::MAX_BYTES)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_hash_is_that_of_the_whole_encoding_at_any_length() {
+        for length in 0..400 {
+            let value = ("x".repeat(length), vec![1.5_f32; length % 40]);
+            let encoded = rmp_serde::to_vec(&value).unwrap();
+            assert_eq!(super::hash(7, &value), xxhash_rust::xxh3::xxh3_64_with_seed(&encoded, 7), "{length}");
+        }
     }
 }

@@ -36,7 +36,7 @@ pub enum ErrorKind {
     NoSave,
     /// A save or a recording is damaged, or is not of a format that this release reads.
     Format,
-    /// A replay has left the course of its recording.
+    /// A replay has left the course of its recording, or a guest's game is not its host's.
     Diverged,
     /// The operating system refused something, such as reading or writing a file.
     Io,

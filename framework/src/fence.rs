@@ -12,6 +12,8 @@ use crate::AssetPath;
 /// The only paths that may be decoded.
 #[derive(Debug, Default)]
 pub(crate) struct Allowed {
+    /// Whether only the paths in settings are checked that have no place in a file. The others are the scene's own.
+    pub is_for_settings: bool,
     pub assets: HashSet<AssetPath>,
     pub locations: HashSet<AssetPath>,
 }
@@ -43,14 +45,26 @@ impl Fence {
         self.allowed().is_some_and(|allowed| allowed.is_some())
     }
 
-    /// It does not touch the file system, where even a look at a path may reach another machine.
+    /// For a path that is decoded. It does not touch the file system, where even a look at a path may reach another machine.
     pub fn check(&self, path: &Path, is_location: bool) -> Result<(), String> {
         let guard = self.allowed();
+        let allowed = guard.as_ref().and_then(|allowed| allowed.as_ref()).filter(|allowed| !allowed.is_for_settings);
+        allowed.map_or(Ok(()), |allowed| allowed.check(path, is_location))
+    }
+
+    /// For a path in settings that come from no file, before anything is looked up for it.
+    pub fn check_setting(&self, text: &str, is_location: bool) -> Result<(), String> {
+        let guard = self.allowed();
         let Some(allowed) = guard.as_ref().and_then(|allowed| allowed.as_ref()) else { return Ok(()) };
-        if if is_location { &allowed.locations } else { &allowed.assets }.contains(&AssetPath::as_given(path)) {
-            return Ok(());
-        }
-        Err(format!("another machine cannot name the file {}; name it in the scene or in a prefab", path.display()))
+        allowed.check(&std::path::absolute(text).unwrap_or_default(), is_location)
+    }
+}
+
+impl Allowed {
+    fn check(&self, path: &Path, is_location: bool) -> Result<(), String> {
+        let paths = if is_location { &self.locations } else { &self.assets };
+        let refusal = || format!("another machine cannot name the file {}, which the scene does not", path.display());
+        paths.contains(&AssetPath::as_given(path)).then_some(()).ok_or_else(refusal)
     }
 }
 

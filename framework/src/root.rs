@@ -36,6 +36,8 @@ enum Purpose {
     Hashing,
     /// It only waits for `Saved::new`. What a system's `save` encodes by itself, it also decodes by itself.
     Waiting,
+    /// Its paths are from another machine, so their full forms mean nothing, and none is looked up.
+    Foreign,
 }
 
 /// Calls a function with the calling thread's root.
@@ -62,7 +64,24 @@ impl Root {
 
     /// Under this one, no path can be decoded.
     pub fn without_paths() -> Self {
-        Self { fence: Fence::new(Some(Allowed::default())), ..Self::default() }
+        Self::behind(Allowed::default())
+    }
+
+    /// One with no folder, whose fence is always up.
+    pub(crate) fn behind(allowed: Allowed) -> Self {
+        Self { fence: Fence::new(Some(allowed)), ..Self::default() }
+    }
+
+    /// For what another machine has encoded, and whose paths are checked later.
+    pub fn for_foreign(&self) -> Self {
+        Self { purpose: Purpose::Foreign, ..self.clone() }
+    }
+
+    /// See [`Fence::check_setting`].
+    pub fn check_setting(text: &str, is_location: bool) -> Result<(), String> {
+        let mut checked = Ok(());
+        access()(&mut |root| checked = root.fence.check_setting(text, is_location));
+        checked
     }
 
     pub fn for_hashes(&self) -> Self {
@@ -151,7 +170,8 @@ impl Root {
         let rest = way.trim_start_matches("../");
         let moved = self.ancestors().nth((way.len() - rest.len()) / "../".len()).map(|folder| join(folder, rest));
         // A full path from another kind of system means nothing here.
-        let is_better = |moved: &String| Path::new(moved).exists() || !Path::new(full).is_absolute();
+        let is_foreign = self.purpose == Purpose::Foreign || self.fence.is_up();
+        let is_better = |moved: &String| is_foreign || Path::new(moved).exists() || !Path::new(full).is_absolute();
         moved.filter(|moved| !way.is_empty() && is_better(moved)).unwrap_or_else(|| full.into())
     }
 

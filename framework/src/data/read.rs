@@ -220,6 +220,9 @@ impl<'a> Reader<'a, '_, '_> {
     fn file<'de, V: Visitor<'de>>(self, visitor: V, is_loaded: bool) -> Read<V::Value> {
         let Kind::Text(written) = &self.data.kind else { return self.refuse("expected the path of a file") };
         let source = self.data.origin.as_ref().map(|origin| &origin.source);
+        if let Some(Err(why)) = source.is_none().then(|| crate::root::Root::check_setting(written, !is_loaded)) {
+            return self.refuse(&why);
+        }
         let path = source.and_then(|source| source.path.parent()).unwrap_or(Path::new("")).join(&**written);
         let path = AssetPath::new(match source {
             Some(source) if !is_loaded => source.locator.locate(path, None),

@@ -248,6 +248,7 @@ impl EngineBuilder {
     }
 
     /// Says that the engine will [host a session](Engine::host_session). See [`Platform::expects_guests`](crate::Platform::expects_guests).
+    #[doc(hidden)]
     pub fn expect_guests(self) -> Self {
         Self { expects_guests: true, ..self }
     }

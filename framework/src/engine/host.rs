@@ -53,7 +53,11 @@ impl Engine {
     /// # Errors
     /// Unless the type was named to [`EngineBuilder::receives`](super::EngineBuilder::receives).
     pub fn take_events<E: Event>(&mut self) -> Result<Vec<(ObjectId, E)>> {
-        self.top_mut().scene.presentation.systems.host.take_events()
+        let mut events = self.top_mut().scene.presentation.systems.host.take_events()?;
+        for menu in self.session.iter_mut().flat_map(|session| session.menus()) {
+            events.append(&mut menu.presentation.systems.host.take_events()?);
+        }
+        Ok(events)
     }
 
     /// Runs `host` as a task that may read and post any type of the scene.

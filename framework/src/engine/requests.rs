@@ -79,6 +79,9 @@ impl Engine {
                 result => result.inspect_err(|_| self.pending.clear())?,
             }
         }
+        if let Some(menu) = self.session.as_mut().and_then(|session| session.menus().last()) {
+            menu.presentation.announce(outcomes.clone(), &menu.simulation, &self.pools.frame)?;
+        }
         let top = self.stack.len() - 1;
         let RunningScene { simulation, presentation, .. } = &mut self.stack[top].scene;
         presentation.announce(outcomes, simulation, &self.pools.frame)

@@ -171,6 +171,9 @@ impl Engine {
         // The events in the frame are for the scene that was there when they came.
         let frame = crate::Frame { events: Vec::new(), number_in_scene: 0, ..self.frame.clone() };
         let is_from_host = saved.is_some() && self.session.as_ref().is_some_and(|session| session.is_guest());
+        if is_from_host {
+            stage.fence_settings(&self.loader.platform.files);
+        }
         let _raised =
             is_from_host.then(|| self.loader.root.fence.raise(stage.allowed_files(&self.loader.platform.files)));
         let (RunningScene { simulation, presentation, .. }, tasks) = (&mut stage.scene, &self.pools.frame);

@@ -121,6 +121,7 @@ impl Loader {
             shapes: Shapes::default(),
             root: self.root.clone(),
             hash_root: self.hash_root.clone(),
+            fenced_settings: Arc::default(),
             warnings: self.platform.warnings.clone(),
             pulses: self.pulses.clone(),
         };

@@ -87,6 +87,7 @@ impl Platform {
 
     /// Whether other machines will get their state from this one. A frame system that lacks its device should then start all the
     /// same, since a guest who joins late gets only the objects of systems that run here.
+    #[doc(hidden)]
     pub fn expects_guests(&self) -> bool {
         self.expects_guests
     }

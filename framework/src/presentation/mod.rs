@@ -246,7 +246,9 @@ impl Listener for Presentation {
         } else {
             self.probes.count(record);
             self.view.follow(record, self.systems.observers());
-            self.systems.apply_edits(record.landing, &self.catalog);
+            if self.prediction.is_none() {
+                self.systems.apply_edits(record.landing, &self.catalog);
+            }
         }
     }
 }

@@ -7,10 +7,11 @@
 use std::collections::HashMap;
 
 use super::Presentation;
+use crate::request::Edit;
 use crate::simulation::Simulation;
 use crate::state::corrections::{AnyCorrections, Blend};
 use crate::state::events::{AnyReceived, Received};
-use crate::state::{ChangeRecord, Event, Observer, Phase, Stale, SystemIndex, TypeIndex};
+use crate::state::{ChangeRecord, Event, Observer, Outbox, Phase, Stale, SystemIndex, TypeIndex};
 use crate::system::Frame;
 use crate::{IdMap, ObjectId};
 
@@ -24,13 +25,17 @@ struct Delivery {
 
 /// What frame systems and the host hear of one run of one clock.
 #[derive(Default)]
-pub(crate) struct Heard(Vec<Delivery>);
+pub(crate) struct Heard {
+    deliveries: Vec<Delivery>,
+    /// Each sender's edits of settings, which cannot be taken back and so wait for confirmation.
+    edits: Vec<(SystemIndex, Vec<Edit>)>,
+}
 
 impl Heard {
     /// Calls `visit` with each delivery that does not wait, and which of its events `other` lacks.
     fn beyond(&self, other: &Self, mut visit: impl FnMut(&Delivery, &dyn Fn(usize) -> bool)) {
-        for delivery in self.0.iter().filter(|delivery| !delivery.waits_for_confirmation) {
-            let Some(twin) = other.0.iter().find(|twin| twin.key == delivery.key) else {
+        for delivery in self.deliveries.iter().filter(|delivery| !delivery.waits_for_confirmation) {
+            let Some(twin) = other.deliveries.iter().find(|twin| twin.key == delivery.key) else {
                 visit(delivery, &|_| true);
                 continue;
             };
@@ -81,9 +86,15 @@ impl Presentation {
         for observer in self.systems.observers().filter(|observer| observer.is_active) {
             observer.overhear(record, |used, sender, events| {
                 let key = (observer.system, used.index, sender);
-                prediction.heard.0.push(Delivery { key, waits_for_confirmation: used.is_confirmed_only, events });
+                prediction.heard.deliveries.push(Delivery {
+                    key,
+                    waits_for_confirmation: used.is_confirmed_only,
+                    events,
+                });
             });
         }
+        let editors = record.landing.iter().filter(|outbox| !outbox.edits().is_empty());
+        prediction.heard.edits.extend(editors.map(|outbox| (outbox.source, outbox.edits().to_vec())));
         if self.absence.is_some() {
             let orders = record.landing.iter().filter_map(|outbox| outbox.orders.as_ref());
             prediction.jumps.extend(orders.flat_map(|orders| &orders.snaps).map(|&id| (id, ())));
@@ -110,8 +121,13 @@ impl Presentation {
 
     /// The clock will not run otherwise any more.
     pub fn confirm(&mut self, heard: &Heard) {
-        let waiting = heard.0.iter().filter(|delivery| delivery.waits_for_confirmation);
+        let waiting = heard.deliveries.iter().filter(|delivery| delivery.waits_for_confirmation);
         waiting.for_each(|delivery| self.deliver(delivery, false, &|_| true));
+        for (source, edits) in &heard.edits {
+            let mut outbox = Outbox::new(*source);
+            outbox.orders().edits.clone_from(edits);
+            self.systems.apply_edits(&[outbox], &self.catalog);
+        }
     }
 
     fn deliver(&mut self, delivery: &Delivery, is_cancelled: bool, picks: &dyn Fn(usize) -> bool) {

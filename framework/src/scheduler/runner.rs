@@ -231,7 +231,8 @@ impl Runner {
                 *settings.slot_at(&edit.name) = edit.value.clone();
             }
         }
-        self.system.instance.configure(&settings)?;
+        let mut configure = || self.system.instance.configure(&settings);
+        if self.context.access.is_frame_system { configure() } else { self.context.catalog.read_settings(configure) }?;
         self.settings = Arc::new(settings);
         Ok(())
     }

@@ -129,6 +129,8 @@ pub(crate) struct Catalog {
     /// What stored paths are relative to, and those in hashes.
     pub root: Root,
     pub hash_root: Root,
+    /// Set once the scene has been a guest's, whose settings and variables a host may have edited.
+    pub fenced_settings: Arc<OnceLock<Root>>,
     pub warnings: Warnings,
     pub pulses: Pulses,
 }
@@ -136,6 +138,14 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn system(&self, name: &str) -> Option<SystemIndex> {
         self.systems.binary_search_by_key(&name, |(entry, _)| entry.name).ok()
+    }
+
+    /// Has `read` take no path from edited settings or variables that the scene does not name, if they may be a host's.
+    pub fn read_settings<R>(&self, read: impl FnOnce() -> R) -> R {
+        match self.fenced_settings.get() {
+            Some(root) => root.enter(read),
+            None => read(),
+        }
     }
 
     /// The host's place, which is after the systems'.

@@ -248,7 +248,7 @@ impl<'a, S> Task<'a, S> {
     pub fn variable<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let variables = &self.view.issue.variables;
         let variable = variables.get(name).ok_or_else(|| Error::unknown("variable", name, variables.keys()))?;
-        variable.read_plain(&format_args!("for variable `{name}`"))
+        self.view.context.catalog.read_settings(|| variable.read_plain(&format_args!("for variable `{name}`")))
     }
 }
 

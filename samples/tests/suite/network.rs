@@ -30,7 +30,7 @@ fn soccer_ends_on_one_hash_for_a_dedicated_host_its_players_a_spectator_and_thei
     for (folder, text) in folders.iter().zip(["pitch\n", "\u{feff}pitch\r\n", "pitch", "pitch", "ditch", "pitch"]) {
         std::fs::write(folder.0.path().join("secret"), text).unwrap();
     }
-    let common = "--clocks 300 --passphrase-file secret --record match";
+    let common = "--clocks 300 --passphrase-file secret --record match --save end";
     let mut host = start(&folders[0], SOCCER, &format!("{common} --host 127.0.0.1:0 --dedicated --players 2"));
     let address = address(&mut host.1);
     let join = |at: usize, flags: &str| start(&folders[at], SOCCER, &format!("{common} --join {address} {flags}"));
@@ -60,6 +60,7 @@ fn soccer_ends_on_one_hash_for_a_dedicated_host_its_players_a_spectator_and_thei
         );
         let replay = folder.simulate(SOCCER, "--replay match");
         assert_eq!((&replay["state_hash"], replay.get("net")), (&report["state_hash"], None));
+        assert_eq!(folder.simulate(SOCCER, "--load end --clocks 30")["frames"], 30);
     }
 }
 

@@ -53,8 +53,8 @@ pub struct Input {
     /// As the settings have them, and as they hold on this machine.
     all_seats: Seats,
     seats: Seats,
-    /// The player of this machine, in a session. A spectator's controls are player 0's, and reach only frame systems.
-    local: Option<u8>,
+    /// In a session: the player of this machine, if it has one. A spectator's controls are player 0's, and reach only frame systems.
+    local: Option<Option<u8>>,
     router: Router,
     /// Whether the left button went down behind a shield.
     is_shielding: bool,
@@ -136,10 +136,13 @@ impl System for Input {
 
     fn update(&mut self, task: &mut Task<Self>) -> Result<()> {
         let frame = task.frame()?;
-        let local = frame.status.session.map(|session| session.player.unwrap_or(0));
-        self.is_rebound |= std::mem::replace(&mut self.local, local) != local;
+        let local = frame.status.session.map(|session| session.player);
+        // The game may have input that was sent before this system started, and must hear what is held now.
+        let has_moved = std::mem::replace(&mut self.local, local) != local;
+        self.is_rebound |= has_moved;
         if self.is_rebound {
-            self.seats = local.map_or_else(|| self.all_seats.clone(), |player| self.all_seats.for_only(player));
+            self.seats =
+                local.map_or_else(|| self.all_seats.clone(), |player| self.all_seats.for_only(player.unwrap_or(0)));
         }
         let fidget = |seed| crate::monkey::fidget(&mut self.controls.monkey, self.seats.of(0), seed, frame.number);
         if std::mem::take(&mut self.is_rebound) | frame.monkey.is_some_and(fidget) {
@@ -170,7 +173,7 @@ impl System for Input {
             self.router.repeat(&route);
         }
         self.router.commands.drain(..).for_each(|command| task.send_to_frames(ObjectId::SCENE, command));
-        if self.controls.state != self.posted {
+        if self.controls.state != self.posted || has_moved {
             self.posted.clone_from(&self.controls.state);
             self.memento = None;
             task.post(ObjectId::SCENE, self.posted.clone());

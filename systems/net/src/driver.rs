@@ -173,7 +173,7 @@ impl Driver {
             Ok(Progress::Over) => {
                 self.peer = None;
                 if self.ends_the_run {
-                    engine.request(Request::Exit)?;
+                    return engine.request(Request::Exit).and_then(|()| engine.end_session());
                 }
                 engine.end_session().and_then(|()| tell(engine, NetNotice::Ended))
             }

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
+use purlin::ErrorKind;
 use purlin::prelude::*;
 use purlin::session::Following;
 use serde_bytes::ByteBuf;
@@ -111,7 +112,14 @@ impl GuestPeer {
     /// Begins another try if this one has ended or is taking too long.
     fn keep_trying(&mut self, notices: &mut Vec<NetNotice>, now: Instant) -> Result<()> {
         let (stage, link) = (self.visit.stage, self.transport.links.get_mut(&self.visit.link));
-        match link.as_ref().map(|link| (&link.ending, now - link.opened)) {
+        let (since, time_allowed) = match stage {
+            Stage::Connecting => (None, limits::ATTEMPT),
+            Stage::Greeted => (None, limits::ATTEMPT + limits::GREETING),
+            Stage::Loading => (None, limits::LOADING),
+            Stage::Recovering => (self.desyncs.last().copied(), limits::LOADING),
+            Stage::Playing | Stage::Leaving(_) => (None, Duration::MAX),
+        };
+        match link.as_ref().map(|link| (&link.ending, now - since.unwrap_or(link.opened))) {
             _ if matches!(stage, Stage::Leaving(_)) => return Ok(()),
             Some((Some(Ending::Refused(why)), _))
                 if matches!(stage, Stage::Connecting | Stage::Greeted | Stage::Loading) =>
@@ -121,8 +129,8 @@ impl GuestPeer {
             Some((Some(Ending::Refused(why)), _)) => {
                 return Err(Error::new(format!("the host has closed the link: {why}")));
             }
-            Some((None, age)) if stage != Stage::Connecting || age < limits::ATTEMPT => return Ok(()),
-            _ => link.into_iter().for_each(|link| link.close(Closing::Done, "", now)),
+            Some((None, age)) if age < time_allowed => return Ok(()),
+            _ => link.into_iter().for_each(|link| link.close(Closing::Lost, "", now)),
         }
         if matches!(stage, Stage::Playing | Stage::Recovering) {
             notices.push(NetNotice::Lost);
@@ -205,8 +213,10 @@ impl GuestPeer {
             following(engine)?.confirm(&turn)?;
         }
         visit.pacer.advance(elapsed, hz);
-        let Some(HostHead { speed, echo }) = latest else { return Ok(()) };
-        visit.pacer.set_speed(if speed > 0.0 { speed.min(100.0).into() } else { 0.0 });
+        let Some(HostHead { speed, is_paused, is_running, echo }) = latest else { return Ok(()) };
+        let speed = if speed > 0.0 { speed.min(100.0).into() } else { 1.0 };
+        visit.pacer.set_speed(if is_running { speed } else { 0.0 });
+        following(engine)?.show_status(is_paused, speed);
         if let Some((stamp, clock)) = echo.filter(|(stamp, _)| visit.echoed.replace(*stamp) != Some(*stamp)) {
             let age = (self.frame_start - self.started).saturating_sub(Duration::from_millis(stamp));
             visit.pacer.measure(age.as_secs_f64(), clock, visit.channel.next(), hz);
@@ -274,7 +284,9 @@ impl Peer for GuestPeer {
             let Some(mut link) = self.transport.links.remove(&self.visit.link) else { return Ok(()) };
             let heard = self.converse(&mut link, engine, notices, elapsed);
             if let Err(why) = &heard {
-                link.close(Closing::Refused, &why.to_string(), now);
+                // Any other error may tell of this machine's files.
+                let told = if why.kind() == ErrorKind::Diverged { why.to_string() } else { "it cannot go on".into() };
+                link.close(Closing::Refused, &told, now);
             }
             self.transport.links.insert(self.visit.link, link);
             heard

@@ -324,12 +324,12 @@ impl Peer for HostPeer {
         if session.is_ending {
             self.leave();
         }
-        let is_still = status.paused || self.awaited > 0 || self.ending_since.is_some();
-        let (speed, mut furthest) = (if is_still { 0.0 } else { status.speed as f32 }, None);
+        let is_running = !status.paused && self.awaited == 0 && self.ending_since.is_none();
+        let (speed, is_paused, mut furthest) = (status.speed as f32, status.paused, None);
         for (id, guest) in &mut self.guests {
             let Some((link, channel)) = self.transport.links.get_mut(id).zip(guest.channel.as_mut()) else { continue };
             turns.iter().for_each(|turn| channel.push(turn.clone(), now));
-            channel.send(HostHead { speed, echo: guest.echo }, FromHost::Turn, link, now);
+            channel.send(HostHead { speed, is_paused, is_running, echo: guest.echo }, FromHost::Turn, link, now);
             if self.ending_since.is_some() && !std::mem::replace(&mut guest.knows_the_end, true) {
                 link.send(&FromHost::End(session.clock));
             }

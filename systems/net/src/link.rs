@@ -8,7 +8,7 @@ use purlin::prelude::*;
 use quinn_proto::{Connection, ConnectionError, Dir, Event, ReadError, Side, StreamId};
 use serde::de::DeserializeOwned;
 
-use crate::limits::BACKLOG;
+use crate::limits::{BACKLOG, SILENCE};
 use crate::protocol;
 
 /// Why a link is closed, as QUIC's code.
@@ -18,6 +18,8 @@ pub enum Closing {
     Done,
     /// The other side is not to try again, and is told why.
     Refused,
+    /// Nothing has come from the other side for too long.
+    Lost,
 }
 
 /// How a link has ended, if the other side or the network has ended it.
@@ -30,6 +32,7 @@ pub enum Ending {
 pub struct Link {
     pub connection: Connection,
     pub opened: Instant,
+    pub last_heard: Instant,
     pub ending: Option<Ending>,
     stream: Option<StreamId>,
     /// What has come of the next message.
@@ -39,7 +42,15 @@ pub struct Link {
 
 impl Link {
     pub fn new(connection: Connection, now: Instant) -> Self {
-        Self { connection, opened: now, ending: None, stream: None, inbox: Vec::new(), outbox: VecDeque::new() }
+        Self {
+            connection,
+            opened: now,
+            last_heard: now,
+            ending: None,
+            stream: None,
+            inbox: Vec::new(),
+            outbox: VecDeque::new(),
+        }
     }
 
     pub fn is_connected(&self) -> bool {
@@ -50,23 +61,27 @@ impl Link {
         self.connection.rtt()
     }
 
-    pub fn take_events(&mut self) {
+    pub fn take_events(&mut self, now: Instant) {
         /// The code of TLS's alert that the two sides have no protocol in common.
         const NO_PROTOCOL: u64 = 0x100 + 120;
         while let Some(event) = self.connection.poll() {
             let Event::ConnectionLost { reason } = event else { continue };
             self.ending = Some(match reason {
-                ConnectionError::ApplicationClosed(close) if close.error_code.into_inner() == Closing::Done as u64 => {
-                    Ending::Done
-                }
-                ConnectionError::ApplicationClosed(close) => {
-                    Ending::Refused(String::from_utf8_lossy(&close.reason).into())
-                }
+                ConnectionError::ApplicationClosed(close) => match close.error_code.into_inner() {
+                    code if code == Closing::Done as u64 => Ending::Done,
+                    code if code == Closing::Lost as u64 => Ending::Lost,
+                    _ => Ending::Refused(String::from_utf8_lossy(&close.reason).into()),
+                },
                 ConnectionError::ConnectionClosed(close) if u64::from(close.error_code) == NO_PROTOCOL => {
                     Ending::Refused("it has another build, which speaks another protocol".into())
                 }
                 _ => Ending::Lost,
             });
+        }
+        // QUIC's own timer grows with the round trip, which one long frame makes look like seconds.
+        if !self.connection.is_closed() && now - self.last_heard > SILENCE {
+            self.close(Closing::Lost, "", now);
+            self.ending = Some(Ending::Lost);
         }
     }
 

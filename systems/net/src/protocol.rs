@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 
 use crate::limits::DATAGRAM;
 
-/// Its name in the TLS handshake. The number rises with any change to this file.
+/// Its name in the TLS handshake. The number rises with any change to this file, or to the engine's turns, input or states.
 pub const PROTOCOL: &[u8] = b"purlin/1";
 
 /// What lets a player come back as the same one.
@@ -62,8 +62,10 @@ pub struct GuestHead {
 /// The head of a host's datagram.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct HostHead {
-    /// Game time as a multiple of real time, which is 0 while no clock runs.
+    /// As in its status, and whether its clocks run at all.
     pub speed: f32,
+    pub is_paused: bool,
+    pub is_running: bool,
     /// The guest's latest stamp, and the clock that was next when that came.
     pub echo: Option<(u64, u64)>,
 }

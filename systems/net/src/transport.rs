@@ -114,6 +114,7 @@ impl Transport {
                 Some(DatagramEvent::ConnectionEvent(handle, event)) => {
                     if let Some(link) = self.handles.get(&handle).and_then(|id| self.links.get_mut(id)) {
                         link.connection.handle_event(event);
+                        link.last_heard = now;
                     }
                 }
                 Some(DatagramEvent::NewConnection(incoming)) if admits(from, &self.links) => self.answer(incoming, now),
@@ -131,7 +132,7 @@ impl Transport {
                     .into_iter()
                     .for_each(|event| link.connection.handle_event(event));
             }
-            link.take_events();
+            link.take_events(now);
         }
     }
 

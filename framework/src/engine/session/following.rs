@@ -14,8 +14,8 @@ use crate::error::{Error, Result, printable};
 use crate::history::{SavedGame, this_build};
 use crate::request::Request;
 
-/// The most turns that may wait to be run.
-const MAX_TURNS: usize = 1 << 16;
+/// The most turns that may wait to be run, and the most bytes of them.
+const MAX_TURNS: [usize; 2] = [1 << 16, 256 << 20];
 /// No count of clocks near this is honest, and sums of smaller ones cannot overflow.
 const MAX_CLOCK: u64 = 1 << 48;
 
@@ -26,6 +26,7 @@ pub(super) struct Guest {
     pub confirmed: u64,
     /// The host's turns from that clock on.
     pub turns: VecDeque<Turn>,
+    pub turn_bytes: usize,
     /// How many of the next turn's changes of scene are in the state that it has loaded.
     made_transitions: usize,
     /// The player's input that no turn has had yet, each with the clock that it is meant for.
@@ -48,6 +49,7 @@ impl Guest {
             has_loaded: false,
             confirmed: now,
             turns: VecDeque::new(),
+            turn_bytes: 0,
             made_transitions: 0,
             pending: VecDeque::new(),
             unsent: Vec::new(),
@@ -118,10 +120,10 @@ impl Following<'_> {
     /// after any load. That is how a guest joins, comes back, and recovers from a desync.
     ///
     /// # Errors
-    /// With the difference, if the host has another build, scene or file. Also if the state is damaged, or names a file that
+    /// With the difference and of the kind [`Diverged`](crate::ErrorKind::Diverged), if the host has another build, scene or file. Also if the state is damaged, or names a file that
     /// the scene does not.
     pub fn load(&mut self, player: Option<u8>, state: &[u8]) -> Result<()> {
-        let State { build, scenes, clock, transitions, save } = codec::decode(state).map_err(damaged)?;
+        let State { build, scenes, clock, scene_start, transitions, save } = codec::decode(state).map_err(damaged)?;
         if clock > MAX_CLOCK || save.is_none() && (clock > 0 || !self.is_fresh()) {
             return Err(damaged(Error::new("its clock is impossible")));
         }
@@ -152,6 +154,7 @@ impl Following<'_> {
             check_scenes(engine, true)?;
         }
         engine.journal.jump(clock);
+        engine.session.iter_mut().for_each(|session| session.outgoing.scene_start = scene_start);
         let old = std::mem::replace(self.guest(), Guest::new(clock));
         let guest = self.guest();
         (guest.has_loaded, guest.made_transitions) = (true, transitions);
@@ -168,14 +171,14 @@ impl Following<'_> {
         let mut turn = Turn::decode(turn, &self.0.loader.root)?;
         turn.posts.iter_mut().for_each(|input| input.changes.drop_local_orders(&|name| self.0.is_clock_system(name)));
         let guest = self.guest();
-        if !guest.has_loaded || guest.turns.len() >= MAX_TURNS {
+        if !guest.has_loaded || guest.turns.len() >= MAX_TURNS[0] || guest.turn_bytes + turn.size > MAX_TURNS[1] {
             return Err(damaged(Error::new("this guest has no room for another turn")));
         }
         turn.transitions.drain(..std::mem::take(&mut guest.made_transitions).min(turn.transitions.len()));
         for (player, taken) in &turn.inputs {
             guest.pending.retain(|(_, own, input)| own != player || input.0 > taken.0);
         }
-        guest.is_wary = false;
+        (guest.is_wary, guest.turn_bytes) = (false, guest.turn_bytes + turn.size);
         guest.turns.push_back(turn);
         Ok(())
     }
@@ -185,6 +188,11 @@ impl Following<'_> {
     pub fn set_pace(&mut self, speed: f64, extra: u64) {
         let guest = self.guest();
         (guest.speed, guest.hurry) = (if speed > 0.0 { speed.min(1000.0) } else { 0.0 }, extra);
+    }
+
+    /// Has the [status](crate::Status) say what the host's does, for frame systems to show. It moves no clock.
+    pub fn show_status(&mut self, is_paused: bool, speed: f64) {
+        (self.0.frame.status.paused, self.0.frame.status.speed) = (is_paused, speed);
     }
 
     /// Lets it run up to `window` clocks past the host's last turn, on guesses. With 0 that is plain lock-step. The player's

@@ -37,6 +37,10 @@ pub(super) struct Host {
 }
 
 impl Host {
+    pub fn new() -> Self {
+        Self { next: Turn { releases_all: true, ..Turn::default() }, ..Self::default() }
+    }
+
     pub fn queue(&mut self, player: u8, clock: u64, input: PlayerInput) {
         let queue = self.queues.entry(player).or_default();
         queue.push((queue.last().map_or(clock, |(last, _)| clock.max(*last)), input));
@@ -58,12 +62,16 @@ impl Host {
         self.next.identity = Some(identity);
     }
 
-    pub fn run_clock(&mut self, log: &mut Log, clockwork: &mut Clockwork<'_>) -> Result<()> {
+    pub fn run_clock(&mut self, scene_start: u64, log: &mut Log, clockwork: &mut Clockwork<'_>) -> Result<()> {
         log.keep(SPARSE, clockwork)?;
         let (now, mode, mut turn) =
             (clockwork.journal.clocks, clockwork.frame.status.mode, std::mem::take(&mut self.next));
         for (&player, queue) in &mut self.queues {
-            turn.inputs.extend(queue.extract_if(.., |(clock, _)| *clock <= now).map(|(_, input)| (player, input)));
+            turn.inputs.extend(
+                queue
+                    .extract_if(.., |(clock, _)| *clock <= now)
+                    .map(|(_, input)| (player, input.for_scene(scene_start))),
+            );
         }
         let top = clockwork.stack.len() - 1;
         let RunningScene { simulation, presentation, .. } = &mut clockwork.stack[top].scene;

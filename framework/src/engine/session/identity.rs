@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::Bytes;
 use crate::engine::Engine;
 use crate::engine::stages::Stage;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::history::{SavedGame, this_build};
 use crate::loader::Fingerprint;
 use crate::system::Timing;
@@ -20,6 +20,7 @@ pub(super) struct State {
     /// The stack, as the name and the identity of each scene.
     pub scenes: Vec<(String, Fingerprint)>,
     pub clock: u64,
+    pub scene_start: u64,
     /// How many of the next turn's changes of scene have been made.
     pub transitions: usize,
     /// `None` if the game is as it starts.
@@ -40,7 +41,9 @@ pub(super) fn compare(what: &str, mut hosts: Fingerprint, mut own: Fingerprint) 
         Some(file) => format!("the file `{file}` has other contents"),
         None => format!("`{name}` is {hosts} on the host and {own} here"),
     });
-    lines.map_or(Ok(()), |lines| Err(Error::new(format!("the host has another {what}:{lines}"))))
+    lines.map_or(Ok(()), |lines| {
+        Err(Error::new(format!("the host has another {what}:{lines}")).of_kind(ErrorKind::Diverged))
+    })
 }
 
 impl Engine {
@@ -78,7 +81,8 @@ impl Engine {
         let scenes = (0..self.stack.len()).map(|at| Ok((self.stack[at].name.clone(), self.identity(at)?)));
         let scenes = scenes.collect::<Result<_>>()?;
         let save = (!is_guest_fresh || !self.is_fresh()).then(|| self.shared_save()).transpose()?;
-        Ok(State { build: this_build(), scenes, clock: self.journal.clocks, transitions, save })
+        let scene_start = self.session.as_ref().map_or(0, |session| session.outgoing.scene_start);
+        Ok(State { build: this_build(), scenes, clock: self.journal.clocks, scene_start, transitions, save })
     }
 
     /// A save of the game with nothing in it that is this machine's own.
@@ -89,7 +93,7 @@ impl Engine {
 
     /// A save from the host, which is not trusted to have left its own out.
     pub(super) fn read_shared_save(&self, bytes: &[u8]) -> Result<SavedGame> {
-        SavedGame::unpack(bytes, &self.loader.root).map(|game| self.without_local_state(game))
+        SavedGame::unpack(bytes, &self.loader.root.for_foreign()).map(|game| self.without_local_state(game))
     }
 
     fn without_local_state(&self, mut game: SavedGame) -> SavedGame {

@@ -19,7 +19,7 @@ use crate::{ObjectId, profile};
 /// The most bytes in one piece of input.
 pub(super) const MAX_INPUT: usize = 4096;
 /// What a piece and each of its items take at most, beside names and contents.
-const OVERHEAD: usize = 20;
+const OVERHEAD: usize = 24;
 /// The most items that wait for a clock, as they do through a pause.
 const MAX_OPEN: usize = 1024;
 
@@ -27,9 +27,10 @@ const MAX_OPEN: usize = 1024;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Item(String, ObjectId, Bytes);
 
-/// A piece of one player's input. It has a rising number, by which its machine knows it again in a turn.
+/// A piece of one player's input. It has a rising number, by which its machine knows it again in a turn, and the
+/// clock at which its scene has become the current one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct PlayerInput(pub u64, Vec<Item>);
+pub(super) struct PlayerInput(pub u64, u64, Vec<Item>);
 
 fn is_input(kind: Kind) -> bool {
     match kind {
@@ -56,7 +57,7 @@ impl Item {
     /// Returns whether a player may have the game take it. It is an error if no honest machine would have sent it.
     fn check(&self, player: u8, types: &Types, scene: (&Simulation, &Presentation)) -> Result<bool> {
         let Self(name, object, bytes) = self;
-        // It may be for a scene that has ended since.
+        // Only a frame system that this machine runs without may know it.
         let Some((_, kind)) = types.named(name) else { return Ok(false) };
         let check = || {
             if !is_finite(&rmpv::decode::read_value_with_max_depth(&mut &bytes[..], codec::MAX_DEPTH)?) {
@@ -91,13 +92,18 @@ impl PlayerInput {
         if bytes.len() > MAX_INPUT {
             return Err(Error::new(format!("a piece of input has at most {MAX_INPUT} bytes")));
         }
-        let (Self(serial, items), mut admitted) = (codec::decode(bytes)?, Vec::new());
+        let (Self(serial, scene_start, items), mut admitted) = (codec::decode(bytes)?, Vec::new());
         for item in items {
             if item.check(player, &scene.simulation.catalog.types, (&scene.simulation, &scene.presentation))? {
                 admitted.push(item);
             }
         }
-        Ok(Self(serial, admitted))
+        Ok(Self(serial, scene_start, admitted))
+    }
+
+    /// What was meant for a scene that has ended since does nothing in the next.
+    pub fn for_scene(self, scene_start: u64) -> Self {
+        if self.1 == scene_start { self } else { Self(self.0, self.1, Vec::new()) }
     }
 }
 
@@ -105,12 +111,13 @@ impl Turn {
     /// All that the clock takes in, as the journal holds it. It follows from the turn and the state alone.
     pub fn resolve(&self, simulation: &Simulation) -> Result<Vec<Input>> {
         let mut posts = self.posts.clone();
-        if self.presence.is_empty() && self.inputs.is_empty() {
+        if self.presence.is_empty() && self.inputs.is_empty() && !self.releases_all {
             return Ok(posts);
         }
         let mut resolver = Resolver { simulation, changes: Packed::default(), merged: Vec::new() };
         Root::without_paths().enter(|| {
-            let items = self.inputs.iter().flat_map(|(player, input)| input.1.iter().map(move |item| (*player, item)));
+            (0..=u8::MAX).filter(|_| self.releases_all).try_for_each(|player| resolver.release(player))?;
+            let items = self.inputs.iter().flat_map(|(player, input)| input.2.iter().map(move |item| (*player, item)));
             items.into_iter().try_for_each(|(player, item)| resolver.add(player, item))?;
             self.presence.iter().try_for_each(|presence| resolver.announce(*presence))
         })?;
@@ -155,9 +162,14 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
+    fn release(&mut self, player: u8) -> Result<()> {
+        let mut inputs = self.simulation.catalog.types.values().filter(|(.., kind)| kind.input.is_some());
+        inputs.try_for_each(|(_, name, _)| self.merge(name, None, player))
+    }
+
     fn announce(&mut self, presence: Presence) -> Result<()> {
         if let Presence::Lost(player) | Presence::Left(player) = presence {
-            self.simulation.catalog.types.values().try_for_each(|(_, name, _)| self.merge(name, None, player))?;
+            self.release(player)?;
         }
         self.changes.add_event(Presence::NAME, ObjectId::SCENE, &codec::encode(&presence)?)
     }
@@ -168,15 +180,23 @@ impl<'a> Resolver<'a> {
 pub(super) struct Outgoing {
     open: Vec<Item>,
     serial: u64,
+    /// The clock at which the scene has last changed in the session, or 0.
+    pub scene_start: u64,
 }
 
 impl Outgoing {
+    pub fn begin_scene(&mut self, clock: u64) {
+        (self.open, self.scene_start) = (Vec::new(), clock);
+    }
+
     /// Of several posts of one value, only the last counts.
     fn add(&mut self, item: Item, is_post: bool) {
         self.open.retain(|earlier| !is_post || (&earlier.0, earlier.1) != (&item.0, item.1));
-        if self.open.len() < MAX_OPEN {
-            self.open.push(item);
+        if self.open.len() == MAX_OPEN {
+            // The type that comes now is most likely the one that floods it, as a stick's motion does.
+            self.open.remove(self.open.iter().position(|earlier| earlier.0 == item.0).unwrap_or(0));
         }
+        self.open.push(item);
     }
 
     /// Cuts all that it has into pieces.
@@ -185,10 +205,10 @@ impl Outgoing {
         for item in self.open.drain(..) {
             if item.size() > room {
                 (self.serial, room) = (self.serial + 1, MAX_INPUT - OVERHEAD);
-                pieces.push(PlayerInput(self.serial, Vec::new()));
+                pieces.push(PlayerInput(self.serial, self.scene_start, Vec::new()));
             }
             room -= item.size();
-            pieces.last_mut().into_iter().zip([item]).for_each(|(piece, item)| piece.1.push(item));
+            pieces.last_mut().into_iter().zip([item]).for_each(|(piece, item)| piece.2.push(item));
         }
         pieces
     }

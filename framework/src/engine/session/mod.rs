@@ -101,6 +101,11 @@ pub(super) struct Session {
 }
 
 impl Session {
+    /// This machine's menus, from the bottom up.
+    pub fn menus(&mut self) -> impl Iterator<Item = &mut RunningScene> {
+        self.menus.iter_mut().map(|menu| &mut menu.scene)
+    }
+
     pub fn is_guest(&self) -> bool {
         matches!(self.role, Role::Guest(_))
     }
@@ -129,10 +134,10 @@ impl Clockwork<'_> {
     /// Runs the next clock of a session.
     pub(in crate::engine) fn run_turn(&mut self) -> Result<()> {
         let Some(mut session) = self.session.take() else { return Ok(()) };
-        let Session { role, log, .. } = &mut *session;
+        let Session { role, log, outgoing, .. } = &mut *session;
         let mut watch = Stopwatch::start();
         let ran = match role {
-            Role::Host(host) => host.run_clock(log, self),
+            Role::Host(host) => host.run_clock(outgoing.scene_start, log, self),
             Role::Guest(guest) => guest.run_clock(log, self, false),
         };
         session.note_cost(watch.lap());
@@ -148,7 +153,7 @@ impl Engine {
     /// # Errors
     /// With the reason, if the game cannot be shared.
     pub fn host_session(&mut self, player: Option<u8>) -> Result<()> {
-        self.start_session(Role::Host(Host::default()), player)
+        self.start_session(Role::Host(Host::new()), player)
     }
 
     /// Makes this engine a guest of a [session](self). No clock runs until it has [loaded](Following::load) the host's state.
@@ -167,6 +172,9 @@ impl Engine {
         let settled = if self.failed || self.session.is_none() { Ok(()) } else { self.guard(Self::drop_guesses) };
         let Some(mut session) = self.session.take() else { return Ok(()) };
         (self.totals.net, self.frame.status.session) = (Some(session.report), None);
+        if session.is_guest() {
+            (self.frame.status.paused, self.frame.status.speed) = (false, 1.0);
+        }
         self.stack.iter_mut().for_each(|stage| stage.scene.presentation.stop_predicting());
         let freed = session.menus.drain(..).rev().try_for_each(|menu| self.free(menu));
         if self.is_running() {
@@ -289,6 +297,7 @@ impl Engine {
         self.check_shareable()?;
         let (now, keyframe) = (self.journal.clocks, self.clockwork().keyframe()?);
         if self.guest().is_some() {
+            self.top().fence_settings(&self.loader.platform.files);
             self.top_mut().scene.presentation.start_predicting();
         }
         self.session.iter_mut().zip([keyframe]).for_each(|(session, keyframe)| session.log.start(now, keyframe));
@@ -306,8 +315,10 @@ impl Engine {
     pub(super) fn note_transition_in_session(&mut self, transition: &crate::history::Transition) {
         let Some(session) = &mut self.session else { return };
         session.log = Log::default();
-        if let Role::Host(host) = &mut session.role {
-            host.note_transition(transition.clone());
+        session.outgoing.begin_scene(self.journal.clocks);
+        match &mut session.role {
+            Role::Host(host) => host.note_transition(transition.clone()),
+            Role::Guest(guest) => guest.pending.clear(),
         }
     }
 }

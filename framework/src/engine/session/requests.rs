@@ -36,9 +36,14 @@ impl Engine {
         let Some(session) = &mut self.session else { return Ok(()) };
         let mut requests: Vec<_> = session.menus.iter_mut().rev().flat_map(|menu| menu.scene.take_requests()).collect();
         let is_guest = session.is_guest();
+        let is_unattended = session.report.player.is_none() && self.loader.platform.window().is_none();
         for scene in self.stack.iter_mut().rev().map(|stage| &mut stage.scene) {
             requests.append(&mut scene.presentation.requests);
-            scene.simulation.environment.requests.retain(|_| !is_guest);
+            let asked = &mut scene.simulation.environment.requests;
+            asked.retain(|_| !is_guest);
+            if asked.extract_if(.., |it| is_unattended && matches!(it, Request::Pause | Request::Step)).count() > 0 {
+                self.loader.platform.warn("the game does not pause on a dedicated host, where nobody could resume it");
+            }
         }
         for request in requests {
             let Some(request) = self.steer_menus(request)? else { continue };

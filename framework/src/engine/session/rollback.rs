@@ -11,23 +11,33 @@ use crate::engine::scene::RunningScene;
 use crate::engine::stages::Stage;
 use crate::error::{Error, Result};
 use crate::fence::Allowed;
+use crate::files::FileLedger;
 use crate::history::Transition;
 use crate::presentation::Heard;
 use crate::request::{Mode, Request};
+use crate::root::Root;
+use crate::scheduler::Pools;
 use crate::state::Outbox;
 use crate::{AssetPath, profile};
 
 /// The clocks between two keyframes among guesses. A keyframe costs about half a clock, and a rollback runs half this many
-/// clocks more than it must.
+/// clocks more than it must. It leaves fewer itself, since the next rollback may well throw them away unused.
 const DENSE: u64 = 4;
 
 impl Stage {
     /// The files that what comes from the host may name.
-    pub(in crate::engine) fn allowed_files(&self, outputs: &crate::files::FileLedger) -> Allowed {
+    pub(in crate::engine) fn allowed_files(&self, outputs: &FileLedger) -> Allowed {
         Allowed {
+            is_for_settings: false,
             assets: self.files.paths().map(|path| AssetPath::as_given(&path)).collect(),
             locations: outputs.outputs.iter().map(|(_, path)| AssetPath::as_given(path)).collect(),
         }
+    }
+
+    /// Edits of settings and variables are read long after they have come, so for those the fence stays up.
+    pub(in crate::engine) fn fence_settings(&self, outputs: &FileLedger) {
+        let root = || Root::behind(Allowed { is_for_settings: true, ..self.allowed_files(outputs) });
+        self.scene.simulation.catalog.fenced_settings.get_or_init(root);
     }
 }
 
@@ -38,6 +48,7 @@ impl Guest {
         let spacing = match now.cmp(&self.frontier()) {
             std::cmp::Ordering::Less => SPARSE,
             std::cmp::Ordering::Equal if is_rollback => 1,
+            _ if is_rollback => 2 * DENSE,
             _ => DENSE,
         };
         log.keep(spacing, clockwork)?;
@@ -81,6 +92,7 @@ impl Guest {
             clockwork.journal.record_outcome(&run.outcome, &simulation.catalog)?;
             presentation.confirm(&run.heard);
             presentation.tell_frames(&turn.presence);
+            self.turn_bytes -= turn.size;
             self.turns.pop_front();
             self.confirmed += 1;
             log.forget_before(self.confirmed);
@@ -108,12 +120,7 @@ impl Guest {
 }
 
 /// Has the host's posts read once behind the fence, so that none names a file of its choosing.
-fn check_posts(
-    turn: &Turn,
-    stage: &Stage,
-    files: &crate::files::FileLedger,
-    pools: &crate::scheduler::Pools,
-) -> Result<()> {
+fn check_posts(turn: &Turn, stage: &Stage, files: &FileLedger, pools: &Pools) -> Result<()> {
     if turn.posts.is_empty() {
         return Ok(());
     }

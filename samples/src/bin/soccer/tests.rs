@@ -97,8 +97,12 @@ fn the_screen_hosts_joins_tells_what_is_wrong_and_leaves() {
         run(&network, engines, 60);
         format!("{:?}", engines[at].get::<Ui>("lobby"))
     };
+    // What the second seat holds as the session begins is nobody's.
+    engines[0].inject(WindowEvent::Key(Key::Enter, true));
     work(&mut engines, 0, "passphrase", UiChange::Edited("offside".into()));
     assert_eq!(work(&mut engines, 0, "Host", UiChange::Pressed), "None");
+    assert_eq!(engines[0].get(ObjectId::SCENE), Some(&purlin_interfaces::Actions::default()));
+    engines[0].request(Request::Restart).unwrap();
     assert!(work(&mut engines, 1, "Join", UiChange::Pressed).contains("needs a passphrase"));
     work(&mut engines, 1, "passphrase", UiChange::Edited("offside".into()));
     assert_eq!(work(&mut engines, 1, "Join", UiChange::Pressed), "None");

@@ -122,7 +122,7 @@ fn the_game_itself_can_pause_and_slow_down_for_all() {
     party.run_to(100);
     party[1].send(Wish(Request::Pause, None));
     let stood = party.run(60)[1].session().clock;
-    assert_eq!(party.run(60)[1].session().clock, stood);
+    assert_eq!((party.run(60)[1].session().clock, party[1].engine.status().paused), (stood, true));
     [Request::Speed(0.5), Request::Resume].into_iter().for_each(|it| party[0].engine.request(it).unwrap());
     let before = party.run(60)[1].session().clock;
     assert!((56..=64).contains(&(party.run(120)[1].session().clock - before)));
@@ -152,4 +152,46 @@ fn any_peers_recording_replays_offline_and_a_guests_save_is_of_a_confirmed_clock
     }
     let then = game().replay(file("0")).clocks(saved_at).headless().run().unwrap().state_hash;
     assert_eq!(game().load(file("save")).build().unwrap().state_hash(), then);
+}
+
+#[test]
+fn a_dedicated_host_does_not_pause_for_good() {
+    let mut party = Party::new(1);
+    party.add(multiplayer(host().dedicated()), PERFECT, game().clocks(200));
+    party.add(multiplayer(join()), PERFECT, game());
+    party.run(50)[1].send(Wish(Request::Pause, None));
+    party.end();
+    assert_says(party[0].engine.warnings().concat(), &["does not pause"]);
+}
+
+#[test]
+fn a_clock_systems_edit_of_a_frame_system_reaches_each_guest_once_it_is_confirmed() {
+    let mut party = Party::of(1, 2, (120, 0, 0.0), |_| game());
+    party.run_to(50);
+    party[1].send(Wish(Request::Threads(5), None));
+    assert_eq!(party.run(4)[1].player().volume, 0);
+    assert!(party.run(30).machines.iter().all(|machine| machine.player().volume == 5));
+}
+
+#[test]
+fn input_that_was_made_for_a_scene_which_has_ended_does_nothing_in_the_next() {
+    for frames in 0..3 {
+        let mut party = Party::of(1, 1, (120, 0, 0.0), |_| game());
+        party.run_to(50);
+        party[0].engine.request(Request::Restart).unwrap();
+        party.run(frames)[1].send(Push { player: 1, speed: 1.0 });
+        assert_eq!(party.run(60)[0].engine.system::<Carts>().unwrap().pushes, 0);
+        party[1].send(Push { player: 1, speed: 1.0 });
+        assert_eq!(party.run(60)[0].engine.system::<Carts>().unwrap().pushes, 1);
+    }
+}
+
+#[test]
+fn a_menu_has_the_windows_events_and_can_leave_the_session() {
+    let mut party = Party::of(1, 1, PERFECT, |_| game());
+    party.run_to(50);
+    party[1].engine.host(|host| host.request(Request::Overlay("menu".into()))).unwrap();
+    party.run(3)[1].engine.inject(purlin::WindowEvent::Key(purlin::Key::Q, true));
+    assert!(!party.run(10)[1].engine.is_running() && party[1].error.is_none());
+    assert_eq!(party[0].roll().last(), Some(&purlin::session::Presence::Left(1)));
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use purlin::prelude::*;
 use purlin::session::Presence;
-use purlin::{EngineBuilder, Rng};
+use purlin::{EngineBuilder, Location, Rng};
 
 use crate::{NetNotice, NetRequest};
 
@@ -24,7 +24,7 @@ pub struct Push {
 }
 change!(Event Push "push", const INPUT: Option<fn(&mut Self, u8)> = Some(|push, player| push.player = player););
 
-/// Has the game ask for this.
+/// Has the game ask for this or, for `Threads`, set the volume of `player`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Wish(pub Request, pub Option<AssetPath>);
 change!(Event Wish "wish", const INPUT: Option<fn(&mut Self, u8)> = Some(|_, _| ()););
@@ -79,6 +79,14 @@ pub struct Carts {
     pub pushes: u64,
     /// It blows on player 1's cart.
     wind: f32,
+    /// From a setting, or from a variable.
+    #[serde(skip)]
+    pub log: Option<Location>,
+}
+
+#[derive(Deserialize)]
+struct CartSettings {
+    log: Option<Location>,
 }
 
 impl System for Carts {
@@ -91,6 +99,10 @@ impl System for Carts {
         Ok(Self::default())
     }
 
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        settings.read::<CartSettings>().map(|settings| self.log = settings.log)
+    }
+
     fn first_values(_: &Cart, values: &mut FirstValues) -> Result<()> {
         values.set(Place(0.5));
         Ok(())
@@ -101,7 +113,13 @@ impl System for Carts {
         self.wind +=
             task.events::<Cheat>().map(|(_, cheat)| cheat.0).sum::<f32>() + f32::from((from..to).contains(&clock));
         self.pushes += task.events::<Push>().count() as u64;
-        task.events::<Wish>().for_each(|(_, wish)| task.request(wish.0.clone()));
+        self.log = self.log.take().or_else(|| task.variable("laps").ok());
+        for (_, Wish(request, _)) in task.events::<Wish>() {
+            match request {
+                Request::Threads(volume) => task.set("player.volume", volume),
+                request => task.request(request.clone()),
+            }
+        }
         if task.events::<Presence>().next().is_some() {
             let mut roll: Roll = task.get(ObjectId::SCENE).cloned().unwrap_or_default();
             roll.0.extend(task.events::<Presence>().map(|(_, news)| (clock, *news)));
@@ -199,6 +217,9 @@ impl System for Player {
         self.presence.extend(task.events::<Presence>().map(|(_, news)| *news));
         self.notices.extend(task.events::<NetNotice>().map(|(_, notice)| notice.clone()));
         task.events::<Relay>().for_each(|(to, relay)| task.send(to, relay.0.clone()));
+        if frame.events.contains(&purlin::WindowEvent::Key(purlin::Key::Q, true)) {
+            task.send(ObjectId::SCENE, NetRequest::Leave);
+        }
         self.wishes += task.events::<Wish>().count();
         self.shown.extend(task.blended::<Place>(ObjectId::named("cart0")).map(|place| place.0));
         Ok(())

@@ -61,7 +61,7 @@ fn hello(proof: Option<ByteBuf>, spectates: bool) -> FromGuest {
 
 /// A piece of input with one item, as the engine encodes it.
 fn piece(name: &str, content: &impl Serialize) -> Vec<u8> {
-    protocol::encode(&(1, [(name, ObjectId::SCENE, ByteBuf::from(rmp_serde::to_vec_named(content).unwrap()))]))
+    protocol::encode(&(1, 0, [(name, ObjectId::SCENE, ByteBuf::from(rmp_serde::to_vec_named(content).unwrap()))]))
 }
 
 fn input(number: u64, piece: Vec<u8>) -> FromGuest {
@@ -219,6 +219,24 @@ fn nothing_from_a_host_names_a_file_for_a_guest_or_reaches_its_frame_systems() {
         .for_each(|guest| assert_says(guest.failure(), &["cannot name the file", "secret.cargo"]));
 }
 
+#[test]
+fn a_host_cannot_name_a_file_in_a_clock_systems_setting_or_in_a_variable() {
+    for (name, is_late) in [("cart.log", false), ("cart.log", true), ("laps", false), ("laps", true)] {
+        let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let mut party = Party::new(1);
+        party.add(multiplayer(host()), PERFECT, installed(folders[0].path(), "oats", "hay"));
+        for step in if is_late { ["edit", "join"] } else { ["join", "edit"] } {
+            match step {
+                "join" => party.add(multiplayer(join()), PERFECT, installed(folders[1].path(), "oats", "hay")),
+                _ => party[0].engine.host(|host| host.set(name, folders[1].path().join("diary"))).unwrap(),
+            }
+            party.run(30);
+        }
+        let has_log = [0, 1].map(|at| party[at].engine.system::<Carts>().unwrap().log.is_some());
+        assert_eq!((has_log, party[1].session().player), ([true, false], Some(1)), "{name} {is_late}");
+    }
+}
+
 fn mutate(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..=rng.below(3) {
@@ -307,7 +325,7 @@ fn fuzz_of_what_a_host_sends_ends_in_an_error_or_a_desync_and_never_in_a_panic()
             guest.following().unwrap().explain(&all[1], None)
         };
         outcomes[usize::from(play().is_ok())] += 1;
-        let head = HostHead { speed: 1.0, echo: Some((5, 5)) };
+        let head = HostHead { speed: 1.0, is_paused: false, is_running: true, echo: Some((5, 5)) };
         let datagram = protocol::encode(&Datagram { head, ack: 1, items: vec![(0, turns[0].clone().into())] });
         _ = protocol::unpack::<HostHead>(&lz4_flex::compress(&mutate(&datagram, &mut rng)));
         _ = protocol::decode::<FromHost>(&mutate(

@@ -66,7 +66,7 @@ fn a_guest_that_cannot_afford_a_rollback_is_in_lock_step_and_one_on_a_long_link_
     party.end();
     let (heavy, far) = (party[1].net(), party[2].net());
     assert!(heavy.rollbacks == 0 && (10..20).contains(&heavy.input_delay) && heavy.stalled_frames < 9, "{heavy:?}");
-    assert!((12..18).contains(&far.input_delay) && far.longest_rollback < 20 && far.stalled_frames < 9, "{far:?}");
+    assert!((12..18).contains(&far.input_delay) && far.longest_rollback < 24 && far.stalled_frames < 9, "{far:?}");
 }
 
 #[test]

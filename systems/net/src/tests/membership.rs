@@ -106,6 +106,18 @@ fn a_guest_gives_up_on_a_host_that_vanishes_fails_is_replaced_or_never_was() {
 }
 
 #[test]
+fn a_long_frame_does_not_make_a_guest_wait_longer_for_a_host_that_has_gone() {
+    for seconds in [2, 4, 7] {
+        let mut party = Party::of(1, 1, PERFECT, |_| game());
+        party.run_to(100);
+        party[1].stride = u64::MAX;
+        party.run(60 * seconds - 30)[0].set_line(DEAD);
+        party.run(30)[1].stride = 1;
+        assert!(party.run_until(|party| party[1].error.is_some()) < 24 * 60, "{seconds}");
+    }
+}
+
+#[test]
 fn a_run_ends_at_the_sessions_clock_whenever_it_has_joined() {
     let mut party = Party::of(1, 1, ROUGH, |at| game().clocks([600, 300][usize::from(at)]).monkey(at.into()));
     party.run_to(300);
