@@ -37,7 +37,7 @@ pub struct Status {
     /// Why a clock has failed, from when the game has stopped before that clock until it gets past it or the
     /// scene changes. See [`Setup::shows_history`](crate::Setup::shows_history).
     pub failure: Option<String>,
-    /// `None` unless the game is shared with other machines.
+    /// `None` unless the game is shared with other machines. It stays for the last frame of a run that ends with its session.
     pub session: Option<SessionStatus>,
 }
 

@@ -139,6 +139,7 @@ impl Engine {
     /// If any of that fails, or the game is still held before a clock that has [failed](Status::failure). The rest is still done.
     pub fn finish(mut self) -> Result<Report> {
         let mut faults = Faults::default();
+        self.exiting |= self.session.is_some();
         faults.check(self.end_session());
         let end = self.failure.take().map_or(self.journal.latest(), |(clock, error)| (faults.add(error), clock).1);
         if !self.failed && self.journal.is_away() {

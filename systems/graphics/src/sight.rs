@@ -45,7 +45,8 @@ impl Globals {
     }
 
     /// Sets what is about the whole picture and not one viewport.
-    pub fn set_picture(&mut self, [width, height]: [u32; 2], parameters: Vec4) {
+    pub fn set_picture(&mut self, [width, height]: [u32; 2], parameters: Vec4, viewports: usize, player: u8) {
+        (self.time.z, self.time.w) = (viewports as f32, player.into());
         (self.picture.x, self.picture.y, self.parameters) = (width as f32, height as f32, parameters);
     }
 }

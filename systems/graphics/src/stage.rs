@@ -100,6 +100,7 @@ impl Stage {
         let (fog, seconds) =
             (settings.fog.or(scenery.and_then(|scenery| scenery.reach)), (task.shown_time().secs() % 3600.0) as f32);
         let parameters = task.get::<ShaderParameters>(ObjectId::SCENE).copied().unwrap_or_default().0;
+        let player = task.iter::<&Viewport>().map(|(_, viewport)| viewport.player).min().unwrap_or(0);
         let Self { instances, library, batches, posted, widgets, effects, .. } = self;
         instances.take_in_poses(library, task.tasks());
         widgets.lay_out(UVec2::from(target.size).as_vec2(), &mut renderer.glyphs, &maker, task);
@@ -110,7 +111,7 @@ impl Stage {
         let last = views.len() - 1;
         for (at, (area, outlook)) in views.into_iter().enumerate() {
             let mut sight = Sight::new(&Outlook { fog, seconds, ..outlook }, area.1, passes.shadow_size, settings);
-            sight.globals.set_picture(target.size, parameters);
+            sight.globals.set_picture(target.size, parameters, last + 1, player);
             lamps::choose(instances, library, &mut sight, settings.lamp_shadows, &mut self.lamps);
             batches.fill(instances, library, &sight, task.tasks());
             posted.gather_dots(&sight, task.tasks());

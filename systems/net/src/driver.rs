@@ -86,7 +86,7 @@ impl Multiplayer {
         self
     }
 
-    /// [Hosts](crate::Host) or [joins](crate::Join) before the first clock. The run then ends with the session, and fails with it.
+    /// [Hosts](crate::HostOptions) or [joins](crate::JoinOptions) before the first clock. The run then ends with the session, and fails with it.
     pub fn begin(self, request: impl Into<NetRequest>) -> Self {
         Self { first: Some(request.into()), ..self }
     }

@@ -14,7 +14,7 @@ use crate::limits;
 use crate::link::{Closing, Ending, Link};
 use crate::pacing::{Pace, Pacer, Situation};
 use crate::protocol::{self, FromGuest, FromHost, GuestHead, Hello, HostHead, Token};
-use crate::request::{Join, NetNotice};
+use crate::request::{JoinOptions, NetNotice};
 use crate::security::{self, Password, Side};
 use crate::socket::resolve;
 use crate::transport::{LinkId, Transport};
@@ -52,7 +52,7 @@ pub struct GuestPeer {
     transport: Transport,
     visit: Visit,
     address: SocketAddr,
-    request: Join,
+    request: JoinOptions,
     options: Options,
     /// The public key of the host that it has met, and what that makes of the passphrase.
     host: Option<(Vec<u8>, Password)>,
@@ -79,7 +79,7 @@ impl Visit {
 }
 
 impl GuestPeer {
-    pub fn start(request: &Join, options: &Options, engine: &mut Engine) -> Result<Self> {
+    pub fn start(request: &JoinOptions, options: &Options, engine: &mut Engine) -> Result<Self> {
         let address = resolve(&request.address)?;
         // Answers from the machine itself need no other interface.
         let own: IpAddr = match (address.is_ipv4(), address.ip().is_loopback()) {

@@ -13,7 +13,7 @@ use crate::driver::{Options, Peer, Progress};
 use crate::limits::{self, Allowance};
 use crate::link::{Closing, Ending, Link};
 use crate::protocol::{self, FromGuest, FromHost, GuestHead, Hello, HostHead};
-use crate::request::{Host, NetNotice};
+use crate::request::{HostOptions, NetNotice};
 use crate::seats::Seats;
 use crate::security::{Password, Side};
 use crate::socket::resolve;
@@ -69,7 +69,7 @@ fn name_of(player: Option<u8>) -> String {
 }
 
 impl HostPeer {
-    pub fn start(request: &Host, options: &Options, engine: &mut Engine) -> Result<(Self, NetNotice)> {
+    pub fn start(request: &HostOptions, options: &Options, engine: &mut Engine) -> Result<(Self, NetNotice)> {
         let address = resolve(&request.address)?;
         if !address.ip().is_loopback() && request.passphrase.is_none() && !request.is_open {
             let help = "give a passphrase, as with `--passphrase-file`, or say that it is open, as with `--open`";

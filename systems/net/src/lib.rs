@@ -5,15 +5,15 @@
 //!
 //! ```
 //! use purlin::prelude::*;
-//! use purlin_net::{Host, Join, Multiplayer, SimulatedNetwork};
+//! use purlin_net::{HostOptions, JoinOptions, Multiplayer, SimulatedNetwork};
 //!
 //! // Without `over`, these are real sockets.
 //! let network = SimulatedNetwork::new(1);
 //! let (near, far) = (network.line(), network.line());
 //! far.set(Time::from_millis(120), Time::from_millis(10), 0.08);
 //! let game = || Engine::builder(Registry::new()).clocks(120);
-//! let host = Multiplayer::new().over(&near).begin(Host::at("127.0.0.1:7000").wait_for(2));
-//! let guest = Multiplayer::new().over(&far).begin(Join::at("127.0.0.1:7000"));
+//! let host = Multiplayer::new().over(&near).begin(HostOptions::at("127.0.0.1:7000").wait_for(2));
+//! let guest = Multiplayer::new().over(&far).begin(JoinOptions::at("127.0.0.1:7000"));
 //! let mut engines = [host.attach(game()).build()?, guest.attach(game()).build()?];
 //!
 //! while engines.iter().any(Engine::is_running) {
@@ -45,5 +45,5 @@ mod tests;
 mod transport;
 
 pub use driver::Multiplayer;
-pub use request::{Host, Join, NetNotice, NetRequest};
+pub use request::{HostOptions, JoinOptions, NetNotice, NetRequest};
 pub use simulated::{SimulatedLine, SimulatedNetwork};

@@ -21,7 +21,7 @@ fn passphrase(text: &str) -> Option<Passphrase> {
 /// How to host a session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[must_use]
-pub struct Host {
+pub struct HostOptions {
     pub(crate) address: String,
     pub(crate) passphrase: Option<Passphrase>,
     pub(crate) is_open: bool,
@@ -29,7 +29,7 @@ pub struct Host {
     pub(crate) awaited: u8,
 }
 
-impl Host {
+impl HostOptions {
     /// As player 0, listening on this `ADDRESS:PORT` and no other. Any but a loopback address needs a
     /// [passphrase](Self::passphrase), unless the session is [open](Self::open).
     pub fn at(address: &str) -> Self {
@@ -60,13 +60,13 @@ impl Host {
 /// How to join a session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[must_use]
-pub struct Join {
+pub struct JoinOptions {
     pub(crate) address: String,
     pub(crate) passphrase: Option<Passphrase>,
     pub(crate) spectates: bool,
 }
 
-impl Join {
+impl JoinOptions {
     /// As the next free player of the host at this `ADDRESS:PORT`.
     pub fn at(address: &str) -> Self {
         Self { address: address.into(), passphrase: None, spectates: false }
@@ -89,21 +89,21 @@ impl Join {
 #[non_exhaustive]
 pub enum NetRequest {
     /// Shares the game as it stands.
-    Host(Host),
+    Host(HostOptions),
     /// Gives this game up for a host's.
-    Join(Join),
+    Join(JoinOptions),
     /// Leaves the session or, on the host, ends it.
     Leave,
 }
 
-impl From<Host> for NetRequest {
-    fn from(host: Host) -> Self {
+impl From<HostOptions> for NetRequest {
+    fn from(host: HostOptions) -> Self {
         Self::Host(host)
     }
 }
 
-impl From<Join> for NetRequest {
-    fn from(join: Join) -> Self {
+impl From<JoinOptions> for NetRequest {
+    fn from(join: JoinOptions) -> Self {
         Self::Join(join)
     }
 }

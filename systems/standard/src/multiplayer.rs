@@ -58,19 +58,19 @@ impl NetFlags {
     /// Even with no flag, since the game may have a screen to host or join.
     #[cfg(feature = "net")]
     pub fn attach(&self, game: &Game, builder: EngineBuilder) -> Result<EngineBuilder> {
-        use purlin_net::{Host, Join, Multiplayer};
+        use purlin_net::{HostOptions, JoinOptions, Multiplayer};
 
         let passphrase = self.passphrase()?;
         let multiplayer = Multiplayer::new().version(&game.version).desync_folder("");
         let multiplayer = game.max_players.into_iter().fold(multiplayer, Multiplayer::max_players);
         let multiplayer = match (&self.host, &self.join) {
             (Some(address), _) => {
-                let host = Host::at(address).passphrase(&passphrase).wait_for(self.players.unwrap_or(0));
+                let host = HostOptions::at(address).passphrase(&passphrase).wait_for(self.players.unwrap_or(0));
                 let host = if self.dedicated { host.dedicated() } else { host };
                 multiplayer.begin(if self.open { host.open() } else { host })
             }
             (None, Some(address)) => {
-                let join = Join::at(address).passphrase(&passphrase);
+                let join = JoinOptions::at(address).passphrase(&passphrase);
                 multiplayer.begin(if self.spectate { join.spectate() } else { join })
             }
             (None, None) => multiplayer,

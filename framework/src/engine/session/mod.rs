@@ -170,14 +170,16 @@ impl Engine {
     /// If a system fails on the way there.
     pub fn end_session(&mut self) -> Result<()> {
         let settled = if self.failed || self.session.is_none() { Ok(()) } else { self.guard(Self::drop_guesses) };
+        self.note_session();
         let Some(mut session) = self.session.take() else { return Ok(()) };
-        (self.totals.net, self.frame.status.session) = (Some(session.report), None);
+        self.totals.net = Some(session.report);
         if session.is_guest() {
             (self.frame.status.paused, self.frame.status.speed) = (false, 1.0);
         }
         self.stack.iter_mut().for_each(|stage| stage.scene.presentation.stop_predicting());
         let freed = session.menus.drain(..).rev().try_for_each(|menu| self.free(menu));
         if self.is_running() {
+            self.frame.status.session = None;
             self.start_history();
         }
         settled.and(freed)

@@ -158,7 +158,7 @@ fn a_language_and_a_key_that_are_chosen_in_the_options_hold_in_the_next_run() {
 fn over_a_network_each_machine_has_its_own_hero_picture_and_menu_and_one_game() {
     use purlin::WindowEvent;
     use purlin_interfaces::Viewport;
-    use purlin_standard::net::{Host, Join, Multiplayer, SimulatedNetwork};
+    use purlin_standard::net::{HostOptions, JoinOptions, Multiplayer, SimulatedNetwork};
 
     let (network, frame) = (SimulatedNetwork::new(1), Time::from_nanos(16_666_667));
     let machine = |multiplayer: Multiplayer, round_trip, loss| {
@@ -172,9 +172,9 @@ fn over_a_network_each_machine_has_its_own_hero_picture_and_menu_and_one_game() 
             engines.iter_mut().filter(|engine| engine.is_running()).for_each(|engine| engine.frame(frame).unwrap());
         }
     };
-    let mut engines = vec![machine(Multiplayer::new().begin(Host::at("127.0.0.1:7000")), 0, 0.0)];
+    let mut engines = vec![machine(Multiplayer::new().begin(HostOptions::at("127.0.0.1:7000")), 0, 0.0)];
     run(&mut engines, 100);
-    for join in [Join::at("127.0.0.1:7000"), Join::at("127.0.0.1:7000").spectate()] {
+    for join in [JoinOptions::at("127.0.0.1:7000"), JoinOptions::at("127.0.0.1:7000").spectate()] {
         engines.push(machine(Multiplayer::new().rollback_budget(Time::from_millis(1_000_000)).begin(join), 120, 0.08));
     }
     run(&mut engines, 300);
@@ -212,4 +212,6 @@ fn over_a_network_each_machine_has_its_own_hero_picture_and_menu_and_one_game() 
         assert_eq!((engine.state_hash(), engine.report().net.unwrap().desyncs, warnings), (hash, 0, vec![]));
     }
     assert!(engines[1].report().net.unwrap().rollbacks > 20);
+    engines[1].step().unwrap();
+    assert_eq!(viewports(&mut engines[1]), [(1, 1.0)], "the last frame is still this player's");
 }

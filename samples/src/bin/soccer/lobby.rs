@@ -3,7 +3,7 @@
 use purlin::prelude::*;
 use purlin::session::SessionStatus;
 use purlin_interfaces::{Action, Align, Element, Ui, UiChange, UiEvent};
-use purlin_standard::net::{Host, Join, NetNotice, NetRequest};
+use purlin_standard::net::{HostOptions, JoinOptions, NetNotice, NetRequest};
 
 /// The options of the player's, so that they are there the next time. The passphrase is not kept.
 const ADDRESS: &str = "address";
@@ -68,10 +68,12 @@ impl Lobby {
             (ADDRESS, UiChange::Edited(text)) => task.set_option(ADDRESS, text),
             ("passphrase", UiChange::Edited(text)) => self.passphrase.clone_from(text),
             ("Play", _) => self.is_open = false,
-            ("Host", _) => task
-                .send(ObjectId::SCENE, NetRequest::from(Host::at(address.trim()).passphrase(self.passphrase.trim()))),
+            ("Host", _) => task.send(
+                ObjectId::SCENE,
+                NetRequest::from(HostOptions::at(address.trim()).passphrase(self.passphrase.trim())),
+            ),
             ("Join" | "Watch", _) => {
-                let join = Join::at(address.trim()).passphrase(self.passphrase.trim());
+                let join = JoinOptions::at(address.trim()).passphrase(self.passphrase.trim());
                 task.send(ObjectId::SCENE, NetRequest::from(if id == "Watch" { join.spectate() } else { join }));
                 self.notice = format!("joining {address}");
             }

@@ -5,7 +5,7 @@ use purlin::session::NetReport;
 use purlin::{EngineBuilder, Key, Trial, WindowEvent};
 use purlin_interfaces::glam::DVec3;
 use purlin_interfaces::{PadAxis, PadInput, Position, SoundAt, Teleport, Ui, UiChange, UiEvent};
-use purlin_standard::net::{Host, Join, Multiplayer, SimulatedNetwork};
+use purlin_standard::net::{HostOptions, JoinOptions, Multiplayer, SimulatedNetwork};
 use samples::soccer::{Goal, PlayedBy, Score};
 
 const FRAME: Time = Time::from_nanos(16_666_667);
@@ -56,8 +56,8 @@ fn eight_players_with_sticks_that_never_rest_end_on_one_hash_at_120_ms_and_8_per
     let machine = |player: u64| {
         let (line, multiplayer) = (network.line(), Multiplayer::new().rollback_budget(Time::from_millis(1_000_000)));
         let multiplayer = match player {
-            0 => multiplayer.begin(Host::at("127.0.0.1:7000").wait_for(8)),
-            _ => multiplayer.begin(Join::at("127.0.0.1:7000")),
+            0 => multiplayer.begin(HostOptions::at("127.0.0.1:7000").wait_for(8)),
+            _ => multiplayer.begin(JoinOptions::at("127.0.0.1:7000")),
         };
         if player > 0 {
             line.set(Time::from_millis(120), Time::from_millis(10), 0.08);

@@ -14,6 +14,9 @@ struct Pixel {
     size: vec2f,
     time: f32,
     parameters: vec4f,
+    // How many there are, and the first player who has one.
+    viewports: u32,
+    player: u32,
 }
 
 struct purlin_Corner {
@@ -69,5 +72,7 @@ fn color_at(uv: vec2f) -> vec3f {
 
 @fragment
 fn purlin_finish(in: purlin_Corner) -> @location(0) vec4f {
-    return vec4f(post(Pixel(color_at(in.uv), in.uv, globals.picture.xy, globals.time.x, globals.parameters)), 1.0);
+    let time = globals.time;
+    let pixel = Pixel(color_at(in.uv), in.uv, globals.picture.xy, time.x, globals.parameters, u32(time.z), u32(time.w));
+    return vec4f(post(pixel), 1.0);
 }

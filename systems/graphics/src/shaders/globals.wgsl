@@ -29,7 +29,7 @@ struct Globals {
     // The picture's width and height, the exposure, and which tone mapping.
     picture: vec4f,
     backdrop: vec4f,
-    // With the strength of the bloom in `y`.
+    // With the strength of the bloom in `y`, the number of viewports in `z`, and their first player in `w`.
     time: vec4f,
     // The scene's `ShaderParameters`.
     parameters: vec4f,

@@ -13,7 +13,7 @@ use crate::protocol::{self, Datagram, FromGuest, FromHost, GuestHead, Hello, Hos
 use crate::request::Passphrase;
 use crate::security::{self, Password, Side};
 use crate::transport::{LinkId, Transport};
-use crate::{Host, limits};
+use crate::{HostOptions, limits};
 
 /// A guest whose every byte the test chooses.
 struct Rogue(Transport, LinkId);
@@ -83,7 +83,7 @@ fn only_the_same_passphrase_gets_in_and_only_loopback_does_without() {
 
     let mut party = Party::of(1, 0, PERFECT, |_| game());
     party.add(multiplayer(join().passphrase("secret")), PERFECT, game());
-    let beyond = |port| Host::at(&format!("192.0.2.1:{port}"));
+    let beyond = |port| HostOptions::at(&format!("192.0.2.1:{port}"));
     [beyond(1), beyond(2).passphrase(""), beyond(3).open(), beyond(4).passphrase("a")]
         .into_iter()
         .for_each(|it| party.add(multiplayer(it), PERFECT, game()));

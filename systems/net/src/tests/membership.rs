@@ -139,7 +139,7 @@ fn a_screen_can_host_join_and_leave_and_the_game_goes_on_alone_after_any_end() {
     let mut party = Party::new(1);
     (0..2).for_each(|seed| party.add(Multiplayer::new(), (40, 0, 0.0), game().monkey(seed).history(4)));
     let ask = |party: &mut Party, at: usize, request: NetRequest| party[at].send(Relay(request));
-    ask(party.run(30), 1, crate::Host::at("192.0.2.1:7000").into());
+    ask(party.run(30), 1, crate::HostOptions::at("192.0.2.1:7000").into());
     let NetNotice::Failed(why) = party.run(3)[1].player().notices[0].clone() else { panic!() };
     assert_says(why, &["cannot host at 192.0.2.1:7000", "passphrase"]);
     for leaver in [1, 0] {

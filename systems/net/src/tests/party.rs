@@ -5,7 +5,7 @@ use purlin::session::{NetReport, Presence, SessionStatus};
 use purlin::{EngineBuilder, Report};
 
 use super::game::{Player, Roll, SABOTAGE};
-use crate::{Host, Join, Multiplayer, NetRequest, SimulatedLine, SimulatedNetwork};
+use crate::{HostOptions, JoinOptions, Multiplayer, NetRequest, SimulatedLine, SimulatedNetwork};
 
 pub const ADDRESS: &str = "127.0.0.1:7000";
 pub const FRAME: Time = Time::from_nanos(16_666_667);
@@ -62,12 +62,12 @@ pub struct Party {
     frames: u64,
 }
 
-pub fn host() -> Host {
-    Host::at(ADDRESS)
+pub fn host() -> HostOptions {
+    HostOptions::at(ADDRESS)
 }
 
-pub fn join() -> Join {
-    Join::at(ADDRESS)
+pub fn join() -> JoinOptions {
+    JoinOptions::at(ADDRESS)
 }
 
 /// What a clock costs on the machine that runs the tests must not count.

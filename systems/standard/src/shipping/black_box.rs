@@ -39,6 +39,14 @@ fn without(command: &[String], flags: &[&str]) -> Vec<String> {
         .collect()
 }
 
+/// A replay has its own files, and is in no session.
+fn for_a_replay(command: &[String]) -> Vec<String> {
+    let mut again =
+        without(command, &["--load", "--record", "--save", "--host", "--join", "--players", "--passphrase-file"]);
+    again.retain(|word| !["--dedicated", "--spectate", "--open"].contains(&&**word));
+    again
+}
+
 impl BlackBox {
     /// Has the run recorded, unless it is already.
     pub fn open(shipped: &Shipped, flags: &mut RunFlags, command: &[String]) -> Result<Self> {
@@ -59,7 +67,7 @@ impl BlackBox {
         if let Some(recording) = own.or(records.then(|| RECORDING.into())) {
             // The player may save over it before the run fails.
             let is_loaded = flags.load.as_ref().is_some_and(|save| fs::copy(save, this.folder.join(SAVE)).is_ok());
-            let mut again = without(command, &["--load", "--record", "--save"]);
+            let mut again = for_a_replay(command);
             again.extend(["--replay".into(), recording.to_string_lossy().into_owned()]);
             again.extend(["--load", SAVE].into_iter().filter(|_| is_loaded).map(String::from));
             this.facts += &format!("to see it again, in this folder: {}\n", quoted(&again));
@@ -83,5 +91,15 @@ impl BlackBox {
         self.write(&format!("error: {error}")).map_err(|_| error.clone())?;
         let left = if self.folder.join(RECORDING).exists() { "and a recording of the run are" } else { "is" };
         Err(Error::new(format!("{error}\nthis message {left} in {}", self.folder.display())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_that_replays_a_session_is_in_none() {
+        let command = "game --host=127.0.0.1:7 --dedicated --seed 4 --players 2 --passphrase-file word --open --join here:7 --spectate";
+        let words: Vec<String> = command.split(' ').map(String::from).collect();
+        assert_eq!(super::for_a_replay(&words), ["game", "--seed", "4"]);
     }
 }

@@ -89,6 +89,8 @@ fn a_full_screen_pass_sees_the_picture_and_its_parameters_and_lies_under_the_int
     };
     let flooded = with("pixel.parameters.rgb", ember(0.5).clocks(3).on_frame_start(post));
     assert_eq!([(80, 60), (5, 5)].map(|(x, y)| flooded.get_pixel(x, y).0), [[0, 0, 255], [0, 255, 0]]);
+    let alone = with("vec3f(f32(pixel.viewports), f32(pixel.player), 0.0)", ember(0.5));
+    assert_eq!(alone.get_pixel(80, 60).0, [255, 0, 0]);
 }
 
 const FIRED: &str = "
