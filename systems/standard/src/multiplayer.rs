@@ -35,7 +35,6 @@ pub(crate) struct NetFlags {
 
 /// What a program says of its game.
 #[derive(Default)]
-#[cfg_attr(not(feature = "net"), expect(dead_code, reason = "only a session asks"))]
 pub(crate) struct Game {
     pub version: String,
     pub max_players: Option<u8>,
