@@ -8,7 +8,9 @@ use std::f32::consts::PI;
 use purlin::prelude::*;
 use purlin_interfaces::glam::{Quat, Vec3};
 use purlin_interfaces::{Joint, JointBroken, JointKind};
-use rapier3d::prelude::{GenericJoint, ImpulseJointHandle, JointAxesMask, JointAxis, MotorModel, Pose};
+use rapier3d::prelude::{
+    GenericJoint, ImpulseJointHandle, JointAxesMask, JointAxis, JointEnabled, MotorModel, Pose, RigidBodyHandle,
+};
 
 use crate::Physics;
 use crate::limits::{Rule, obey};
@@ -107,6 +109,14 @@ fn build(joint: &Joint, places: [Pose; 2], between: Pose) -> GenericJoint {
 }
 
 impl World {
+    /// rapier switches a body off when it stops being finite, and with it the joints that it has then. One
+    /// that comes later has to be switched off here, or the solver is handed a body that it doesn't know.
+    pub fn insert_joint(&mut self, ends: [RigidBodyHandle; 2], mut joint: GenericJoint) -> ImpulseJointHandle {
+        let is_on = ends.iter().all(|&end| self.rapier.bodies[end].is_enabled());
+        joint.enabled = if is_on { JointEnabled::Enabled } else { JointEnabled::DisabledByAttachedBody };
+        self.rapier.insert_impulse_joint(ends[0], ends[1], joint)
+    }
+
     pub fn join(&mut self, id: ObjectId, joint: &Joint, task: &Task<Physics>) {
         if let Err(error) = obey(rules(joint)) {
             return task.warn(error.context(format!("{} is not joined", task.describe(id))));
@@ -119,7 +129,7 @@ impl World {
         };
         let bodies = [own, other].map(|body| &self.rapier.bodies[body]);
         let built = build(joint, [here, there], bodies[1].position().inverse() * *bodies[0].position());
-        let handle = self.rapier.insert_impulse_joint(own, other, built);
+        let handle = self.insert_joint([own, other], built);
         if let Some(motor) = &joint.motor {
             self.fit_motor(handle, motor, 1.0);
         }

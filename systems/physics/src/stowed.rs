@@ -110,7 +110,7 @@ impl World {
         if own == other {
             return;
         }
-        let joint = self.rapier.insert_impulse_joint(own, other, kept.joint);
+        let joint = self.insert_joint([own, other], kept.joint);
         self.breakable.extend(kept.strength.map(|strength| (joint, strength)));
         self.windings.extend(kept.winding.clone().map(|winding| Winding { joint, ..winding }));
         if let Some(mut servo) = kept.servo.clone() {
