@@ -3,6 +3,7 @@
 mod effects;
 mod game;
 mod guards;
+mod limits;
 mod links;
 mod membership;
 mod pacing;
