@@ -13,9 +13,14 @@ use crate::support::*;
 
 /// Writes each damaged file to `path` and has `read` take it. One that fails the test is kept.
 fn fuzz(path: &Path, damage: impl Fn(&mut Rng) -> Vec<u8>, read: impl Fn() -> Result<Vec<String>>) {
+    fuzz_with(&[], path, damage, read);
+}
+
+/// The `rare` seeds are tried too, however short the run is.
+fn fuzz_with(rare: &[u64], path: &Path, damage: impl Fn(&mut Rng) -> Vec<u8>, read: impl Fn() -> Result<Vec<String>>) {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (rounds, first, mut taken) = (number("PURLIN_FUZZ_ROUNDS", 150), number("PURLIN_FUZZ_SEED", 0), 0);
-    for seed in first..first + rounds {
+    for seed in rare.iter().copied().chain(first..first + rounds) {
         std::fs::write(path, damage(&mut Rng::new(seed))).unwrap();
         let outcome = catch_unwind(AssertUnwindSafe(&read)).unwrap_or_else(|_| Err(Error::new("panicked")));
         taken += u64::from(outcome.is_ok());
@@ -161,7 +166,8 @@ fn physics_in_saves() {
         });
         sealed(whole, &lz4_flex::compress_prepend_size(&mutate::encode(&body)))
     };
-    fuzz(&path, damage, || play(game.builder().load(&path)));
+    // That seed switches a body off, and the game then joins it to another.
+    fuzz_with(&[2672], &path, damage, || play(game.builder().load(&path)));
 }
 
 #[test]
