@@ -2,22 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// The path with each `..` taken out, together with the name before it.
-pub(super) fn plain(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, part| {
-        match (part, plain.components().next_back()) {
-            (Component::ParentDir, Some(Component::Normal(_) | Component::RootDir)) => _ = plain.pop(),
-            (Component::CurDir, _) => {}
-            _ => plain.push(part),
-        }
-        plain
-    })
-}
-
 /// The folders that a path goes up from or to. They must be there, even with nothing in them.
 pub(super) fn turns(path: &Path) -> impl Iterator<Item = PathBuf> {
     let ups = path.ancestors().filter(|part| part.ends_with(".."));
-    ups.flat_map(|up| [Some(up), up.parent()]).flatten().map(plain)
+    ups.flat_map(|up| [Some(up), up.parent()]).flatten().map(path_clean::clean)
 }
 
 /// The deepest folder that holds all of a game. Files on two drives of Windows have none, and it is empty.

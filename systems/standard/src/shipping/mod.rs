@@ -98,7 +98,7 @@ impl Shipped {
         let folder = self.scene_folder();
         let shipped = folder.join(&path);
         let Ok(way) = shipped.strip_prefix(&folder).or_else(|_| shipped.strip_prefix(&self.data)) else { return path };
-        let way = layout::plain(way);
+        let way = path_clean::clean(way);
         let own =
             self.player.join(way.components().filter(|it| matches!(it, Component::Normal(_))).collect::<PathBuf>());
         let is_read = request.is_none_or(|request| matches!(request, Request::Load(_)) && !own.exists());

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use purlin::{Engine, Error, Registry, Request, Result, Scene};
 use toml::de::{DeTable, DeValue};
 
-use super::layout::{Layout, plain, turns};
+use super::layout::{Layout, turns};
 use super::{DATA, MANIFEST, Manifest, Shipped, desktop};
 use crate::flags::SceneFlags;
 
@@ -68,12 +68,12 @@ impl Contents {
             reads.iter().chain(&locations).chain(&flags.with).filter(|path| path.exists() && !is_in(cached, path))
         {
             let path = absolute(path)?;
-            if !same_place(&path, &plain(&path)) {
+            if !same_place(&path, &path_clean::clean(&path)) {
                 let why = format!("{} goes up out of a link, which a copy cannot do", path.display());
                 return Err(Error::new(why).help("name the file by a path that has no `..` after the link"));
             }
             this.folders.extend(turns(&path));
-            let walk = walkdir::WalkDir::new(plain(&path)).follow_links(true).into_iter();
+            let walk = walkdir::WalkDir::new(path_clean::clean(&path)).follow_links(true).into_iter();
             for entry in walk.filter_entry(|entry| is_wanted(entry.path())) {
                 let entry = entry?;
                 let kind = entry.file_type();
@@ -147,7 +147,7 @@ impl Contents {
 }
 
 fn full(path: impl AsRef<Path>) -> Result<PathBuf> {
-    Ok(plain(&absolute(path)?))
+    Ok(path_clean::clean(absolute(path)?))
 }
 
 fn is_in(folders: &[PathBuf], path: &Path) -> bool {

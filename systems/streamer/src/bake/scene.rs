@@ -14,7 +14,6 @@ use serde_json::Value as Json;
 use super::sets::Sets;
 use super::walls::{Cuboid, Purpose};
 use super::{Bake, Occluder, stamp_of};
-use crate::cache::plain;
 use crate::pack::{Door, Placement, path_in_pack};
 use crate::{Importers, Streamed};
 
@@ -108,7 +107,8 @@ impl Bake {
         let objects = variables.iter().fold(builder, |builder, (name, value)| builder.set(name, value)).objects()?;
         let definitions: Vec<Json> =
             objects.iter().map(|object| serde_json::to_value(&object.definition)).collect::<Result<_, _>>()?;
-        let (importers, file) = (Arc::new(Importers::new(registry.clone())?), plain(AssetPath::new(file).as_path()));
+        let (importers, file) =
+            (Arc::new(Importers::new(registry.clone())?), path_clean::clean(AssetPath::new(file).as_path()));
         let mut twins = HashMap::<u64, u32>::new();
         for family in families(&objects, &definitions) {
             let (mut members, mut spots) = (Vec::new(), Vec::new());
@@ -324,7 +324,7 @@ fn inline_model(body: &mut Json, model: &Model) -> Result<()> {
 
 /// Its path from the scene's folder, with `^` for each step up.
 fn stable_name(file: &AssetPath, folder: &Path) -> String {
-    let file = plain(file.as_path());
+    let file = path_clean::clean(file.as_path());
     let shared = file.components().zip(folder.components()).take_while(|(own, other)| own == other).count();
     let down = file.components().skip(shared).filter(|part| matches!(part, Component::Normal(_)));
     let up = folder.components().skip(shared).map(|_| "^".into());

@@ -31,7 +31,6 @@ use crate::profile::Profile;
 pub(crate) use state::{Fault, Key};
 use state::{List, Resident, State};
 pub(crate) use ticket::Ticket;
-pub(crate) use watch::plain;
 
 /// Loads that run at once, so that one can read while the other imports. It also bounds the files
 /// that are open at once.
@@ -267,8 +266,8 @@ impl Resources for Cache {
     }
 
     fn reload(&self, path: &AssetPath) {
-        let (mut state, path) = (self.state.lock(), watch::plain(path.as_path()));
-        let is_it = |other: &AssetPath| watch::plain(other.as_path()) == path;
+        let (mut state, path) = (self.state.lock(), path_clean::clean(path.as_path()));
+        let is_it = |other: &AssetPath| path_clean::clean(other.as_path()) == path;
         let touched = state
             .entries
             .iter()

@@ -1,21 +1,9 @@
 //! Noticing that a loose file was saved.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use purlin::FileWatcher;
-
-/// With each `..` taken out.
-pub(crate) fn plain(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, part| {
-        if part == Component::ParentDir {
-            _ = plain.pop()
-        } else {
-            plain.push(part)
-        }
-        plain
-    })
-}
 
 /// It is `None` while it is off, and keeps what has gone wrong for the next frame.
 #[derive(Default)]

@@ -26,7 +26,7 @@ pub(crate) fn path_in_pack(name: &str) -> String {
 }
 
 pub(crate) fn name_in_pack(path: &AssetPath) -> Option<String> {
-    let path = crate::cache::plain(path.as_path());
+    let path = path_clean::clean(path.as_path());
     let parts = path.strip_prefix(AssetPath::new(ROOT).as_path()).ok()?.iter();
     Some(parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"))
 }
