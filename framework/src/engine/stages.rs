@@ -15,6 +15,10 @@ use crate::state::Outbox;
 pub(super) const FIRST_SCENE: &str = "main";
 pub(super) const MAX_DEPTH: usize = 64;
 
+pub(super) fn too_deep() -> Error {
+    Error::new(format!("at most {MAX_DEPTH} scenes can lie on top of each other"))
+}
+
 /// A loaded scene. Its fields are dropped in order: systems first, and then the files they used.
 pub(super) struct Stage {
     pub scene: RunningScene,
@@ -54,9 +58,7 @@ impl Engine {
                 let old = std::mem::replace(self.top_mut(), next);
                 self.free(old)?;
             }
-            Request::Cover(_) | Request::Overlay(_) if self.stack.len() == MAX_DEPTH => {
-                return Err(Error::new(format!("at most {MAX_DEPTH} scenes can lie on top of each other")));
-            }
+            Request::Cover(_) | Request::Overlay(_) if self.stack.len() == MAX_DEPTH => return Err(too_deep()),
             Request::Cover(name) | Request::Overlay(name) => {
                 let next = Stage { shows_below: matches!(transition, Request::Overlay(_)), ..self.load(name)? };
                 self.top_mut().was_suspended = true;

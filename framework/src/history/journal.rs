@@ -268,10 +268,9 @@ impl Journal {
         let lines = both.and_then(|(first, now)| Ledger::of(first).compare(now, &self.posted, &simulation.catalog));
         // New code may post otherwise.
         let authors = logged.authors.as_ref().map(|first| self.authors.finish(scene, Some(first), &past.own));
-        past.get_mut(clock)
-            .into_iter()
-            .zip([authors])
-            .for_each(|(logged, authors)| (logged.authors, logged.has_failed) = (authors, false));
+        if let Some(logged) = past.get_mut(clock) {
+            (logged.authors, logged.has_failed) = (authors, false);
+        }
         past.has_changed_scene = past.get(clock + 1).is_none_or(|next| next.entries().transitions.is_empty());
         let diverged = |lines| Error::new(format!("clock {clock} goes otherwise the second time:{lines}"));
         lines.map_or(Ok(()), |lines| Err(diverged(lines).of_kind(ErrorKind::Diverged)))

@@ -92,7 +92,9 @@ impl Journal {
     /// Has the recording load this save of the game as it stands.
     pub fn record_jump(&mut self, save: Bytes) {
         let skipped = self.entries.transitions.len();
-        self.recording.iter_mut().zip([save]).for_each(|(recorder, save)| recorder.start_over(skipped, Some(save)));
+        if let Some(recorder) = &mut self.recording {
+            recorder.start_over(skipped, Some(save));
+        }
     }
 
     /// Starts writing the past to a recording that begins where the game stands. The clocks before `checked` are

@@ -34,7 +34,7 @@ impl<T: Value> Corrections<T> {
     }
 }
 
-/// The columns that a shares between.
+/// The columns of the last two clocks, between which a frame blends.
 pub struct Blend<'a> {
     pub previous: &'a dyn AnyColumn,
     pub latest: &'a dyn AnyColumn,

@@ -173,12 +173,12 @@ impl HostPeer {
             link.close(Closing::Refused, &why.to_string(), now);
         }
         let Some(guest) = self.guests.get_mut(&id) else { return Ok(()) };
-        let (name, clock) = (name_of(guest.player), engine.status().session.map_or(0, |session| session.clock));
+        let (player, clock) = (guest.player, engine.status().session.map_or(0, |session| session.clock));
         let parting = match &link.ending {
             Some(Ending::Done) => Parting::Left,
             Some(Ending::Lost) => Parting::Lost,
             Some(Ending::Refused(why)) => {
-                engine.warn(format!("{name} has given up, and says: {why}"));
+                engine.warn(format!("{} has given up, and says: {why}", name_of(player)));
                 Parting::Left
             }
             None => match guest.listen(link, (&mut self.seats, &mut hosting(engine)?), clock, now) {
@@ -189,7 +189,7 @@ impl HostPeer {
         };
         match &parting {
             Parting::Dropped(why) => {
-                engine.warn(format!("{name} is dropped: {why}"));
+                engine.warn(format!("{} is dropped: {why}", name_of(player)));
                 link.close(Closing::Refused, &why.to_string(), now);
             }
             _ => link.close(Closing::Done, "", now),

@@ -208,7 +208,9 @@ impl Outgoing {
                 pieces.push(PlayerInput(self.serial, self.scene_start, Vec::new()));
             }
             room -= item.size();
-            pieces.last_mut().into_iter().zip([item]).for_each(|(piece, item)| piece.2.push(item));
+            if let Some(PlayerInput(.., items)) = pieces.last_mut() {
+                items.push(item);
+            }
         }
         pieces
     }

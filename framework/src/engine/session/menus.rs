@@ -3,8 +3,8 @@
 
 use crate::engine::Engine;
 use crate::engine::scene::RunningScene;
-use crate::engine::stages::{MAX_DEPTH, Stage};
-use crate::error::{Error, Result};
+use crate::engine::stages::{MAX_DEPTH, Stage, too_deep};
+use crate::error::Result;
 use crate::platform::WindowEvent;
 use crate::request::Request;
 use crate::scheduler::Elastic;
@@ -15,9 +15,7 @@ impl Engine {
     pub(super) fn steer_menus(&mut self, request: Request) -> Result<Option<Request>> {
         let depth = self.session.as_ref().map_or(0, |session| session.menus.len());
         let (closes, opened) = match &request {
-            Request::Cover(_) | Request::Overlay(_) if depth == MAX_DEPTH => {
-                return Err(Error::new(format!("at most {MAX_DEPTH} scenes can lie on top of each other")));
-            }
+            Request::Cover(_) | Request::Overlay(_) if depth == MAX_DEPTH => return Err(too_deep()),
             Request::Cover(name) => (false, Some(self.load(name)?)),
             Request::Overlay(name) => (false, Some(Stage { shows_below: true, ..self.load(name)? })),
             Request::Next(name) if depth > 0 => (true, Some(self.load(name)?)),

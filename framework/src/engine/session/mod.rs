@@ -51,6 +51,7 @@ use super::scene::RunningScene;
 use super::stages::Stage;
 pub use crate::environment::SessionStatus;
 use crate::error::{Error, Result};
+use crate::history::{Keyframe, Transition};
 pub use crate::state::{InputValue, Owner, Presence};
 use crate::sync::Stopwatch;
 use crate::time::Time;
@@ -224,14 +225,15 @@ impl Engine {
         Ok(())
     }
 
-    fn check_shareable(&mut self) -> Result<()> {
+    /// Guests need the game as a save, and rollbacks as a keyframe. Returns the keyframe.
+    fn check_shareable(&mut self) -> Result<Keyframe> {
         let mut systems = self.stack.iter().flat_map(|stage| stage.scene.systems());
         if let Some(system) = systems.find(|system| system.declared.takes_stock).map(|system| system.entry.name) {
             let why =
                 format!("system `{system}` streams its world, whose objects come as each machine has loaded them");
             return Err(Error::new(why).context(CANNOT_SHARE));
         }
-        self.clockwork().keyframe().and_then(|_| self.saved_game()).map(drop).map_err(|why| why.context(CANNOT_SHARE))
+        self.saved_game().and_then(|_| self.clockwork().keyframe()).map_err(|why| why.context(CANNOT_SHARE))
     }
 
     /// Brings the status up to date.
@@ -296,13 +298,14 @@ impl Engine {
         if self.session.as_ref().is_none_or(|session| !session.log.is_empty()) {
             return Ok(());
         }
-        self.check_shareable()?;
-        let (now, keyframe) = (self.journal.clocks, self.clockwork().keyframe()?);
+        let keyframe = self.check_shareable()?;
         if self.guest().is_some() {
             self.top().fence_settings(&self.loader.platform.files);
             self.top_mut().scene.presentation.start_predicting();
         }
-        self.session.iter_mut().zip([keyframe]).for_each(|(session, keyframe)| session.log.start(now, keyframe));
+        if let Some(session) = &mut self.session {
+            session.log.start(self.journal.clocks, keyframe);
+        }
         Ok(())
     }
 
@@ -314,7 +317,7 @@ impl Engine {
     }
 
     /// Called when the scene has changed. No rollback crosses that.
-    pub(super) fn note_transition_in_session(&mut self, transition: &crate::history::Transition) {
+    pub(super) fn note_transition_in_session(&mut self, transition: &Transition) {
         let Some(session) = &mut self.session else { return };
         session.log = Log::default();
         session.outgoing.begin_scene(self.journal.clocks);

@@ -53,14 +53,17 @@ impl Guest {
         };
         log.keep(spacing, clockwork)?;
         let stage = &mut clockwork.stack[clockwork.stack.len() - 1];
-        let guess = Turn { inputs: self.guess(now), ..Turn::default() };
+        let mut guess = Turn::default();
         let given = match self.turn(now) {
             Some(turn) => {
                 check_posts(turn, stage, clockwork.files, clockwork.pools).map_err(damaged)?;
                 (turn.resolve(&stage.scene.simulation).map_err(damaged)?, Some(turn.landings.clone()))
             }
-            // In lock-step an elastic task lands in its own clock. In free-step nobody can tell when the host's will.
-            None => (guess.resolve(&stage.scene.simulation)?, (mode == Mode::FreeStep).then(Vec::new)),
+            None => {
+                guess.inputs = self.guess(now);
+                // In lock-step an elastic task lands in its own clock. In free-step nobody can tell when the host's will.
+                (guess.resolve(&stage.scene.simulation)?, (mode == Mode::FreeStep).then(Vec::new))
+            }
         };
         let RunningScene { simulation, presentation, .. } = &mut stage.scene;
         let (outcome, stepped) =
