@@ -72,7 +72,7 @@ impl FileWatcher {
             return Ok(());
         }
         self.files.insert(file.into(), look_at(file));
-        self.arm(file)
+        self.arm(file).inspect_err(|_| _ = self.files.remove(file))
     }
 
     /// The files that have changed since the last call, as they were given to [`watch`](Self::watch).
@@ -120,11 +120,14 @@ impl FileWatcher {
                 // Both the name, which may be a link, and what it leads to.
                 let real = folder.canonicalize().ok();
                 self.shared.lock().ways.extend(real.iter().cloned().chain([entry_of(folder)]));
+                let Some(real) = real.filter(|real| !self.watched.contains(real)) else { continue };
+                let Err(error) = self.watch_folder(&real) else {
+                    self.watched.insert(real);
+                    continue;
+                };
+                self.walked.remove(folder);
                 // Folders farther up may be closed to this user.
-                if let Some(Err(error)) =
-                    real.filter(|real| self.watched.insert(real.clone())).map(|real| self.watch_folder(&real))
-                    && folder == folder_of(&path)
-                {
+                if folder == folder_of(&path) {
                     return Err(Error::from(error)
                         .context(format!("files in {} will not reload when they are saved", folder.display())));
                 }
