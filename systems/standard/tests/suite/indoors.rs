@@ -3,6 +3,7 @@
 use purlin::EngineBuilder;
 use purlin_interfaces::glam::Vec4;
 use purlin_interfaces::{Arrived, Dent, Gate, NewGame, Paint, Position, Shape};
+use purlin_streamer::Bake;
 
 use crate::persistence::Land;
 use crate::support::*;
@@ -142,13 +143,24 @@ fn a_designer_can_mark_rooms_and_portals_and_is_told_of_marks_that_make_no_sense
     );
     assert_eq!([&both, &across].map(|more| rooms(more) - rooms("")), [-1, 2]);
 
+    // The same marks, from code.
+    let house = House::new(2, 1, false, "").0;
+    let rooms_with = |mark: &dyn Fn(&mut Bake) -> Result<()>| {
+        let (mut bake, folder) = (Bake::new("land", Default::default()).unwrap(), tempfile::tempdir().unwrap());
+        bake.scene(&purlin_standard::registry(), &house.path("world.toml"), &[]).unwrap();
+        mark(&mut bake).unwrap();
+        bake.write(folder.path(), |_| ()).unwrap();
+        inspect(folder.path())["rooms"].as_i64().unwrap()
+    };
+    assert_eq!(rooms_with(&|bake| bake.room("hall", [0.05, 0.0, -2.9].into(), [11.95, 2.9, 2.9].into())), rooms(&both));
+    assert_eq!(rooms_with(&|bake| bake.portal([2.95, 0.0, -2.95].into(), [3.05, 3.0, 2.95].into())), rooms(&across));
+
     for (object, complaint) in [
         (mark("[0, 0, 0]", "[1, 0.001, 1]", "portal = true"), "at least 1 cm thick"),
         (mark("[0, 0, 0]", "[1, 1, 1]", "door = true"), "a door needs a `graphics` table"),
         ("[[objects]]\nstreamer.room = 'hall'\n".into(), "needs a `geometry` table"),
     ] {
-        let (land, mut bake) =
-            (Land::new("format = 1"), purlin_streamer::Bake::new("bad", Default::default()).unwrap());
+        let (land, mut bake) = (Land::new("format = 1"), Bake::new("bad", Default::default()).unwrap());
         std::fs::write(land.path("bad.toml"), object).unwrap();
         assert_says(
             bake.scene(&purlin_standard::registry(), &land.path("bad.toml"), &[]).unwrap_err(),
