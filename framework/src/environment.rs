@@ -74,7 +74,7 @@ pub struct HistoryStatus {
     /// The furthest that the game has got. Until `clock` is there again, it runs on the input that it had.
     pub latest_clock: u64,
     /// The last clock that a seek can reach. Only in a replay does it lie beyond `latest_clock`.
-    pub last_clock: u64,
+    pub end_clock: u64,
     /// How often the game has gone back.
     pub rewinds: u64,
 }

@@ -96,7 +96,7 @@ mod watchdog;
 
 pub use asset::{AssetPath, Location};
 pub use engine::session;
-pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, compare_runs, verify_saves};
+pub use engine::{Engine, EngineBuilder, Report, SpeedUp, SystemReport, Trial, first_difference, verify_saves};
 pub use environment::{HistoryStatus, Status};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{AtomicFile, FileWatcher};

@@ -72,7 +72,8 @@ pub enum Request {
     /// Ends the run.
     Exit,
     /// Goes back or forward to a clock of [history](crate::HistoryStatus), or to the nearest that it reaches. From there the
-    /// game runs on the input that it had, until it is back at its latest clock.
+    /// game runs on the input that it had, until it is back at its latest clock. These clocks are counted over the whole run, so
+    /// reckon from [`HistoryStatus::clock`](crate::HistoryStatus::clock): a task's count starts anew in each scene.
     Seek(u64),
     /// Pauses, and runs the game backwards through history at its [speed](Self::Speed), until the next `Pause`,
     /// `Resume`, `Step` or `Seek`.
@@ -84,11 +85,16 @@ pub enum Request {
     Record(Option<std::path::PathBuf>),
     /// Writes all of history to this file, as a recording.
     WriteHistory(std::path::PathBuf),
-    /// Has [`Examine`](Self::Examine) count only the objects that have this text in their name, their id or
-    /// the name of one of their systems.
+    /// Has [`Examine`](Self::Examine) count only the objects that have this text in their name or, if they have none, in
+    /// their id, or in the name of one of their systems. Case does not count.
     Search(String),
-    /// Has each [`Insight`](crate::Insight) tell of this object, and of the past of its value of this name.
-    Select(Option<(crate::ObjectId, Option<String>)>),
+    /// Has each [`Insight`](crate::Insight) tell of one object.
+    Select {
+        /// `None` selects nothing.
+        object: Option<crate::ObjectId>,
+        /// The name of one of its values, whose past is told too.
+        value: Option<String>,
+    },
 }
 
 impl Request {
@@ -126,10 +132,17 @@ impl Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RequestOutcome {
-    /// What was asked for.
+    /// What was asked for. [`WriteHistory`](Request::WriteHistory) has the path where the file really is.
     pub request: Request,
     /// Why it failed, or `None` if it has worked.
     pub error: Option<String>,
+}
+
+impl RequestOutcome {
+    /// One for a test to send.
+    pub fn new(request: Request, error: Option<String>) -> Self {
+        Self { request, error }
+    }
 }
 
 impl Event for RequestOutcome {

@@ -199,7 +199,7 @@ impl Clockwork<'_> {
             let (keyframe, took) = (self.keyframe()?, watch.lap());
             let Some(history) = &mut self.memory.history else { return Ok(()) };
             if took > SLOW_KEYFRAME && !history.needs_anchor && history.verifies.is_none() {
-                let help = "give the systems with the most state `System::snapshot`, or turn history off";
+                let help = "give the systems with the most state `System::memento`, or turn history off";
                 self.warnings.warn(format!("history holds up frames for over a tenth of a second; {help}"));
             }
             history.add_keyframe(now, keyframe, took);
@@ -207,7 +207,9 @@ impl Clockwork<'_> {
         } else if wants[1] {
             let glimpse = self.glimpse(self.stack.len() - 1)?;
             let bytes = self.top().trail.as_ref().map_or(0, |trail| trail.last_bytes);
-            self.memory.history.iter_mut().zip([glimpse]).for_each(|(history, it)| history.add_glimpse(now, it, bytes));
+            if let Some(history) = &mut self.memory.history {
+                history.add_glimpse(now, glimpse, bytes);
+            }
         }
         self.make_room()
     }

@@ -77,7 +77,7 @@ impl RunningScene {
         let is_called = |&slot: &Slot| self.name_of(slot).to_lowercase().contains(text);
         let mut found: SlotSet = scene.directory.live().iter().filter(is_called).collect();
         (0..catalog.host())
-            .filter(|&it| catalog.names[it].contains(text))
+            .filter(|&it| catalog.names[it].to_lowercase().contains(text))
             .for_each(|it| found.add_all(scene.extended_by(it)));
         found
     }

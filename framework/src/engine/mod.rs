@@ -32,7 +32,7 @@ use std::time::Duration;
 pub use builder::EngineBuilder;
 pub use report::{Report, SpeedUp, SystemReport};
 pub use trial::Trial;
-pub use verify::{compare_runs, verify_saves};
+pub use verify::{first_difference, verify_saves};
 
 use crate::environment::Status;
 use crate::error::{Error, Faults, Result};

@@ -145,7 +145,7 @@ impl Engine {
             Request::Examine(objects) => self.profiler.examine(objects),
             Request::Preload(name) => self.preload(name, false)?,
             Request::Search(text) => self.inspector.search(&text),
-            Request::Select(selected) => self.select(selected)?,
+            Request::Select { object, value } => self.select(object.map(|object| (object, value)))?,
             Request::Seek(clock) if status.paused => self.seek(clock, Arrival::Shown)?,
             Request::Seek(clock) => self.seek(clock, Arrival::Whole)?,
             Request::Reverse => {

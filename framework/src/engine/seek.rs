@@ -68,7 +68,7 @@ impl Engine {
             oldest_clock: history.oldest().unwrap_or(journal.clocks),
             clock: journal.clocks,
             latest_clock: journal.latest(),
-            last_clock: journal.last(),
+            end_clock: journal.last(),
             rewinds: history.rewinds,
         });
         self.failure.take_if(|(clock, _)| journal.clocks > *clock);

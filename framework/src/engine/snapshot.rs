@@ -32,7 +32,7 @@ impl Engine {
     ///
     /// # Errors
     /// With each clock system that has state and neither [`save`](crate::System::save) nor
-    /// [`snapshot`](crate::System::snapshot). The game then goes on.
+    /// [`memento`](crate::System::memento). The game then goes on.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
         self.guard(Self::make_whole)?;
         let mut keyframe = self.clockwork().keyframe()?;

@@ -63,7 +63,7 @@ pub fn verify_saves(describe: impl Fn() -> EngineBuilder) -> Result<Vec<u64>> {
 ///
 /// # Errors
 /// If a run fails before that.
-pub fn compare_runs(first: EngineBuilder, second: EngineBuilder) -> Result<Option<String>> {
+pub fn first_difference(first: EngineBuilder, second: EngineBuilder) -> Result<Option<String>> {
     let mut engines = [first.build()?, second.build()?];
     while engines.iter().all(Engine::is_running) {
         let (clock, [one, other]) = (engines[0].journal.clocks, engines.each_mut().map(Engine::step_unpaused));

@@ -50,7 +50,7 @@ impl Engine {
         };
         let lines = compare().unwrap_or_default();
         self.failed = true;
-        let help = "look for a field that a system's `save`, `restore`, `snapshot` or `rewind` leaves out";
+        let help = "look for a field that a system's `save`, `restore`, `memento` or `rewind` leaves out";
         Error::new(format!("{error}{lines}")).of_kind(ErrorKind::Diverged).help(help)
     }
 

@@ -47,7 +47,8 @@ impl AtomicFile {
     }
 
     /// As [`replace`](Self::replace), for one of the many files of a cache. It does not wait for the disk, so
-    /// a loss of power may damage the file, and it does not [clear](Self::clear_unfinished) the folder.
+    /// a loss of power may damage the file, and it does not [clear](Self::clear_unfinished) the folder. Nor does it
+    /// follow a link, or keep the old file's permissions.
     ///
     /// # Errors
     /// If the file cannot be written.

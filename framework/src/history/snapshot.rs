@@ -30,14 +30,14 @@ pub(crate) struct Taken {
 
 impl Snapshot {
     /// How many clocks the run had come to, over all its scenes.
-    pub fn clock(&self) -> u64 {
+    pub fn clocks(&self) -> u64 {
         self.0.clock
     }
 }
 
 impl std::fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Snapshot").field("clock", &self.clock()).finish_non_exhaustive()
+        f.debug_struct("Snapshot").field("clocks", &self.clocks()).finish_non_exhaustive()
     }
 }
 

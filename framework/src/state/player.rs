@@ -33,7 +33,7 @@ impl Value for Owner {
 pub enum Presence {
     /// This player has joined. A host who plays is the first.
     Joined(u8),
-    /// This player's link is lost. They may yet return, and nobody else gets their number meanwhile.
+    /// This player's link is lost. They may yet return, and their number is kept for them unless the session is full.
     Lost(u8),
     /// This player is back after a lost link.
     Returned(u8),

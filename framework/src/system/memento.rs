@@ -10,7 +10,7 @@ use crate::state::slots::Slot;
 use crate::tally::{Charge, Tally};
 use crate::{ObjectId, codec};
 
-/// A copy of a system's private state in memory. See [`System::snapshot`]. Its clones share that copy.
+/// A copy of a system's private state in memory. See [`System::memento`]. Its clones share that copy.
 #[derive(Clone)]
 pub struct Memento {
     state: Arc<dyn Any + Send + Sync>,
@@ -49,7 +49,7 @@ pub(crate) enum KeptState {
 impl KeptState {
     /// One that `is_portable` can be given to another build of the system.
     pub(super) fn of<S: System>(system: &mut S, is_portable: bool) -> Result<Self> {
-        let copy = if is_portable { None } else { system.snapshot() };
+        let copy = if is_portable { None } else { system.memento() };
         copy.map_or_else(|| system.save().map(Self::Saved), |memento| Ok(Self::Copied(memento)))
     }
 

@@ -13,7 +13,7 @@ impl<S> Task<'_, S> {
     /// [kept between runs](crate::EngineBuilder::options). Only a frame system can.
     ///
     /// `SYSTEM.NAME` is a frame system's setting, which that system is [told of](super::System::configure). One that
-    /// it refuses is taken back, with a warning. Any other name is the game's own to [read](Self::option).
+    /// it refuses is taken back, with a warning. Any other name but `format` is the game's own to [read](Self::option).
     ///
     #[doc = example!()]
     /// task.set_option("audio.volume", 0.5);

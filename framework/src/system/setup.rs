@@ -312,7 +312,7 @@ impl Setup<'_> {
     }
 
     /// A frame system has state that belongs with the simulation's, such as which objects it has put away. While there
-    /// is history, its [`snapshot`](super::System::snapshot) or its `save` is called before every clock, and should give
+    /// is history, its [`memento`](super::System::memento) or its `save` is called before every clock, and should give
     /// the same again while nothing has changed. It is [given that back](super::System::rewind) after a seek, and when the
     /// game goes on live from a clock of the past; then what it posts takes effect. Only a system that runs
     /// [before the clocks](super::Timing::BeforeClocks) can.

@@ -90,7 +90,7 @@ impl Stowage {
 
     /// As [`keep`](Self::keep), for state that follows from the object's settings as long as nothing else
     /// about it has changed. That alone is no reason to store the object.
-    pub fn keep_if_changed(&mut self, state: Saved) {
+    pub fn keep_derived(&mut self, state: Saved) {
         (self.state, self.is_news) = (Some(state), false);
     }
 }

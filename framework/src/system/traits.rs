@@ -198,7 +198,7 @@ pub trait System: Send + Sized + 'static {
     /// #   type Object = ();
     /// #   fn start(_: &mut Setup) -> Result<Self> { Ok(Self { cells: Vec::new() }) }
     /// #   fn update(&mut self, _: &mut Task<Self>) -> Result<()> { Ok(()) }
-    ///     fn snapshot(&mut self) -> Option<Memento> {
+    ///     fn memento(&mut self) -> Option<Memento> {
     ///         Some(Memento::new(self.cells.clone(), size_of_val(&self.cells[..])))
     ///     }
     ///
@@ -208,16 +208,16 @@ pub trait System: Send + Sized + 'static {
     ///     }
     /// }
     /// ```
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         None
     }
 
-    /// Goes back, or forward, to what [`snapshot`](Self::snapshot) gave. Objects, values, settings and services are
+    /// Goes back, or forward, to what [`memento`](Self::memento) gave. Objects, values, settings and services are
     /// back already, and what a clock system posts here is dropped. A frame system is asked only if it
     /// [rewinds](Setup::rewinds).
     fn rewind(&mut self, memento: &Memento, task: &mut Task<'_, Self>) -> Result<()> {
         let _ = (memento, task);
-        Err(Error::new("it has `snapshot` and no `rewind`").help("implement `System::rewind`"))
+        Err(Error::new("it has `memento` and no `rewind`").help("implement `System::rewind`"))
     }
 
     /// Adds its own figures to the report, and to the profile as plots.

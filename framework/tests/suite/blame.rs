@@ -88,8 +88,11 @@ fn history_tells_the_same_of_any_value_afterwards_and_plots_it() {
     assert_eq!(clocks(engine.blame("hero", "number").unwrap())[..11], [4, 5, 6, 9, 10, 12, 13, 15, 18, 19, 21]);
     assert_says(engine.blame("decoy", "number").unwrap_err(), &["there is no object"]);
 
-    let requests =
-        [Request::Pause, Request::Examine(Some(0..9)), Request::Select(Some(("hero".into(), Some("number".into()))))];
+    let requests = [
+        Request::Pause,
+        Request::Examine(Some(0..9)),
+        Request::Select { object: Some("hero".into()), value: Some("number".into()) },
+    ];
     requests.into_iter().for_each(|request| engine.request(request).unwrap());
     let insight = |engine: &mut Engine| {
         (run(engine, 2), engine.host(|host| host.frame().unwrap().insight.clone().unwrap()).unwrap()).1

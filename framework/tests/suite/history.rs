@@ -440,7 +440,7 @@ fn two_runs_that_part_are_narrowed_to_the_object_and_the_field() {
         |setup| setup.posts::<Label>(),
         |task, _| task.post("mill".into(), Label((task.clock() >= task.variable("at").unwrap()).into())),
     );
-    let compare = |at| purlin::compare_runs(rig.builder().clocks(20), rig.builder().set("at", at)).unwrap();
+    let compare = |at| purlin::first_difference(rig.builder().clocks(20), rig.builder().set("at", at)).unwrap();
     assert_eq!(compare("20"), None);
     assert_says(
         compare("13").unwrap(),

@@ -376,7 +376,7 @@ fn the_engine_follows_the_model_through_random_rewinds() {
                 3..=4 => vec![Request::Seek(engine.clock().saturating_sub(rng.below(4) as u64))],
                 5 => vec![Request::TakeOver],
                 6 => vec![Request::Mode(MODES[rng.below(2)])],
-                7 => vec![Request::Select(Some((SCENE, Some("number".into()))))],
+                7 => vec![Request::Select { object: Some(SCENE), value: Some("number".into()) }],
                 8 if seed % 2 == 0 => vec![Request::Save(save.clone()), Request::Load(save.clone())],
                 9..=12 => {
                     snapshots.push(engine.snapshot().unwrap());

@@ -99,7 +99,7 @@ fn neither_a_snapshot_nor_a_restore_waits_for_a_task_in_the_background() {
         let during = engine.snapshot().unwrap();
         [&before, &during, &before].into_iter().for_each(|snapshot| engine.restore(snapshot).unwrap());
         let owed = engine.snapshot().unwrap();
-        assert_eq!((before.clock(), during.clock(), engine.clock()), (1, 3, 1));
+        assert_eq!((before.clocks(), during.clocks(), engine.clock()), (1, 3, 1));
 
         (0..9).for_each(|_| may_end.raise());
         has_ended.wait_for(1);
@@ -215,7 +215,7 @@ impl System for Quick {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(Memento::new(self.0, 0))
     }
 

@@ -44,10 +44,8 @@ impl Neighbours for Snapshot {
         let bound = self.recent.search(to, radius * radius, &mut |point, squared| keep(point, squared, true));
         self.settled
             .search(to, bound, &mut |point, squared| keep(point, squared, !self.moved.contains_key(&point.item)));
-        let neighbour = |(squared, object, position): (u64, _, [u64; 3])| Neighbour {
-            object,
-            position: position.map(f64::from_bits).into(),
-            distance: f64::from_bits(squared).sqrt(),
+        let neighbour = |(squared, object, position): (u64, _, [u64; 3])| {
+            Neighbour::new(object, position.map(f64::from_bits).into(), f64::from_bits(squared).sqrt())
         };
         best.into_sorted_vec().into_iter().map(neighbour).collect()
     }
@@ -114,7 +112,7 @@ impl System for Neighbourhood {
     }
 
     /// The large tree is counted whole, though snapshots may share it.
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         let Snapshot { settled, recent, .. } = &*self.published;
         Some(Memento::new(self.published.clone(), size_of_val(settled.points()) + 2 * size_of_val(recent.points())))
     }

@@ -143,7 +143,7 @@ impl System for Animator {
     }
 
     /// Its objects are cloned with their bindings, so nothing is to be worked out again.
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(Memento::new((), 0))
     }
 
@@ -155,7 +155,9 @@ impl System for Animator {
     fn restore(&mut self, _: &Saved, task: &mut Task<Self>) -> Result<()> {
         for id in task.objects().map(|(id, _)| id).collect::<Vec<_>>() {
             let binding = task.object(id).and_then(|actor| self.bind(id, actor, task));
-            task.object_mut(id).into_iter().zip([binding]).for_each(|(actor, binding)| actor.binding = binding);
+            if let Some(actor) = task.object_mut(id) {
+                actor.binding = binding;
+            }
         }
         task.each::<()>().par_for_each(|actor, (), item| {
             let steps = actor.advance(Time::ZERO, item);

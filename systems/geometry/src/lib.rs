@@ -216,7 +216,7 @@ impl System for Geometry {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(Memento::new((self.family.clone(), self.moved.clone(), self.unconfirmed.clone()), self.family.bytes()))
     }
 

@@ -57,7 +57,7 @@ impl System for Camera {
         rig.check()
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(self.memento.get_or_insert_with(|| Memento::new((), 0)).clone())
     }
 

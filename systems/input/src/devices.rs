@@ -120,7 +120,7 @@ impl System for Input {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         /// About what a few held actions take.
         const BYTES: usize = 400;
         Some(self.memento.get_or_insert_with(|| Memento::new(self.posted.clone(), BYTES)).clone())

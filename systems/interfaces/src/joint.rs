@@ -30,9 +30,9 @@ pub enum JointKind {
 pub struct Motor {
     /// In degrees or metres a second.
     pub speed: f32,
-    /// Instead of a speed: where to go, in degrees or metres from where the body was joined.
+    /// Instead of a speed: where to go, in degrees or metres from where the body was joined. A hinge's is within ±180.
     pub target: Option<f32>,
-    /// In newton-metres or newtons. At 0 the motor is off.
+    /// In newton-metres or newtons. At 0 the motor is off, and with `None` it has no limit.
     pub max_force: Option<f32>,
 }
 
@@ -87,7 +87,7 @@ pub struct Joint {
     pub to_anchor: Option<Vec3>,
     /// Of a rope or a spring. It is the anchors' distance unless given.
     pub length: Option<f32>,
-    /// Of a spring, or one in a hinge or a slider: in newtons a metre, or newton-metres a radian.
+    /// Of a spring, which must have it, or of one in a hinge or a slider: in newtons a metre, or newton-metres a radian.
     pub stiffness: Option<f32>,
     /// Of that spring, in the same units times seconds.
     pub damping: Option<f32>,
@@ -136,11 +136,19 @@ impl Event for Unjoin {
 
 /// Sets the motor of each hinge and slider between a body and another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SetMotor {
     /// The other body.
     pub to: ObjectId,
     /// As it moves the body that is sent this.
     pub motor: Motor,
+}
+
+impl SetMotor {
+    /// For the joints to the body `to`.
+    pub fn new(to: ObjectId, motor: Motor) -> Self {
+        Self { to, motor }
+    }
 }
 
 impl Event for SetMotor {

@@ -126,8 +126,8 @@ impl Event for ClipEvent {
     const NAME: &str = "animator_event";
 }
 
-/// How fast an object's clips would carry it over the ground, in the world. Post it as a [`Stride`](crate::Stride) or
-/// add it to the [`Position`](crate::Position), and the feet do not slide.
+/// How fast an object's clips would carry it over the ground, in the world and in metres a second. Post it as a
+/// [`Stride`](crate::Stride), or move the [`Position`](crate::Position) at that speed, and the feet do not slide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RootMotion(pub Vec3);
 

@@ -91,6 +91,7 @@ pub fn register(registry: purlin::Registry) -> purlin::Registry {
         .value::<Route>()
         .value::<Directions>()
         .value::<Viewpoint>()
+        .value::<Viewport>()
         .value::<Overlay>()
         .value::<Stride>()
         .value::<Playback>()

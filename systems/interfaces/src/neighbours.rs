@@ -5,6 +5,7 @@ use purlin::prelude::*;
 
 /// An object that [`Neighbours`] has found.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Neighbour {
     /// Which.
     pub object: ObjectId,
@@ -12,6 +13,13 @@ pub struct Neighbour {
     pub position: DVec3,
     /// From the place that was asked about.
     pub distance: f64,
+}
+
+impl Neighbour {
+    /// For whoever offers [`Neighbours`].
+    pub fn new(object: ObjectId, position: DVec3, distance: f64) -> Self {
+        Self { object, position, distance }
+    }
 }
 
 /// A snapshot of where every object with a [`Position`](crate::Position) is, as of the last clock's end. One that is

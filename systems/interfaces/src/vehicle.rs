@@ -8,6 +8,7 @@ use crate::finite;
 /// What a vehicle's driver does. It holds until another is posted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Driving {
     /// From −1, in reverse, to 1.
     pub throttle: f32,
@@ -15,6 +16,13 @@ pub struct Driving {
     pub steer: f32,
     /// From 0 to 1.
     pub brake: f32,
+}
+
+impl Driving {
+    /// With the pedals and the wheel in these places.
+    pub fn new(throttle: f32, steer: f32, brake: f32) -> Self {
+        Self { throttle, steer, brake }
+    }
 }
 
 impl Value for Driving {

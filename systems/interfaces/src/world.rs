@@ -101,7 +101,7 @@ impl NewGame {
 }
 
 impl Event for NewGame {
-    const NAME: &str = "new_game";
+    const NAME: &str = "streamer_new_game";
 }
 
 /// Paints the textures of a world's scenery, wherever that is within a ball. Send it to the scene. It is kept
@@ -110,8 +110,8 @@ impl Event for NewGame {
 #[non_exhaustive]
 pub struct Paint {
     /// The middle of the ball, in the world.
-    pub at: DVec3,
-    /// In metres.
+    pub position: DVec3,
+    /// From 0.001 to 100 metres.
     pub radius: f32,
     /// In linear light, and with how far it covers what is there.
     pub color: Vec4,
@@ -119,13 +119,13 @@ pub struct Paint {
 
 impl Paint {
     /// A round spot.
-    pub fn new(at: DVec3, radius: f32, color: Vec4) -> Self {
-        Self { at, radius, color }
+    pub fn new(position: DVec3, radius: f32, color: Vec4) -> Self {
+        Self { position, radius, color }
     }
 }
 
 impl Event for Paint {
-    const NAME: &str = "paint_scenery";
+    const NAME: &str = "streamer_paint";
 }
 
 /// Pushes in the meshes of a world's scenery, wherever that is within a ball. Send it to the scene. It is kept
@@ -134,8 +134,8 @@ impl Event for Paint {
 #[non_exhaustive]
 pub struct Dent {
     /// The middle of the ball, in the world.
-    pub at: DVec3,
-    /// In metres.
+    pub position: DVec3,
+    /// From 0.001 to 100 metres.
     pub radius: f32,
     /// How far the surface moves at the middle. Towards the rim it moves less.
     pub push: Vec3,
@@ -143,13 +143,13 @@ pub struct Dent {
 
 impl Dent {
     /// A round dent.
-    pub fn new(at: DVec3, radius: f32, push: Vec3) -> Self {
-        Self { at, radius, push }
+    pub fn new(position: DVec3, radius: f32, push: Vec3) -> Self {
+        Self { position, radius, push }
     }
 }
 
 impl Event for Dent {
-    const NAME: &str = "dent_scenery";
+    const NAME: &str = "streamer_dent";
 }
 
 /// What the caches hold of the world around the eye, for a minimap.

@@ -231,7 +231,7 @@ impl System for Physics {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(Memento::new((self.world.copy(), self.pending.clone(), self.gravity_is_new), self.world.bytes()))
     }
 

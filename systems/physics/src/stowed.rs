@@ -72,7 +72,7 @@ impl World {
         if kept.is_rejoined {
             stowage.keep(Saved::new(&kept)?);
         } else if !kept.joints.is_empty() || !kept.rolled.is_empty() {
-            stowage.keep_if_changed(Saved::new(&kept)?);
+            stowage.keep_derived(Saved::new(&kept)?);
         }
         Ok(())
     }

@@ -235,7 +235,9 @@ impl App {
         let cuts = purlin::verify_saves(|| self.builder(&replay)).map_err(|error| {
             // A recording holds only hashes. To name the object and the field, both sides must run again.
             let as_first = self.builder(&RunFlags { threads: Some(first.threads as u16), ..replay.clone() });
-            match (error.kind() == ErrorKind::Diverged).then(|| purlin::compare_runs(as_first, self.builder(&replay))) {
+            match (error.kind() == ErrorKind::Diverged)
+                .then(|| purlin::first_difference(as_first, self.builder(&replay)))
+            {
                 Some(Ok(Some(found))) => {
                     Error::new(format!("{error}\non {} and on {threads} threads, {found}", first.threads))
                 }

@@ -198,7 +198,7 @@ impl System for Streamer {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         self.memento = Some(self.world.as_ref()?.keep(self.memento.as_ref(), self.is_first_step));
         self.memento.clone()
     }
@@ -336,8 +336,8 @@ impl Streamer {
         self.gates.extend(task.changed::<Gate>().map(|(id, gate)| (id, gate.0)));
         self.world.iter_mut().filter(|_| !self.now.is_past).for_each(World::commit);
 
-        let paints = task.events::<Paint>().map(|(_, it)| (it.at, it.radius, Effect::Paint(it.color)));
-        let dents = task.events::<Dent>().map(|(_, it)| (it.at, it.radius, Effect::Dent(it.push)));
+        let paints = task.events::<Paint>().map(|(_, it)| (it.position, it.radius, Effect::Paint(it.color)));
+        let dents = task.events::<Dent>().map(|(_, it)| (it.position, it.radius, Effect::Dent(it.push)));
         for mark in paints.chain(dents).map(|(at, radius, effect)| Mark { at, radius, effect }) {
             match (mark.check(), &mut self.world) {
                 (Ok(()), Some(world)) => world.mark(mark),

@@ -133,7 +133,7 @@ impl Player {
         self.steer += (right / (1.0 + math::powi(speed / 9.0, 2)) - self.steer).clamp(-most, most);
         let must_brake = wanted == 0.0 || wanted * speed < -1.0;
         let throttle = if must_brake { 0.0 } else { (wanted - speed).clamp(-1.0, 1.0) };
-        task.post(id, Driving { throttle, steer: self.steer, brake: f32::from(must_brake) });
+        task.post(id, Driving::new(throttle, self.steer, f32::from(must_brake)));
     }
 }
 

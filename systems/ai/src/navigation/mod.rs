@@ -197,7 +197,7 @@ impl System for Navigation {
         Ok(())
     }
 
-    fn snapshot(&mut self) -> Option<Memento> {
+    fn memento(&mut self) -> Option<Memento> {
         Some(Memento::new(self.obstacles.clone(), self.obstacles.capacity() * size_of::<(u64, [DVec3; 2])>()))
     }
 

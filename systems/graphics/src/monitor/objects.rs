@@ -36,7 +36,8 @@ impl Objects {
         }
         if self.told.1 != selected {
             self.told.1.clone_from(&selected);
-            requests.push(Request::Select(selected));
+            let (object, value) = selected.unzip();
+            requests.push(Request::Select { object, value: value.flatten() });
         }
     }
 

@@ -19,14 +19,14 @@ impl TimeBar {
     }
 
     pub fn show(&mut self, ui: &mut Ui, status: &Status, requests: &mut Vec<Request>) {
-        let Some(HistoryStatus { oldest_clock, clock, latest_clock, last_clock, bytes, .. }) = status.history else {
+        let Some(HistoryStatus { oldest_clock, clock, latest_clock, end_clock, bytes, .. }) = status.history else {
             ui.label("No history is kept.");
             return;
         };
         let (mut goal, is_past) = (clock, status.is_in_the_past());
         ui.spacing_mut().slider_width = ui.available_width();
         ui.add(
-            Slider::new(&mut goal, oldest_clock..=last_clock.max(oldest_clock + 1))
+            Slider::new(&mut goal, oldest_clock..=end_clock.max(oldest_clock + 1))
                 .show_value(false)
                 .smart_aim(false)
                 .trailing_fill(true),

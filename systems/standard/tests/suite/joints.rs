@@ -46,11 +46,11 @@ fn a_motor_runs_at_its_speed_or_goes_to_its_target_with_no_more_than_its_force()
     }
     let mut trial = yard(&[&arm("", ", motor.target = 60")]);
     assert!((turn(&mut trial, 120) - 60.0).abs() < 0.5);
-    trial.send("arm", SetMotor { to: "post".into(), motor: Motor::to_target(-30.0) });
+    trial.send("arm", SetMotor::new("post".into(), Motor::to_target(-30.0)));
     assert!((turn(&mut trial, 120) + 90.0).abs() < 0.5);
-    trial.send("post", SetMotor { to: "arm".into(), motor: Motor::at_speed(10.0) });
+    trial.send("post", SetMotor::new("arm".into(), Motor::at_speed(10.0)));
     assert!((turn(&mut trial, 120) + 20.0).abs() < 0.5, "the post's way round is the other");
-    trial.send("arm", SetMotor { to: "arm".into(), motor: Motor::default() }).run(1);
+    trial.send("arm", SetMotor::new("arm".into(), Motor::default())).run(1);
     assert_says(trial.warnings().concat(), &["no motor of object `arm` is set", "no hinge or slider"]);
 
     // The arm's weight turns it with 29 N·m.
@@ -186,17 +186,13 @@ fn a_vehicle_of_any_mass_rests_on_its_springs_speeds_up_steers_and_brakes_at_any
             ("rest", mass, clock_hz, rest),
         );
 
-        let speed = velocity(trial.post("car", Driving { throttle: 1.0, ..Driving::default() }).run(2 * second), "car");
+        let speed = velocity(trial.post("car", Driving::new(1.0, 0.0, 0.0)).run(2 * second), "car");
         sweep.expect(speed.distance(Vec3::NEG_Z * 10.0) < 0.3, ("throttle", mass, clock_hz, speed));
         // With wheels 2.6 m apart and turned by 6°, it goes round at its speed over 25 m.
-        let spin = value::<AngularVelocity>(
-            trial.post("car", Driving { steer: 0.2, ..Driving::default() }).run(second),
-            "car",
-        )
-        .0;
+        let spin = value::<AngularVelocity>(trial.post("car", Driving::new(0.0, 0.2, 0.0)).run(second), "car").0;
         sweep.expect((spin.y + 0.4).abs() < 0.08, ("steer", mass, clock_hz, spin));
-        trial.post("car", Driving { steer: -1.0, throttle: 1.0, brake: 0.0 }).run(3 * second);
-        let speed = velocity(trial.post("car", Driving { brake: 1.0, ..Driving::default() }).run(3 * second), "car");
+        trial.post("car", Driving::new(1.0, -1.0, 0.0)).run(3 * second);
+        let speed = velocity(trial.post("car", Driving::new(0.0, 0.0, 1.0)).run(3 * second), "car");
         let up = value::<Orientation>(&trial, "car").0 * Vec3::Y;
         sweep.expect(speed.length() < 0.02 && up.y > 0.999, ("brake", mass, clock_hz, speed, up));
     }
@@ -207,7 +203,7 @@ fn a_vehicle_of_any_mass_rests_on_its_springs_speeds_up_steers_and_brakes_at_any
 fn a_vehicle_holds_on_a_slope_with_its_brake_rides_a_ferry_and_hangs_its_wheels_in_the_air() {
     let slope = placed("slope", [0.0, -0.5, 0.0], "rotation = [15, 0, 5]", "body = 'fixed', size = [90, 1, 90]");
     let mut trial = yard(&[&slope, &car([0.0, 1.3, 0.0], "")]);
-    let parked = position(trial.post("car", Driving { brake: 1.0, ..Driving::default() }).run(240), "car");
+    let parked = position(trial.post("car", Driving::new(0.0, 0.0, 1.0)).run(240), "car");
     assert!(position(trial.run(600), "car").distance(parked) < 0.03, "{parked} {}", position(&trial, "car"));
     assert!(position(trial.post("car", Driving::default()).run(120), "car").z > parked.z + 4.0);
 
@@ -228,8 +224,8 @@ fn a_wheel_throws_no_light_thing_far_and_presses_none_through_the_floor() {
         let board = |name, z| body(name, [0.8, 0.03, z], &format!("size = [0.4, 0.06, 0.4], mass = {mass}"));
         let mut trial =
             yard(&[FLOOR, &car([0.0, 0.85, 0.0], ", mass = 1200"), &board("under", 1.3), &board("ahead", -5.0)]);
-        trial.post("car", Driving { brake: 1.0, ..Driving::default() }).run(120);
-        trial.post("car", Driving { throttle: 0.5, ..Driving::default() }).run(180);
+        trial.post("car", Driving::new(0.0, 0.0, 1.0)).run(120);
+        trial.post("car", Driving::new(0.5, 0.0, 0.0)).run(180);
         let moved = [
             position(&trial, "under") - DVec3::new(0.8, 0.03, 1.3),
             position(&trial, "ahead") - DVec3::new(0.8, 0.03, -5.0),
@@ -244,6 +240,6 @@ fn a_wheel_throws_no_light_thing_far_and_presses_none_through_the_floor() {
 #[test]
 fn a_brake_holds_a_joint_where_it_is_whatever_its_motor_did_before() {
     let mut trial = yard(&[WEIGHTLESS, &arm("", ", motor.speed = 30")]);
-    trial.run(30).send("arm", SetMotor { to: "post".into(), motor: Motor::to_target(90.0) }).run(120);
-    assert!(turn(trial.send("arm", SetMotor { to: "post".into(), motor: Motor::default() }), 60).abs() < 0.1);
+    trial.run(30).send("arm", SetMotor::new("post".into(), Motor::to_target(90.0))).run(120);
+    assert!(turn(trial.send("arm", SetMotor::new("post".into(), Motor::default())), 60).abs() < 0.1);
 }

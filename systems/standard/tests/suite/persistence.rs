@@ -513,9 +513,7 @@ fn joints_come_back_as_they_were_left() {
     walk_to(&mut engine, 0.0);
     assert_eq!(stat(&mut engine, "streamer", "changed_objects"), 0.0);
     let drive = |engine: &mut Engine, degrees| {
-        engine
-            .host(|host| host.send(id("door"), SetMotor { to: id("post"), motor: Motor::to_target(degrees) }))
-            .unwrap();
+        engine.host(|host| host.send(id("door"), SetMotor::new(id("post"), Motor::to_target(degrees)))).unwrap();
     };
     drive(&mut engine, 60.0);
     let acted = engine.host(|host| {

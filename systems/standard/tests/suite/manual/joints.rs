@@ -53,7 +53,7 @@ fn an_anchor_and_an_axis_turn_with_their_body_and_are_not_scaled_with_it() {
 fn a_hinges_motor_takes_the_shorter_way_to_its_target() {
     let mut trial = yard(&[WEIGHTLESS, &joined("scale = [9, 1, 1]", &format!("{HINGE}, motor.target = 160"))]);
     assert_eq!(angle(trial.run(120)), 160.0);
-    trial.send("it", SetMotor { to: "post".into(), motor: Motor::to_target(-160.0) });
+    trial.send("it", SetMotor::new("post".into(), Motor::to_target(-160.0)));
     let nearest_to_zero = (0..120).map(|_| angle(trial.run(1)).abs()).fold(180.0, f64::min);
     assert!(nearest_to_zero > 150.0 && angle(&trial) == -160.0, "{nearest_to_zero} {}", angle(&trial));
 }
@@ -113,7 +113,7 @@ fn car(keys: &str) -> Trial {
 }
 
 fn drive(trial: &mut Trial, [throttle, steer, brake]: [f32; 3], clocks: u64) -> f32 {
-    -velocity(trial.post("car", Driving { throttle, steer, brake }).run(clocks), "car").z
+    -velocity(trial.post("car", Driving::new(throttle, steer, brake)).run(clocks), "car").z
 }
 
 #[test]
