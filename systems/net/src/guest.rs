@@ -76,6 +76,10 @@ impl Visit {
         let channel = Channel::new(0, INPUT_COPIES, limits::BACKLOG);
         Self { link, stage: Stage::Connecting, channel, pacer: Pacer::default(), echoed: None, end: None }
     }
+
+    fn has_all_turns(&self) -> bool {
+        self.stage == Stage::Playing && self.end.is_some_and(|end| self.channel.next() >= end)
+    }
 }
 
 impl GuestPeer {
@@ -110,8 +114,14 @@ impl GuestPeer {
     }
 
     /// Begins another try if this one has ended or is taking too long.
-    fn keep_trying(&mut self, notices: &mut Vec<NetNotice>, now: Instant) -> Result<()> {
+    fn keep_trying(&mut self, engine: &mut Engine, notices: &mut Vec<NetNotice>, now: Instant) -> Result<()> {
         let (stage, link) = (self.visit.stage, self.transport.links.get_mut(&self.visit.link));
+        // A slow guest may outlast its host, and needs nothing more from it.
+        if self.visit.has_all_turns() && link.as_ref().is_none_or(|link| link.ending.is_some()) {
+            let alone =
+                |clock| Error::new(format!("clock {clock} has gone otherwise than on the host, which has ended"));
+            return following(engine)?.desync().map(alone).map_or(Ok(()), Err);
+        }
         let (since, time_allowed) = match stage {
             Stage::Connecting => (None, limits::ATTEMPT),
             Stage::Greeted => (None, limits::ATTEMPT + limits::GREETING),
@@ -280,7 +290,7 @@ impl Peer for GuestPeer {
         self.transport.receive(|_, _| false);
         let now = self.transport.now();
         let elapsed = (now - std::mem::replace(&mut self.frame_start, now)).as_secs_f64();
-        let heard = self.keep_trying(notices, now).and_then(|()| {
+        let heard = self.keep_trying(engine, notices, now).and_then(|()| {
             let Some(mut link) = self.transport.links.remove(&self.visit.link) else { return Ok(()) };
             let heard = self.converse(&mut link, engine, notices, elapsed);
             if let Err(why) = &heard {

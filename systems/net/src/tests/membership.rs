@@ -135,6 +135,25 @@ fn a_run_ends_at_the_sessions_clock_whenever_it_has_joined() {
 }
 
 #[test]
+fn a_guest_that_is_far_behind_runs_to_the_end_after_its_host_has_gone_unless_it_goes_otherwise() {
+    for (stride, goes_otherwise) in [(120, false), (200, false), (200, true)] {
+        let mut party = Party::of(1, 1, (60, 5, 0.02), |at| game().clocks(3000).monkey(at.into()));
+        party.run_to(100);
+        party[1].stride = stride;
+        party.run_until(|party| !party[0].engine.is_running());
+        assert!(party[1].session().confirmed_clock < 2900, "{stride}");
+        party[1].stride = 1;
+        if goes_otherwise {
+            party[1].sabotage = [2950, 3000];
+            party.run_until(|party| party[1].error.is_some());
+            assert_says(party[1].failure(), &["clock 2950 has gone otherwise than on the host", "has ended"]);
+        } else {
+            assert_eq!(party.end()[1].clocks, 3000);
+        }
+    }
+}
+
+#[test]
 fn a_screen_can_host_join_and_leave_and_the_game_goes_on_alone_after_any_end() {
     let mut party = Party::new(1);
     (0..2).for_each(|seed| party.add(Multiplayer::new(), (40, 0, 0.0), game().monkey(seed).history(4)));
