@@ -81,8 +81,8 @@ fn main() -> Result<()> {
             (format!("{flags} --set graphics.offscreen_every=1"), format!("{flags} --without graphics"));
         let [without, with] = frame_times(sample, if draw { &drawn } else { &flags }, clocks, rounds)?;
         print!("{sample:14} frame {without:.3} ms, {:+.1}% with history", (with / without - 1.0) * 100.0);
-        // It lacks the system that times seeks.
-        if sample != "custom_system" {
+        // These lack the system that times seeks.
+        if !["soccer", "custom_system"].contains(&sample) {
             let (report, ..) =
                 run(sample, &format!("{flags} --clocks {} --history 512 --set controls.seek_at={clocks}", clocks + 9))?;
             let [mean, most] = ["mean_seek", "slowest_seek"]
