@@ -216,7 +216,11 @@ impl System for Audio {
     }
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
-        let old = std::mem::replace(&mut self.settings, settings.read::<AudioSettings>()?.checked()?);
+        let settings = settings.read::<AudioSettings>()?.checked()?;
+        if settings.output != self.settings.output {
+            return Err(Error::new("`output` is fixed when the scene starts"));
+        }
+        let old = std::mem::replace(&mut self.settings, settings);
         self.settings.sounds.values().for_each(|emitter| self.sounds.hold(emitter));
         old.sounds.values().for_each(|emitter| self.sounds.release(emitter));
         Ok(())

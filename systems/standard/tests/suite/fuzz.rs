@@ -268,7 +268,9 @@ fn edits_such_as_a_save_holds_cannot_choose_where_files_are_written() {
     };
     engine.host(edit).unwrap();
     run(&mut engine, 3);
-    assert_says(engine.warnings().concat(), &["refuses an edit of `cache_dir`", "refuses an edit of `save`"]);
+    for key in ["cache_dir", "save", "output"] {
+        assert_says(engine.warnings().concat(), &[&format!("refuses an edit of `{key}`")]);
+    }
     engine.finish().unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
