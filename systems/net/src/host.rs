@@ -121,9 +121,10 @@ impl HostPeer {
             tries.or_insert_with(|| Allowance::new(limits::WRONG_PASSPHRASES, now)).spend(1, now);
         })?;
         if version != self.options.version {
-            let (hosts, own) = (&self.options.version, version.chars().take(64).collect::<String>());
+            let [hosts, own] = [&self.options.version, &version]
+                .map(|version| if version.is_empty() { "not set".to_owned() } else { format!("`{version:.64}`") });
             return Err(Error::new(format!(
-                "it has another build: the game's version is `{hosts}` on the host and `{own}` here"
+                "it has another build: the game's version is {hosts} on the host and {own} here"
             )));
         }
         if let Some(dead) = token.and_then(|token| self.seats.holder(token)) {

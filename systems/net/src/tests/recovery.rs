@@ -104,12 +104,14 @@ fn another_build_scene_or_file_is_refused_with_the_difference_and_another_folder
         party.add(join(), PERFECT, game(2, "oats\n").set("laps", "4"));
         party.add(join(), PERFECT, game(3, "rye\n"));
         party.add(join(), PERFECT, game(4, "oats\n").without("cart"));
+        party.add(join().version(""), PERFECT, game(1, "oats\n"));
         party.run(100);
-        let reasons: [&[&str]; 4] = [
+        let reasons: [&[&str]; 5] = [
             &["another build", "`1.0` on the host and `1.1` here"],
             &["another scene", "`variables.laps` is 3 on the host and 4 here"],
             &["the file `a.cargo` has other contents"],
             &["`clock systems` is [cart] on the host and [] here"],
+            &["another build", "`1.0` on the host and not set here"],
         ];
         party.machines.drain(1..).zip(reasons).for_each(|(machine, why)| assert_says(machine.failure(), why));
         assert_says(party[0].engine.warnings().concat(), &["is refused", "has given up", "a.cargo"]);
