@@ -257,7 +257,8 @@ impl Family {
                 Some(parent) => node.pose.and_then(|pose| self.place(parent, pose)).map(Space::of),
                 None => node.pose.map(Space::of),
             };
-            self.walk(node, space, false, tasks);
+            node.space.set(space);
+            self.walk(node, false, tasks);
         });
         for key in stale.drain(..) {
             if let Some(node) = self.nodes.get_mut(key) {
@@ -268,20 +269,34 @@ impl Family {
         self.moved.iter().filter_map(|&key| self.nodes.get(key)).map(|node| node.descendants).sum()
     }
 
-    fn walk(&self, node: &Node, space: Option<Space>, is_carried: bool, tasks: &TaskManager) {
+    /// Works out the spaces under a node whose own is up to date.
+    fn walk(&self, node: &Node, is_carried: bool, tasks: &TaskManager) {
         let has_moved = is_carried || node.has_moved_in(self.round);
-        node.space.set(space);
-        if has_moved {
-            node.moved_in.store(self.round, Relaxed);
+        if node.branches.len() >= MANY_BRANCHES {
+            return tasks.for_range(0..node.branches.len(), |at| {
+                let branch = &self.nodes[node.branches[at]];
+                self.place_branch(node, branch, has_moved);
+                self.walk(branch, has_moved, tasks);
+            });
         }
-        let descend = |at: usize| {
-            let branch = &self.nodes[node.branches[at]];
-            let pose = space.zip(branch.pose).map(|(space, pose)| self.place_in(node, &space, pose));
-            self.walk(branch, pose.map(Space::of), has_moved, tasks);
-        };
-        match node.branches.len() {
-            count @ MANY_BRANCHES.. => tasks.for_range(0..count, descend),
-            count => (0..count).for_each(descend),
+        // A space takes two square roots, one after the other. Siblings go first, so the processor overlaps theirs.
+        let branches = node.branches.iter().map(|&key| &self.nodes[key]);
+        for branch in branches.clone() {
+            self.place_branch(node, branch, has_moved);
+        }
+        for branch in branches.filter(|branch| !branch.branches.is_empty()) {
+            self.walk(branch, has_moved, tasks);
+        }
+    }
+
+    #[inline(always)]
+    fn place_branch(&self, parent: &Node, branch: &Node, is_carried: bool) {
+        match (parent.space.get(), branch.pose) {
+            (Some(space), Some(pose)) => branch.space.set(Some(Space::of(self.place_in(parent, space, pose)))),
+            _ => branch.space.set(None),
+        }
+        if is_carried {
+            branch.moved_in.store(self.round, Relaxed);
         }
     }
 
@@ -300,12 +315,12 @@ impl Family {
     #[inline(always)]
     pub fn place(&self, parent: NodeKey, child: Pose) -> Option<Pose> {
         let node = self.nodes.get(parent)?;
-        Some(self.place_in(node, &node.space.get()?, child))
+        Some(self.place_in(node, node.space.get()?, child))
     }
 
     #[inline(always)]
-    fn place_in(&self, parent: &Node, space: &Space, child: Pose) -> Pose {
-        if !space.is_even() && !parent.shears.load(Relaxed) && space.shears(child.orientation) {
+    fn place_in(&self, parent: &Node, space: Space, child: Pose) -> Pose {
+        if !space.is_even() && !parent.shears.load(Relaxed) && space.stretch().shears(child.orientation) {
             self.note_shear(parent);
         }
         space.place(child)

@@ -340,15 +340,19 @@ impl Geometry {
                 family.each_carried(|id| moved.push(id));
                 children = children.among(moved.iter().copied());
             }
-            children.par_update(|Placement { kin, .. }, local| {
-                let is_due = std::mem::take(&mut kin.has_moved) || family.has_moved(kin.parent);
-                let pose = match is_due.then(|| family.space(kin.own)) {
-                    Some(Some(own)) => own.pose,
-                    Some(None) if let Some(pose) = family.place(kin.parent, Pose::of_local(local)) => pose,
-                    _ => return (None, None, None),
-                };
-                (Some(Position(pose.position)), Some(Orientation(pose.orientation)), Some(Scale(pose.scale)))
-            });
+            // Inlined, a pose goes from registers to its three columns, and not by way of the stack.
+            children.par_update(
+                #[inline(always)]
+                |Placement { kin, .. }, local| {
+                    let is_due = std::mem::take(&mut kin.has_moved) || family.has_moved(kin.parent);
+                    let pose = match is_due.then(|| family.space(kin.own)) {
+                        Some(Some(own)) => own.pose,
+                        Some(None) if let Some(pose) = family.place(kin.parent, Pose::of_local(local)) => pose,
+                        _ => return (None, None, None),
+                    };
+                    (Some(Position(pose.position)), Some(Orientation(pose.orientation)), Some(Scale(pose.scale)))
+                },
+            );
         }
         // The loop read local poses, and a task does not read its own posts.
         for (id, local) in std::mem::take(jumps) {
