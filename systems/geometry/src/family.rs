@@ -253,11 +253,10 @@ impl Family {
         }
         tasks.for_range(0..tops, |at| {
             let Some(node) = self.nodes.get(stale[at]) else { return };
-            let space = match node.parent {
-                Some(parent) => node.pose.and_then(|pose| self.place(parent, pose)).map(Space::of),
-                None => node.pose.map(Space::of),
-            };
-            node.space.set(space);
+            match node.parent {
+                Some(parent) => self.place_branch(&self.nodes[parent], node, false),
+                None => node.space.set(node.pose.map(Space::of)),
+            }
             self.walk(node, false, tasks);
         });
         for key in stale.drain(..) {

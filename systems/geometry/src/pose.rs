@@ -63,11 +63,10 @@ impl Space {
     /// Where a child is: the product of the two matrices, or the nearest pose to that if it is sheared.
     #[inline(always)]
     pub fn place(&self, child: Pose) -> Pose {
-        let (mut turn, mut stretch) = (child.orientation, self.pose.scale);
-        if !self.is_even() && turn != Quat::IDENTITY {
-            let (bent, Vec3 { x, y, z }) = self.stretch().bend(turn);
-            (turn, stretch) = (bent, Vec3::new(x, y, z));
-        }
+        let (turn, stretch) = match self.is_even() || child.orientation == Quat::IDENTITY {
+            true => (child.orientation, self.pose.scale),
+            false => self.stretch().bend(child.orientation),
+        };
         Pose {
             position: self.pose.position + self.turn * (self.pose.scale.as_dvec3() * child.position),
             orientation: (self.pose.orientation * turn).normalize(),
@@ -82,22 +81,21 @@ impl Space {
 
     #[inline(always)]
     pub fn stretch(&self) -> Stretch {
-        Stretch(self.pose.scale.x, self.pose.scale.y, self.pose.scale.z)
+        Stretch(self.pose.scale)
     }
 }
 
 /// A parent's uneven scale. Its methods are seldom called, and take only this copy: if they took the [`Space`], that
 /// would be written to the stack and read back for every child.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch(f32, f32, f32);
+pub(crate) struct Stretch(Vec3);
 
 impl Stretch {
     /// Moves the scale past a child's turn. Returns the turn as any mirror shows it, and how much each of
     /// the child's axes is stretched.
     #[inline(never)]
     fn bend(self, turn: Quat) -> (Quat, Vec3) {
-        let scale = Vec3::new(self.0, self.1, self.2);
-        let signs = scale.signum();
+        let (scale, signs) = (self.0, self.0.signum());
         // A mirror takes an axis of rotation to its image, and reverses the sense.
         let turn = Quat::from_vec4((turn.xyz() * signs * signs.element_product()).extend(turn.w)).normalize();
         let stretch = Vec3::AXES.map(|axis| ((turn * axis).as_dvec3() * scale.as_dvec3()).length() as f32);
@@ -106,7 +104,7 @@ impl Stretch {
 
     /// Whether the scale takes a child's axes out of their right angles.
     pub fn shears(self, turn: Quat) -> bool {
-        let scale = Vec3::new(self.0, self.1, self.2);
+        let Self(scale) = self;
         let [x, y, z] = Vec3::AXES.map(|axis| turn.normalize() * axis * scale);
         // An axis that the scale flattens has only rounding left of its direction.
         let noise = 1e-6 * scale.length_squared();
